@@ -1,0 +1,161 @@
+"""The benchmark's problems, built from seeds with NumPy and SciPy alone.
+
+With this folder on ``sys.path``: ``load("correlated")`` gives a `Case`, ``CASES`` maps each name
+to its family and recipe, and ``load(name, seed=1)`` draws other data of the same kind.
+
+Unless a recipe says otherwise, X is standard normal in C order, the active blocks of each block
+column are chosen at random and hold standard normal entries, and the noise is standard normal.
+A path has 50 values of λ, evenly spaced in logarithm from λ_max down to 0.01·λ_max.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from judge import lambda_max
+from scipy import sparse
+
+PATH = np.geomspace(1, 0.01, 50)
+
+
+@dataclass(frozen=True)
+class Case:
+    """Minimise ‖Y − XΘ‖²/(2d) + λ Σ ‖block of Θ‖ at each λ, with unit weights and no intercept."""
+
+    X: np.ndarray | sparse.csc_matrix
+    Y: np.ndarray  # always d×r
+    rows: np.ndarray  # block sizes
+    cols: np.ndarray
+    penalty: str  # "linf" or "l2"
+    lams: np.ndarray  # decreasing; a single value unless the case is a path
+
+    @property
+    def lam(self) -> float:
+        """The case's λ; for a path, the smallest."""
+        return float(self.lams[-1])
+
+    @property
+    def is_path(self) -> bool:
+        return len(self.lams) > 1
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """d, p and r."""
+        return (*self.X.shape, self.Y.shape[1])
+
+
+class MissingDataError(Exception):
+    """The case needs a real data set that is not at hand."""
+
+
+def _at_ratios(X, Y, rows, cols, penalty: str, ratios) -> Case:
+    case = Case(X, Y, np.asarray(rows), np.asarray(cols), penalty, np.atleast_1d(ratios))
+    return replace(case, lams=case.lams * lambda_max(case))
+
+
+def _active_entries(rng: np.random.Generator, rows, cols, active: int) -> np.ndarray:
+    blocks = np.column_stack([rng.permutation(len(rows)) < active for _ in cols])
+    return np.repeat(np.repeat(blocks, rows, axis=0), cols, axis=1)
+
+
+def synthetic(
+    seed: int, *, d: int, rows, cols, active: int, ratio, penalty="linf", correlation=0.0
+) -> Case:
+    """A Gaussian design whose columns j and k have correlation ``correlation ** |j − k|``."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((d, sum(rows)))
+    if correlation:
+        for j in range(1, X.shape[1]):
+            X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    mask = _active_entries(rng, rows, cols, active)
+    Y = X @ (mask * rng.standard_normal(mask.shape)) + rng.standard_normal((d, sum(cols)))
+    return _at_ratios(X, Y, rows, cols, penalty, ratio)
+
+
+def section_iv(seed: int) -> Case:
+    """Fattahi and Sojoudi's largest experiment, at their λ (32), with noise of deviation 0.5."""
+    rng = np.random.default_rng(seed)
+    d, p, r, width = 300, 2000, 25, 5
+    rows, cols = np.full(p // width, width), np.full(r // width, width)
+    X = rng.standard_normal((d, p))
+    truth = _active_entries(rng, rows, cols, 10) * rng.choice([-0.3, 0.3], (p, r))
+    Y = X @ truth + 0.5 * rng.standard_normal((d, r))
+    lam = 2.2 * np.sqrt((width**4 + width**2 * np.log(len(rows))) / d)
+    return Case(X, Y, rows, cols, "linf", np.array([lam]))
+
+
+def sparse_design(seed: int) -> Case:
+    """20,000×200,000 in CSC format, ten entries a column, five responses and 200 active rows."""
+    rng = np.random.default_rng(seed)
+    d, p, r, per_column = 20_000, 200_000, 5, 10
+    where = rng.integers(d, size=p * per_column), np.repeat(np.arange(p), per_column)
+    X = sparse.csc_matrix((rng.standard_normal(p * per_column), where), shape=(d, p))
+    rows = np.ones(p, dtype=int)
+    truth = _active_entries(rng, rows, [r], 200) * rng.standard_normal((p, r))
+    return _at_ratios(X, X @ truth + 0.1 * rng.standard_normal((d, r)), rows, [r], "linf", 0.1)
+
+
+def real(seed: int, *, name: str, ratio: float) -> Case:
+    """A data set from BLOCKCVX_DATA, centred, with X's non-constant columns at unit variance."""
+    root = os.environ.get("BLOCKCVX_DATA")
+    if not root or not Path(root, name).is_dir():
+        raise MissingDataError(f"set BLOCKCVX_DATA to a folder that holds {name}/X.csv and Y.csv")
+    X, Y = (np.loadtxt(Path(root, name, f"{t}.csv"), delimiter=",", skiprows=1) for t in "XY")
+    X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    return _at_ratios(X, Y - Y.mean(axis=0), [1] * X.shape[1], [Y.shape[1]], "linf", ratio)
+
+
+_independent = partial(synthetic, d=300, rows=[1] * 5000, cols=[20], active=30, ratio=0.1)
+_correlated = partial(_independent, correlation=0.9, ratio=0.05)
+_tall = partial(synthetic, d=5000, rows=[1] * 500, cols=[10], active=50, ratio=0.02)
+_path = partial(synthetic, d=500, cols=[1], ratio=PATH, penalty="l2")
+
+FAMILIES: dict[str, dict[str, Callable[[int], Case]]] = {
+    "linf": {
+        "section-iv": section_iv,
+        "independent": _independent,
+        "correlated": _correlated,
+        "tall": _tall,
+        "yeast": partial(real, name="yeast", ratio=0.01),
+        "nir": partial(real, name="nir", ratio=0.003),
+        "atp1d": partial(real, name="atp1d", ratio=0.003),
+        "mice": partial(real, name="mice", ratio=0.1),
+    },
+    "l2": {
+        "independent-l2": partial(_independent, penalty="l2"),
+        "correlated-l2": partial(_correlated, penalty="l2"),
+        "tall-l2": partial(_tall, penalty="l2"),
+    },
+    "paths": {
+        "group-lasso-path": partial(_path, rows=[10] * 1000, active=10),
+        "lasso-path": partial(_path, rows=[1] * 10_000, active=50),
+    },
+    # Do not tune on these: they show whether the speed carries over to other shapes.
+    "held-out": {
+        "uneven": partial(
+            synthetic, d=300, rows=[1, 2, 3, 5, 8, 13] * 50, cols=[1, 3, 4, 8], active=8, ratio=0.1
+        ),
+        "many-block-columns": partial(
+            synthetic, d=200, rows=[2] * 250, cols=[2] * 300, active=5, ratio=0.15
+        ),
+        "many-responses": partial(
+            synthetic, d=200, rows=[1] * 1000, cols=[200], active=20, ratio=0.2
+        ),
+        "wide-blocks": partial(synthetic, d=500, rows=[50] * 60, cols=[4], active=3, ratio=0.2),
+        "sparse": sparse_design,
+        "tiny": partial(
+            synthetic, d=20, rows=[1] * 10, cols=[3], active=3, ratio=0.1, penalty="l2"
+        ),
+    },
+}
+CASES = {name: (family, make) for family, part in FAMILIES.items() for name, make in part.items()}
+
+
+def load(name: str, seed: int = 0) -> Case:
+    """Build a case by name. Raises `MissingDataError` for real data that is not at hand."""
+    return CASES[name][1](seed)
