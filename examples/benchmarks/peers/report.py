@@ -1,0 +1,148 @@
+"""Write the results as a Markdown page and a plot of gap against time."""
+
+from pathlib import Path
+
+from cases import FAMILIES
+from judge import TARGET
+from matplotlib.figure import Figure
+from targets import REFERENCE, speed_up, target_rows
+
+LABELS = {
+    "blockcvx": "blockcvx",
+    "skglm": "skglm",
+    "spams": "SPAMS",
+    "sklearn": "scikit-learn",
+    "adelie": "adelie",
+    "clarabel": "Clarabel",
+}
+TITLES = {"linf": "ℓ1/ℓ∞", "l2": "ℓ1/ℓ2", "paths": "One-response paths", "held-out": "Held out"}
+PLOTTED = ["section-iv", "independent", "tall", "yeast", "independent-l2", "group-lasso-path"]
+PAGE, PLOT = "benchmark-peers.md", "benchmark-peers.png"
+
+METHOD = """\
+Each solver runs in one thread, warm, at the loosest power of ten of its own tolerance that gives a
+duality gap of at most 1e-8·P(0) at every λ, as computed by one NumPy function outside them all.
+Times are seconds for the whole call from arrays, the best of two or more runs. Peers get their
+preferred memory layout free of charge, and the fastest of the settings listed in
+`examples/benchmarks/peers/adaptors/`; blockcvx runs with its defaults on C-ordered arrays, and its
+time includes `Problem(...)`. skglm has no ℓ1/ℓ∞ penalty, so the benchmark supplies one for rows.
+The cases are defined in `examples/benchmarks/peers/cases.py`.
+
+`> t` is a solver stopped after t seconds, at the time limit or once clearly behind another peer;
+`†` marks a stop in an earlier search that was not repeated. `–` is a solver not run on that case.
+The speed-up is against the fastest peer unless it names one."""
+
+
+def _table(header: list[str], rows: list[list[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _cell(result: dict) -> str:
+    match result.get("status"):
+        case "reached":
+            return f"{result['seconds']:.3g}"
+        case "stopped":
+            return f"> {result['limit']:.2g}{'†' if result.get('remembered') else ''}"
+        case "missed":
+            return f"stalls at {result['gap']:.0e}"
+        case "failed":
+            return "error"
+    return "–"
+
+
+def _case_row(name: str, record: dict) -> list[str]:
+    results, against = record["results"][name], REFERENCE.get(name)
+    ratio = speed_up(results, against)
+    gain = f"{ratio} ({LABELS[against]})" if ratio and against else str(ratio or "–")
+    shape = "×".join(map(str, record["shapes"][name]))
+    return [name, shape, *(_cell(results.get(solver, {})) for solver in LABELS), gain]
+
+
+def _settings_rows(record: dict) -> list[list[str]]:
+    return [
+        [
+            name,
+            LABELS[solver],
+            f"{result['tol']:.0e}",
+            ", ".join(f"{key}={value}" for key, value in result["variant"].items()) or "defaults",
+            f"{result['gap']:.0e}",
+        ]
+        for name, results in record["results"].items()
+        for solver, result in results.items()
+        if result["status"] == "reached"
+    ]
+
+
+def page(record: dict, *, with_plot: bool) -> str:
+    """The whole Markdown page."""
+    versions = {
+        f"{package} {number}"
+        for results in record["results"].values()
+        for result in results.values()
+        for package, number in result.get("versions", {}).items()
+    }
+    parts = [
+        "# Speed against other solvers",
+        f"Written by `python examples/benchmarks/peers/run.py` on {record['machine']}.",
+        f"Versions: {', '.join(sorted(versions))}.",
+        "## Targets",
+        _table(["Measure", "Target", "Result", "Outcome"], target_rows(record)),
+        "## Method",
+        METHOD,
+    ]
+    for family, title in TITLES.items():
+        if rows := [_case_row(n, record) for n in FAMILIES[family] if n in record["results"]]:
+            parts += [f"## {title}", _table(["Case", "d×p×r", *LABELS.values(), "Speed-up"], rows)]
+    if record["floor"]:
+        parts += ["## The floor", f"One XᵀY product of `section-iv` takes {record['floor']:.3g} s."]
+    if record["start_up"]:
+        rows = [
+            [solver, *(f"{times[k]:.3g}" if times else "error" for k in ("first", "later"))]
+            for solver, times in record["start_up"].items()
+        ]
+        parts += [
+            "## Start-up",
+            "Seconds for a whole process that solves one 20×10×3 multi-task lasso.",
+            _table(["Solver", "First, with an empty compiler cache", "Later"], rows),
+        ]
+    if with_plot:
+        parts += [
+            "## Gap against time",
+            "Each point is a separate run at one tolerance. Stopped solvers are left out.",
+            f"![Duality gap against time]({PLOT})",
+        ]
+    header = ["Case", "Solver", "Tolerance", "Other settings", "Gap / P(0)"]
+    return (
+        "\n\n".join([*parts, "## Chosen settings", _table(header, _settings_rows(record))]) + "\n"
+    )
+
+
+def plot(record: dict, names: list[str]) -> Figure:
+    """One panel per case, each solver's runs from a loose tolerance down to the chosen one."""
+    columns = min(3, len(names))
+    rows = -(-len(names) // columns)
+    figure = Figure(figsize=(4 * columns, 3.2 * rows), layout="constrained")
+    for position, name in enumerate(names, start=1):
+        axes = figure.add_subplot(rows, columns, position)
+        for colour, (solver, label) in enumerate(LABELS.items()):
+            result = record["results"][name].get(solver, {})
+            if "trace" in result:
+                points = [*result["trace"], [result["seconds"], result["gap"]]]
+                seconds, gaps = zip(*((t, max(gap, 1e-16)) for t, gap in points), strict=True)
+                axes.loglog(seconds, gaps, "o-", color=f"C{colour}", label=label, markersize=4)
+        axes.axhline(TARGET, color="grey", linestyle=":", label="target")
+        axes.set(title=name, xlabel="seconds", ylabel="gap / P(0)")
+        axes.tick_params(axis="x", which="minor", labelbottom=False)
+        axes.legend(fontsize="small")
+    return figure
+
+
+def write(record: dict, folder: Path) -> str:
+    """Write the page and its plot into the folder, and return the page."""
+    folder.mkdir(parents=True, exist_ok=True)
+    plotted = [name for name in PLOTTED if name in record["results"]]
+    if plotted:
+        plot(record, plotted).savefig(folder / PLOT, dpi=110)
+    text = page(record, with_plot=bool(plotted))
+    (folder / PAGE).write_text(text, encoding="utf-8")
+    return text
