@@ -1,0 +1,5 @@
+"""Read matrices, blocks and names from files as people save them, and write tables."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,12 @@
+from .atomic import atomic_write as atomic_write
+from .blocks import parse_blocks as parse_blocks
+from .blocks import read_support as read_support
+from .blocks import read_theta as read_theta
+from .blocks import read_weights as read_weights
+from .pairs import Data as Data
+from .pairs import load_data as load_data
+from .pairs import load_table as load_table
+from .reading import read_table as read_table
+from .table import ReadOptions as ReadOptions
+from .table import Table as Table
+from .writing import write_table as write_table

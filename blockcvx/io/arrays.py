@@ -1,0 +1,102 @@
+"""Arrays without names: NumPy, MATLAB and Matrix Market files."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import io as scipy_io
+from scipy import sparse
+
+from blockcvx.errors import InputError, SizeLimitError, import_extra
+from blockcvx.io.names import find_columns, listing
+from blockcvx.io.table import ReadOptions, Table
+
+MAX_SIDE = 500_000_000
+_MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+
+def choose(names: list[str], part: str | None, noun: str, path: Path) -> str:
+    """The variable or sheet that was asked for, or the only one."""
+    if not names:
+        raise InputError(f"the file holds no {noun}: save it again")
+    if part in names or (part is None and len(names) == 1):
+        return part or names[0]
+    fault = f"there is more than one {noun}" if part is None else f"there is no {noun} {part!r}"
+    raise InputError(f"{fault}: choose among {listing(names)}, as in {f'{path}:{names[0]}'!r}")
+
+
+def read_npy(path: Path, part: str | None, options: ReadOptions) -> Table:
+    return _table(np.lib.format.open_memmap(path, mode="r"), options).noting("memory-mapped")
+
+
+def read_npz(path: Path, part: str | None, options: ReadOptions) -> Table:
+    with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        if {"format", "shape", "data"} <= set(archive.files):
+            return _table(sparse.load_npz(path), options)
+        return _table(archive[choose(archive.files, part, "array", path)], options)
+
+
+def read_matrix_market(path: Path, part: str | None, options: ReadOptions) -> Table:
+    _check_shape(scipy_io.mminfo(path)[:2])
+    return _table(scipy_io.mmread(path), options)
+
+
+def read_mat(path: Path, part: str | None, options: ReadOptions) -> Table:
+    if scipy_io.matlab.matfile_version(str(path))[0] < 2:
+        classes = {name: kind for name, _, kind in scipy_io.whosmat(path)}
+        name = _choose_variable(classes, part, path)
+        return _table(scipy_io.loadmat(path, variable_names=[name])[name], options)
+    with import_extra("h5py", "files").File(path, "r") as file:
+        classes = {
+            name: np.bytes_(file[name].attrs.get("MATLAB_class", "unknown")).decode()
+            for name in file
+        }
+        node = file[_choose_variable(classes, part, path)]
+        if node.attrs.get("MATLAB_empty"):  # the stored numbers are then its shape
+            raise InputError("the variable is empty: choose one that holds data")
+        if "MATLAB_sparse" not in node.attrs:
+            return _table(node[()].T, options)
+        starts = node["jc"][()]
+        entries = (node["data"][()], node["ir"][()]) if "data" in node else ([], [])
+        shape = int(node.attrs["MATLAB_sparse"]), len(starts) - 1
+        return _table(sparse.csc_array((*entries, starts), shape=shape), options)
+
+
+def _choose_variable(classes: dict[str, str], part: str | None, path: Path) -> str:
+    classes = {name: kind for name, kind in classes.items() if not name.startswith(("#", "__"))}
+    numeric = [name for name, kind in classes.items() if kind in _MATLAB_NUMBERS]
+    name = part or next(iter(numeric or classes), None)
+    if name in classes and name not in numeric:
+        raise InputError(
+            f"variable {name!r} is a MATLAB {classes[name]} and not a numeric matrix: save one "
+            "matrix, with table2array for a table or cell2mat for cells (all responses must "
+            "share one X)"
+        )
+    return choose(numeric, part, "numeric variable", path)
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) > 2 or math.prod(shape) == 0:
+        raise InputError(f"the array has shape {shape}: save a matrix or a vector that holds data")
+    if max(shape, default=1) > MAX_SIDE:
+        raise SizeLimitError(f"the shape {shape} is past the limit of {MAX_SIDE:,} a side")
+
+
+def _table(values: Any, options: ReadOptions) -> Table:
+    _check_shape(values.shape)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"the array holds {values.dtype} values: save real numbers")
+    if values.ndim < 2:
+        values = values.reshape(-1, 1)
+    if sparse.issparse(values):
+        if hasattr(values, "check_format"):  # bad indices would crash compiled code
+            values.check_format(full_check=True)
+        table = Table(sparse.csr_array(values, dtype=float), notes=("sparse",))
+    else:
+        table = Table(values if isinstance(values, np.memmap) else values.astype(float, copy=False))
+    width = values.shape[1]
+    dropped = find_columns(None, width, options.drop_columns)
+    return table.take_columns(np.delete(np.arange(width), dropped)) if dropped else table

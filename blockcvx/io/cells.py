@@ -1,0 +1,76 @@
+"""What one cell means: a number, a missing value or a name."""
+
+import math
+import re
+from dataclasses import dataclass
+
+_MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "?", ".", "-", "--")
+_WORDS = dict.fromkeys(_MISSING, math.nan) | {"true": 1.0, "false": 0.0}
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(\.\d*)?"),
+    ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.'’\s]\d{3})+(,\d*)?"),
+}
+# A quantity in any dress (12%, $3, (4.5), 7 kg, 1+2j), but no date, time or sample code.
+_QUANTITY = re.compile(
+    r"[^\w#']{0,4}\d+(?:[.,'’\s]\d{3})*(?:[.,]\d+[^\W\d]*)?(?:[ed][+-]?\d+)?"
+    r"(?:[+-][\d.e+-]+[ij])?(?:\s[^\W\d]+)?\W{0,3}",
+    re.IGNORECASE,
+)
+_FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r\n ")
+
+
+@dataclass(frozen=True)
+class Notation:
+    """How a file writes numbers. `stated` says that the user gave the decimal mark."""
+
+    decimal: str = "."
+    stated: bool = False
+    missing: frozenset[str] = frozenset()
+
+    def number(self, cell: str) -> float | None:
+        """The nearest double, NaN for a missing value, or None for other text."""
+        cell = cell.strip().replace("−", "-")
+        if cell in self.missing:
+            return math.nan
+        if (word := _WORDS.get(cell.lower())) is not None:
+            return word
+        other = "," if self.decimal == "." else "."
+        grouped = _GROUPED[self.decimal].fullmatch(cell)
+        if grouped and (self.stated or grouped[1] or other not in cell):
+            cell = re.sub(rf"[{other}'’\s]", "", cell)
+        if other in cell or "_" in cell:
+            return None
+        try:
+            return float(cell.replace(",", "."))
+        except ValueError:
+            return None
+
+    def numbers(self, cells: list[str]) -> list[float]:
+        """A row of plain numbers at once. Raises ValueError if a cell needs `number`."""
+        joined = "".join(cells)
+        if "_" in joined or (self.decimal == "," and "." in joined):
+            raise ValueError(joined)
+        if self.decimal == ",":
+            cells = [cell.replace(",", ".") for cell in cells]
+        return list(map(float, cells))
+
+    def is_missing(self, cell: str) -> bool:
+        value = self.number(cell)
+        return value is not None and math.isnan(value)
+
+    def is_text(self, cell: str) -> bool:
+        """Whether the cell is not even meant as a number."""
+        return self.number(cell) is None and not (len(cell) < 80 and _QUANTITY.fullmatch(cell))
+
+
+def protect(name: str, *, from_number: bool = False) -> str:
+    """Mark a name as text, with a spreadsheet's apostrophe, if it would be taken for more."""
+    bare = name.lstrip("'")
+    risky = bare.startswith(_FORMULA_STARTS)
+    risky |= (from_number or bare != name) and not Notation().is_text(bare)
+    return f"'{name}" if risky else name
+
+
+def unprotect(cell: str) -> str:
+    """The name that `protect` was given."""
+    return cell[1:] if protect(cell[1:], from_number=True) == cell else cell

@@ -1,0 +1,54 @@
+"""Excel workbooks and Parquet files."""
+
+import warnings
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from blockcvx.errors import import_extra
+from blockcvx.io.arrays import choose
+from blockcvx.io.grid import read_grid
+from blockcvx.io.layout import Row
+from blockcvx.io.names import find_columns, set_aside_index
+from blockcvx.io.table import ReadOptions, Table
+
+
+def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
+    """The cells of a sheet as text, which for a double loses nothing."""
+    openpyxl = import_extra("openpyxl", "files")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)  # about styles, which we do not read
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+            for sheet in book.worksheets:
+                sheet.reset_dimensions()  # some writers state a wrong size
+            filled = [s.title for s in book.worksheets if any(map(any, s.values))]
+            sheet = book[choose(filled or book.sheetnames[:1], part, "sheet", path)]
+            rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+    width = max(map(len, rows), default=0)
+    return [
+        (line, cells + [""] * (width - len(cells)))
+        for line, cells in enumerate(rows, 1)
+        if line not in options.skip_lines
+    ]
+
+
+def read_xlsx(path: Path, part: str | None, options: ReadOptions) -> Table:
+    return read_grid(sheet_rows(path, part, options), options)
+
+
+def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
+    import_extra("pyarrow", "files")
+    import pandas as pd
+
+    frame = pd.read_parquet(path)
+    titles = [str(title) for title in frame.columns]
+    dropped = find_columns(titles, len(titles), options.drop_columns)
+    kept = [j for j in range(len(titles)) if j not in dropped]
+    kinds = [pd.api.types.infer_dtype(frame.iloc[:, j]) for j in range(len(titles))]
+    numeric = [j for j in kept if kinds[j] in ("floating", "integer", "boolean", "decimal")]
+    texts = [(titles[j], tuple(map(str, frame.iloc[:, j]))) for j in kept if j not in numeric]
+    if not texts and not frame.index.equals(pd.RangeIndex(len(frame))):
+        texts = [("index", tuple(map(str, frame.index)))]
+    values = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan, copy=True)
+    return set_aside_index(Table(values, tuple(titles[j] for j in numeric)), texts, options)

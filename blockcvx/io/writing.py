@@ -1,0 +1,55 @@
+"""Write a matrix and its names so that reading gives them back."""
+
+import csv
+import io
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blockcvx.errors import InputError
+from blockcvx.io.atomic import atomic_write
+from blockcvx.io.cells import protect
+
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t", "": ","}
+
+
+def write_table(
+    file: str | os.PathLike[str],
+    values: Any,
+    rows: Sequence[object] | None = None,
+    columns: Sequence[object] | None = None,
+) -> None:
+    """Write a matrix atomically and exactly, as .csv, .tsv, .txt, .dat or .npy (without names).
+
+    A name that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes.
+    """
+    kind = Path(file).suffix.lower()
+    if kind != ".npy" and kind not in _SEPARATORS:
+        raise InputError(f"cannot write {os.fspath(file)!r}: end the name in .csv, .tsv or .npy")
+    values = np.asarray(values)
+    if values.ndim not in (1, 2) or values.dtype.kind not in "biuf":
+        raise InputError(f"values is {values.dtype} of shape {values.shape}: give a real matrix")
+    matrix = values[:, None] if values.ndim == 1 else values
+    for what, names, size in zip(("rows", "columns"), (rows, columns), matrix.shape, strict=True):
+        if names is not None and len(names) != size:
+            raise InputError(f"{what} has {len(names)} names: give {size}")
+    with atomic_write(file) as stream:
+        if kind == ".npy":
+            np.save(stream, values, allow_pickle=False)
+            return
+        text = io.TextIOWrapper(stream, "utf-8", newline="")
+        # Names are quoted, or a spreadsheet that splits at ";" could find a formula inside one.
+        writer = csv.writer(
+            text, delimiter=_SEPARATORS[kind], lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC
+        )
+        if rows is not None and columns is None:
+            columns = [f"V{j + 1}" for j in range(matrix.shape[1])]
+        if columns is not None:
+            titles = [protect(str(name), from_number=rows is None) for name in columns]
+            writer.writerow(titles if rows is None else ["name", *titles])
+        for i, row in enumerate(matrix.astype(int) if matrix.dtype == bool else matrix):
+            writer.writerow(([] if rows is None else [protect(str(rows[i]))]) + row.tolist())
+        text.detach()
