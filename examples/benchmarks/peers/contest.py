@@ -35,7 +35,7 @@ def _likely_order(name: str, case: Case) -> list[str]:
     if case.is_path:
         return ["adelie", "sklearn", "skglm", "spams", "clarabel"]
     if case.penalty == "l2":
-        return ["sklearn", "spams", "skglm", "adelie", "clarabel"]
+        return ["skglm", "sklearn", "spams", "adelie", "clarabel"]
     if name == "atp1d":  # collinear columns, on which first-order methods crawl
         return ["clarabel", "skglm", "spams", "sklearn", "adelie"]
     return ["skglm", "spams", "clarabel", "sklearn", "adelie"]

@@ -133,7 +133,8 @@ def plot(record: dict, names: list[str]) -> Figure:
         axes.axhline(TARGET, color="grey", linestyle=":", label="target")
         axes.set(title=name, xlabel="seconds", ylabel="gap / P(0)")
         axes.tick_params(axis="x", which="minor", labelbottom=False)
-        axes.legend(fontsize="small")
+    lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+    figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2 * columns)
     return figure
 
 

@@ -12,12 +12,12 @@ MAX_RUNS = 200
 
 def _repeat(solve, tol, case, limit, budget, min_runs, pipe) -> None:
     walls, cpus = [], []
-    while len(walls) < min_runs or (sum(cpus) < budget and len(walls) < MAX_RUNS):
+    while len(walls) < min_runs or (sum(walls) < budget and len(walls) < MAX_RUNS):
         signal.setitimer(signal.ITIMER_PROF, limit)  # unhandled, it ends this process
-        wall, cpu = time.perf_counter(), time.process_time()
+        wall, cpu = time.perf_counter(), time.thread_time()
         thetas = solve(tol)
         walls.append(time.perf_counter() - wall)
-        cpus.append(time.process_time() - cpu)
+        cpus.append(time.thread_time() - cpu)
         signal.setitimer(signal.ITIMER_PROF, 0)
         if len(walls) == 1:
             gap = relative_gap(case, thetas)
@@ -28,7 +28,7 @@ def _repeat(solve, tol, case, limit, budget, min_runs, pipe) -> None:
 def measure(solve: Callable, tol: float, case, limit: float, budget=0.05, min_runs=1) -> dict:
     """The gap of ``solve(tol)``, and its best time over runs that together take about ``budget``.
 
-    The status is "reached", "missed", "stopped" (after ``limit``) or "failed". Limits and budgets
+    The status is "reached", "missed", "stopped" (after ``limit``) or "failed". The limit and "cpu"
     count processor seconds, so that other work on the machine does not sway the choice of settings.
     """
     context = multiprocessing.get_context("fork")

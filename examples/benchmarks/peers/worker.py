@@ -38,7 +38,7 @@ def trace(solve, case: cases.Case, chosen: float, limit: float) -> list[list[flo
     points = []
     decades = round(-math.log10(chosen))
     for k in range(1, decades, math.ceil(decades / 5)):
-        result = measure(solve, 10.0**-k, case, limit)
+        result = measure(solve, 10.0**-k, case, limit, min_runs=2)
         if "gap" not in result:
             break
         points.append([result["seconds"], result["gap"]])
