@@ -72,6 +72,13 @@ def _read_groups(source: Source, size: int, names: Labels) -> list[str]:
             if start and any(cells[len(rows[start - 1][1]) + 1 :]):
                 raise InputError(f"line {line} has too many fields: quote names with separators")
         given, groups = ([cells[j] for _, cells in rows[start:]] for j in (name_at, group_at))
+        spellings: dict[str, str] = {}
+        for group in groups:
+            if (other := spellings.setdefault(fold(group).rstrip("."), group)) != group:
+                raise InputError(
+                    f"the groups {other!r} and {group!r} are spelt almost alike: "
+                    "spell them the same, or give one a clearly different name"
+                )
         if wanted is None or (is_numbering(wanted) and known.isdisjoint(map(fold, given))):
             if len(groups) != size:
                 raise InputError(

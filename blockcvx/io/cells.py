@@ -2,18 +2,20 @@
 
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
 
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "?", ".", "-", "--")
 _WORDS = dict.fromkeys(_MISSING, math.nan) | {"true": 1.0, "false": 0.0}
+_ASCII_SIGNS = str.maketrans("−－．，", "--.,")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.'’\s]\d{3})+(,\d*)?"),
 }
-# A quantity in any dress (12%, $3, (4.5), 7 kg, 1+2j), but no date, time or sample code.
+# A quantity in any dress (12%, $3, (4.5), 7 kg, 1+2j, #DIV/0!), but no date, time or code.
 _QUANTITY = re.compile(
     r"[^\w#']{0,4}\d+(?:[.,'’\s]\d{3})*(?:[.,]\d+[^\W\d]*)?(?:[ed][+-]?\d+)?"
-    r"(?:[+-][\d.e+-]+[ij])?(?:\s[^\W\d]+)?\W{0,3}",
+    r"(?:[+-][\d.e+-]+[ij])?(?:\s[^\W\d]+)?\W{0,3}|#(?:div/0|value|ref|num|null|name)[!?]",
     re.IGNORECASE,
 )
 _FORMULA_STARTS = tuple("=+-@＝＋－＠\t\r\n ")
@@ -29,7 +31,7 @@ class Notation:
 
     def number(self, cell: str) -> float | None:
         """The nearest double, NaN for a missing value, or None for other text."""
-        cell = cell.strip().replace("−", "-")
+        cell = cell.strip().translate(_ASCII_SIGNS)
         if cell in self.missing:
             return math.nan
         if (word := _WORDS.get(cell.lower())) is not None:
@@ -72,5 +74,6 @@ def protect(name: str, *, from_number: bool = False) -> str:
 
 
 def unprotect(cell: str) -> str:
-    """The name that `protect` was given."""
+    """The name that `protect` was given, with its accents in one form on every system."""
+    cell = unicodedata.normalize("NFC", cell)
     return cell[1:] if protect(cell[1:], from_number=True) == cell else cell

@@ -1,5 +1,6 @@
 """Find the header, the data rows and the text columns in the first rows of a grid of cells."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,9 +8,10 @@ from itertools import pairwise
 from blockcvx.errors import InputError
 from blockcvx.io.cells import Notation, unprotect
 from blockcvx.io.names import find_columns, is_index_title
-from blockcvx.io.table import AmbiguousError, ReadOptions
+from blockcvx.io.table import AmbiguousError, ReadOptions, count
 
 Row = tuple[int, list[str]]  # a line number and its cells
+_REMARKS = re.compile(r"(remark|comment|note|description)s?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -71,12 +73,18 @@ def find_layout(sample: list[Row], notation: Notation, options: ReadOptions) -> 
     titles = [unprotect(cell) for cell in first] if header else None
     dropped = find_columns(titles, width, options.drop_columns)
     kept = [j for j in used if j not in dropped]
-    text = [j for j in kept if j not in numeric and _mostly_text([r[j] for r in body], notation)]
+    others = sorted(set(kept).difference(numeric))
+    remarks = [j for j in others if header and _REMARKS.fullmatch(first[j])]
+    kept = [j for j in kept if j not in remarks]
+    text = [j for j in others if j in kept and _mostly_text([r[j] for r in body], notation)]
     if options.row_names is False:
         text = []
     elif options.row_names or (header and kept and first[kept[0]].lower() == "name"):
         text = sorted({*kept[:1], *text})
     notes = ["header" if header else "no header"]
+    notes += [f"column {first[j]!r} skipped" for j in remarks]
+    if empty := used[-1] - used[0] + 1 - len(used):
+        notes.append(f"{count(empty, 'empty column')} skipped")
     if top:
         notes.append(f"text above line {line} skipped")
     numeric = [j for j in kept if j not in text]
@@ -124,7 +132,9 @@ def _is_header(
 ) -> bool:
     cells = [first[j] for j in numeric if not notation.is_missing(first[j])]
     words = sum(map(notation.is_text, cells))
-    if 2 * words > len(cells) or (first[0] and is_index_title(first[0])):
+    # Alone in its row, "about 1.5" is as likely a value as a name.
+    hedged = len(first) == 1 and re.fullmatch(r"\w+ -?\d+\.\d+", first[0])
+    if (2 * words > len(cells) and not hedged) or (first[0] and is_index_title(first[0])):
         return True
     if not body or not cells:
         return False

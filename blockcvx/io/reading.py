@@ -78,7 +78,8 @@ def _mark_missing(table: Table, options: ReadOptions) -> Table:
         if table.lines is not None:
             _refuse_missing_code(values)
         return table
-    codes = [code for code in map(Notation().number, map(str, options.missing)) if code is not None]
+    numbers = (Notation().number(str(code).replace(",", ".")) for code in options.missing)
+    codes = [code for code in numbers if code is not None]
     if not codes:
         return table
     values = values.astype(float)

@@ -22,8 +22,9 @@ def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some writers state a wrong size
-            filled = [s.title for s in book.worksheets if any(map(any, s.values))]
-            sheet = book[choose(filled or book.sheetnames[:1], part, "sheet", path)]
+            # A sheet of notes, with one cell a row and no numbers, is no rival to a table.
+            tables = [s.title for s in book.worksheets if not part and any(map(_is_row, s.values))]
+            sheet = book[choose(tables or book.sheetnames, part, "sheet", path)]
             rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
     width = max(map(len, rows), default=0)
     return [
@@ -31,6 +32,11 @@ def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
         for line, cells in enumerate(rows, 1)
         if line not in options.skip_lines
     ]
+
+
+def _is_row(cells: tuple[object, ...]) -> bool:
+    filled = [cell for cell in cells if cell is not None]
+    return len(filled) > 1 or any(isinstance(cell, int | float) for cell in filled)
 
 
 def read_xlsx(path: Path, part: str | None, options: ReadOptions) -> Table:
@@ -47,7 +53,7 @@ def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
     kept = [j for j in range(len(titles)) if j not in dropped]
     kinds = [pd.api.types.infer_dtype(frame.iloc[:, j]) for j in range(len(titles))]
     numeric = [j for j in kept if kinds[j] in ("floating", "integer", "boolean", "decimal")]
-    texts = [(titles[j], tuple(map(str, frame.iloc[:, j]))) for j in kept if j not in numeric]
+    texts = [(titles[j], tuple(map(str, frame.iloc[:, j]))) for j in sorted({*kept} - {*numeric})]
     if not texts and not frame.index.equals(pd.RangeIndex(len(frame))):
         texts = [("index", tuple(map(str, frame.index)))]
     values = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan, copy=True)

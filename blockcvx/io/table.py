@@ -95,7 +95,7 @@ class Table:
         place = f"row {row + 1}" if self.rows is None else f"row {self.rows[row]!r}"
         if self.lines is not None and self.lines[row]:
             place += f" (line {self.lines[row]})"
-        name = self.columns[column] if self.columns else column + 1
+        name = self.columns[column] if self.columns else int(column) + 1
         return printable(f"{self.source}: {place}, column {name!r}")
 
 

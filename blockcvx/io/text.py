@@ -21,6 +21,8 @@ from blockcvx.io.table import AmbiguousError, ReadOptions, Table
 
 MAX_BYTES = 4 << 30
 _ARROW_BYTES = 1 << 20  # below this, importing Arrow costs more than it saves
+# In order of preference: tables have too little prose for a guess from the language.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _NOT_A_ROW = re.compile(r"```|\"?sep=.\"?\s*$|[#%] |#\s*$")
 _COMMA_NUMBER = re.compile(r"[+−-]?[\d.]*,\d+(?:[eE][+-]?\d+)?")
@@ -32,16 +34,12 @@ class Text:
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.options = options
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-            self.data = b"" if path.stat().st_size > MAX_BYTES else stream.read(MAX_BYTES + 1)
-        if max(path.stat().st_size, len(self.data)) > MAX_BYTES:
-            raise SizeLimitError("text is read up to 4 GiB: save the matrix as .npy")
-        # Tables have too little prose to tell code pages apart, and X and its groups must agree.
-        encodings = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]
-        match = from_bytes(self.data, cp_isolation=encodings, threshold=10).best()
-        if match is None:
+        self.data = _read_bytes(path)
+        matches = from_bytes(self.data, cp_isolation=_ENCODINGS, threshold=10)
+        possible = {name for match in matches for name in match.could_be_from_charset}
+        if not possible:
             raise InputError("this is not text in a known encoding: save it as UTF-8 CSV")
-        self.encoding = "utf-8-sig" if match.encoding == "utf_8" else match.encoding
+        self.encoding = min(possible, key=_ENCODINGS.index).replace("utf_8", "utf-8-sig")
         worded = (line for _, line in self._lines() if re.search(r"\w", line))
         self.head = [line.strip("\r\n")[:4000] for line in islice(worded, 200)]
         self.late = self.head[len(self.head) // 2 :]
@@ -182,6 +180,18 @@ class Text:
             return None
         values = np.concatenate([np.asarray(b.to_tensor()) for b in numbers.to_batches()])
         return values, texts, layout.first_line + np.arange(len(values)), ()
+
+
+def _read_bytes(path: Path) -> bytes:
+    size, chunks = path.stat().st_size, []
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+        # A pipe or a compressed file shows its size only as it is read.
+        while size <= MAX_BYTES and (chunk := stream.read(max(size, 1 << 20))):
+            chunks.append(chunk)
+            size = sum(map(len, chunks))
+    if size > MAX_BYTES:
+        raise SizeLimitError("text is read up to 4 GiB: save the matrix as .npy")
+    return b"".join(chunks)
 
 
 def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
