@@ -150,15 +150,15 @@ def _is_header(
         return True
     elif counting and cells[0] == "0":
         doubt = len(cells) > 1 or not any(integers)
-    else:
-        doubt = False
+    else:  # distinct whole numbers above nothing but fractions, such as years or hours
+        whole = all(map(str.isdecimal, cells)) and 1 < len(cells) == len(set(cells))
+        doubt = whole and len(body) > 1 and not any(integers)
     # Wavelengths or years as column names rise, evenly or at length, where data rows do not.
     steps = _steps([first[j] for j in numeric], notation)
     even = len(steps) > 1 and max(steps) - min(steps) < 1e-6 * abs(steps[0])
     if (even or len(steps) > 6) and not doubt:
         rising = sum(bool(_steps([row[j] for j in numeric], notation)) for row in body)
-        plain = all(map(str.isdecimal, cells)) and not any(integers)
-        doubt = plain or 2 * rising < len(body)
+        doubt = 2 * rising < len(body)
     if doubt or words:
         shown = max(cells, key=notation.is_text) if words else ", ".join(cells[:4])
         raise AmbiguousError(

@@ -100,11 +100,11 @@ def set_aside_index(table: Table, texts: list[tuple[str, Names]], options: ReadO
         return table
     index = [j for j in range(width) if _is_index(table, j, options)]
     for j in index:
-        title = table.columns[j] if table.columns else j + 1
+        label = table.columns[j] if table.columns else j + 1
         if table.rows is None:
             rows = tuple(repr(v).removesuffix(".0") for v in table.values[:, j].tolist())
             table = replace(table, rows=rows)
-        table = table.noting(f"column {title!r} numbers the rows and is not data")
+        table = table.noting(f"column {label!r} numbers the rows and is not data")
     return table.take_columns(np.delete(np.arange(width), index)) if index else table
 
 

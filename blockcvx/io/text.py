@@ -35,13 +35,14 @@ class Text:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.options = options
         self.data = _read_bytes(path)
-        matches = from_bytes(self.data, cp_isolation=_ENCODINGS, threshold=10)
+        evidence = b"" if self.data.isascii() else self.data
+        matches = from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=10)
         possible = {name for match in matches for name in match.could_be_from_charset}
         if not possible:
             raise InputError("this is not text in a known encoding: save it as UTF-8 CSV")
         self.encoding = min(possible, key=_ENCODINGS.index).replace("utf_8", "utf-8-sig")
         worded = (line for _, line in self._lines() if re.search(r"\w", line))
-        self.head = [line.strip("\r\n")[:4000] for line in islice(worded, 200)]
+        self.head = [line.strip("\r\n")[:4000] for line in islice(worded, 60)]
         self.late = self.head[len(self.head) // 2 :]
         if any("\0" in line for line in self.head):
             raise InputError("this is a binary file of an unknown kind: save it as UTF-8 CSV")
