@@ -70,6 +70,7 @@ COUNTING = "dose,a\n" + "".join(f"{i},.5\n" for i in range(1, 7))
         ("400,402,404\n.3,.1,.2\n.1,.5,.2\n", "header or data", {"header": True}, [0.3, 0.1, 0.2]),
         ("s,2019,2020\nr,.5,1.5\ns,2.5,.1\n", "header or data", {"header": True}, [0.5, 1.5]),
         ("a,b\nkg,m\n1.5,2\n3,4\n5,6\n", "units", {"skip_lines": [2]}, [1.5, 2]),
+        ("a,b\n-,-\n1.5,2\n3,4\n", "units", {"skip_lines": [2]}, [1.5, 2]),
         (COUNTING, "number the rows", {"row_names": True}, [0.5]),
         (COUNTING, "number the rows", {"row_names": False}, [1, 0.5]),
         ("sex,a\nM,1\nF,2\nM,3\n", "'sex' holds text", {"drop_columns": ["sex"]}, [1]),

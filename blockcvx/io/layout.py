@@ -59,7 +59,7 @@ def find_layout(sample: list[Row], notation: Notation, options: ReadOptions) -> 
         first, body = grid[top], grid[top:]
     elif (
         options.header is None
-        and all(notation.is_text(body[0][j]) or not body[0][j] for j in numeric)
+        and all(notation.is_text(body[0][j]) or body[0][j] in ("", "-") for j in numeric)
         and any(body[0][j] for j in numeric)
     ):
         second = sample[top + 1][0]
