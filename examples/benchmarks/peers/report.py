@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 from cases import FAMILIES
 from judge import TARGET
 from matplotlib.figure import Figure
@@ -132,6 +133,8 @@ def plot(record: dict, names: list[str]) -> Figure:
                 axes.loglog(seconds, gaps, "o-", color=f"C{colour}", label=label, markersize=4)
         axes.axhline(TARGET, color="grey", linestyle=":", label="target")
         axes.set(title=name, xlabel="seconds", ylabel="gap / P(0)")
+        left, right = np.log10(axes.get_xlim())
+        axes.set_xlim(10 ** np.floor(left), 10 ** np.ceil(right))  # so that two ticks have labels
         axes.tick_params(axis="x", which="minor", labelbottom=False)
     lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
     figure.legend(handles=list(lines.values()), loc="outside lower center", ncols=2 * columns)
