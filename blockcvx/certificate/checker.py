@@ -1,0 +1,143 @@
+"""From the findings in each block column to the verdict and the claims (V1 to V3)."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..problem import Problem
+from ..rounding import norm_above
+from ..validation import Floats, Mask, as_number
+from .candidate import Candidate
+from .enclosure import Enclosure
+from .findings import Findings, findings_from
+from .frame import Frame
+from .result import Certificate, RationalTheta, Verdict
+
+COLUMNS_PER_PASS = 16  # bounds the memory that candidates hold at once
+
+
+def check(problem: Problem, lam: float, support: Any, theta: Any) -> Certificate:
+    """What can be proved about the witness for `support` from any candidate Θ, however poor."""
+    lam, support = as_number("lam", lam, positive=True), problem.as_support(support)
+    return Examination(Frame(problem), lam, support, problem.as_theta(theta)).certificate()
+
+
+class Examination:
+    """The findings for one candidate, to which exact solutions can add."""
+
+    def __init__(self, frame: Frame, lam: float, support: Mask, theta: Floats) -> None:
+        self.problem, self.lam, self.support, self.theta = frame.problem, lam, support, theta
+        self.findings: list[Findings] = []
+        self.rational: dict[int, RationalTheta] = {}
+        self._subgradient = np.empty(theta.shape)
+        n_columns = support.shape[1]
+        with np.errstate(all="ignore"):
+            for first in range(0, n_columns, COLUMNS_PER_PASS):
+                columns = range(first, min(first + COLUMNS_PER_PASS, n_columns))
+                self._examine(frame, [Candidate(frame, j, support[:, j], theta) for j in columns])
+
+    def _examine(self, frame: Frame, candidates: list[Candidate]) -> None:
+        correlation, start = (np.hstack([c.V for c in candidates]).T @ frame.Z).T, 0
+        for candidate in candidates:
+            own = correlation[:, start : start + len(candidate.responses)]
+            start += len(candidate.responses)
+            self.findings.append(findings_from(candidate, Enclosure(candidate, self.lam, own)))
+            unit = frame.total_weight * self.lam
+            self._subgradient[:, candidate.responses] = own[: len(self.theta)] / unit
+
+    def consider(self, rational: Mapping[int, RationalTheta]) -> None:
+        """Use those of the claimed exact solutions that are exactly optimal."""
+        from .exact import ExactColumn, fits_exact_arithmetic, sharpened
+
+        for j, theta in rational.items():
+            found, support = self.findings[j], self.support[:, j]
+            if fits_exact_arithmetic(self.problem, support | found.open_blocks(support)):
+                exact = ExactColumn(self.problem, self.lam, j, support)
+                own = self.theta[:, exact.responses]
+                self.findings[j] = sharpened(found, exact, theta, support, own)
+                if self.findings[j] is not found:
+                    self.rational[j] = theta
+
+    def grid(self, field: str) -> Any:
+        return np.column_stack([getattr(found, field) for found in self.findings])
+
+    @property
+    def violating(self) -> Mask:
+        return ~self.support & (self.grid("lower") >= 1)
+
+    @property
+    def undecided(self) -> Mask:
+        return ~self.support & ~self.grid("below_one") & ~self.violating
+
+    @property
+    def verdict(self) -> Verdict:
+        """(V1)"""
+        if self.violating.any():
+            return Verdict.FAILURE
+        return Verdict.UNDECIDED if self.undecided.any() else Verdict.SUCCESS
+
+    def _claims(self, verdict: Verdict) -> tuple[bool | None, bool | None]:
+        """(V2) `unique` and (V3) `exact_recovery`."""
+        inactive = ~self.support
+        # Where no inactive block passes 1, restricted solutions solve the whole block column.
+        solves_whole = ~(inactive & ~(self.grid("upper") <= 1)).any(axis=0)
+        unique = _all_of(
+            self._column_is_unique(j) if solves_whole[j] else None for j in range(len(solves_whole))
+        )
+        missing = (self.support & self.grid("sometimes_zero")).any()
+        if missing or (inactive & self.grid("above_one")).any():
+            return unique, False
+        recovered = verdict is Verdict.SUCCESS and self.grid("always_nonzero")[self.support].all()
+        return unique, True if recovered else None
+
+    def _column_is_unique(self, j: int) -> bool | None:
+        found, inactive = self.findings[j], ~self.support[:, j]
+        if found.below_one[inactive].all() or found.unique is False:
+            return found.unique
+        shared = (found.always_nonzero[m].any() and inactive[m].any() for m in found.twins)
+        return False if any(shared) else None
+
+    def certificate(self) -> Certificate:
+        problem, support, verdict = self.problem, self.support, self.verdict
+        upper, (unique, exact_recovery) = self.grid("upper"), self._claims(verdict)
+        margin = None if support.all() else float(1 - upper[~support].max())
+        if margin == 0 and verdict is Verdict.SUCCESS:  # nearer to 1 than any double below it
+            margin = min(found.exact_margin for found in self.findings if found.exact_margin)
+        distances = [found.distance for found in self.findings]
+        duplicates = tuple(
+            tuple((int(i), j) for i in members)
+            for j, found in enumerate(self.findings)
+            for members in found.twins
+        )
+        copied = np.zeros(support.shape, dtype=bool)
+        for members in duplicates:
+            copied[tuple(zip(*members, strict=True))] = True
+        zero = support & ~problem.blocks.support_of(self.theta)
+        return Certificate(
+            problem=problem,
+            lam=self.lam,
+            support=support,
+            verdict=verdict,
+            theta=problem.shaped(self.theta),
+            intercept=problem.shaped(problem.design.intercept(self.theta)),
+            subgradient=problem.shaped(self._subgradient),
+            lower=self.grid("lower"),
+            upper=upper,
+            margin=margin,
+            unique=unique,
+            exact_recovery=exact_recovery,
+            distance=None if None in distances else float(norm_above(np.array(distances))),
+            rigorous=problem.penalty.rigorous,
+            tied=support & (zero | copied) & ~self.grid("below_one"),
+            zero=zero,
+            violating=self.violating,
+            undecided=self.undecided,
+            duplicates=duplicates,
+            rational=dict(self.rational),
+        )
+
+
+def _all_of(claims: Iterable[bool | None]) -> bool | None:
+    values = set(claims)
+    return False if False in values else None if None in values else True

@@ -1,0 +1,123 @@
+"""The certificate: a verdict, and the enclosures that prove it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from os import PathLike
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+
+from ..problem import Problem
+from ..validation import Floats, Mask
+
+
+class Verdict(Enum):
+    """The outcome of the primal-dual witness. Compare it: it has no truth value."""
+
+    SUCCESS = "success"
+    FAILURE = "failure"
+    UNDECIDED = "undecided"
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a verdict has three values: test `verdict is Verdict.SUCCESS`")
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class RationalTheta(NamedTuple):
+    """One block column of Θ̃ on the support's rows, then the intercept, as exact fractions."""
+
+    numerators: Any
+    denominator: int
+
+
+class Violation(NamedTuple):
+    """An inactive block whose norm is proved to reach 1, and the least amount it is over."""
+
+    block: tuple[int, int]
+    name: str
+    excess: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """The primal-dual witness for one support at one λ.
+
+    Attributes:
+        verdict: SUCCESS if ‖S̃^(i,j)‖_*/w_ij < 1 is proved for every inactive block, FAILURE if it
+            is disproved for one, else UNDECIDED. Success proves that every solution of the whole
+            problem is zero outside `support`.
+        theta, intercept, subgradient: Θ̃, in the user's units, and S̃.
+        lower, upper: p̄×r̄ enclosures of the exact ‖S̃^(i,j)‖_*/w_ij; zero where w is 0 or inf.
+        margin: 1 minus the largest `upper` of an inactive block; None if there is none.
+        unique: whether the whole problem has only one solution; None if not decided.
+        exact_recovery: whether the witness succeeds and every solution is non-zero on every block
+            of `support`; None if not decided.
+        distance: a bound on the Frobenius distance from `theta` to the restricted problem's exact
+            solution; None unless that is proved to be its only one.
+        rigorous: False if the verdict rests on a step whose rounding is not accounted for.
+        tied: blocks of `support` with a norm at 1 that are zero in `theta` or copies of another.
+        zero: blocks of `support` that are zero in `theta`.
+        duplicates: groups of blocks (i, j) with identical columns of X.
+        own_support: whether `support` is the estimate's own, rather than given.
+        solver: where Θ̃ came from. For "clarabel" and "scs", S̃ came from CVXPY's dual variables,
+            and `dual_discrepancy` is its largest difference from the polished `subgradient`.
+        violating, undecided: the inactive blocks proved to reach 1, and those left open.
+        truth, estimate: Θ* if it was given, and then the solution of the whole problem.
+        false_positives, false_negatives, max_error: the estimate's wrongly non-zero and wrongly
+            zero blocks, and its largest error. They are computed, not proved.
+        noise_term, incoherence_term: p̄×r̄, the two terms of (46), over w_ij.
+        rational: by block column, the exact solutions that the verdict used.
+    """
+
+    problem: Problem
+    lam: float
+    support: Mask
+    verdict: Verdict
+    theta: Floats
+    intercept: Any
+    subgradient: Floats
+    lower: Floats
+    upper: Floats
+    margin: float | None
+    unique: bool | None
+    exact_recovery: bool | None
+    distance: float | None
+    rigorous: bool
+    tied: Mask
+    zero: Mask
+    violating: Mask
+    undecided: Mask
+    duplicates: tuple[tuple[tuple[int, int], ...], ...]
+    rational: Mapping[int, RationalTheta]
+    own_support: bool = False
+    solver: str | None = None
+    dual_discrepancy: float | None = None
+    truth: Floats | None = None
+    estimate: Floats | None = None
+    false_positives: int | None = None
+    false_negatives: int | None = None
+    max_error: float | None = None
+    noise_term: Floats | None = None
+    incoherence_term: Floats | None = None
+
+    @property
+    def violations(self) -> list[Violation]:
+        """The blocks that make the witness fail, worst first."""
+        blocks = sorted(
+            map(tuple, np.argwhere(self.violating).tolist()), key=lambda b: -self.lower[b]
+        )
+        return [Violation(b, self.problem.block_name(*b), float(self.lower[b] - 1)) for b in blocks]
+
+    def save(self, file: str | PathLike[str]) -> None:
+        """Write one self-contained file, X and Y included, that `verify` can check again."""
+        from .storage import save
+
+        save(self, file)
+
+    def __repr__(self) -> str:
+        from .summary import summarise
+
+        return summarise(self)

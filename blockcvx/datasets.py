@@ -1,0 +1,94 @@
+"""Synthetic regression problems with a known block-sparse Θ*."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .partition import Partition
+from .validation import Floats, Mask, as_count, as_number, as_real_array, require_finite
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BlockRegression:
+    """Y = X·theta + noise. `lam` is λ by equation (32), with the size of the largest block."""
+
+    X: Floats
+    Y: Floats
+    theta: Floats
+    noise: Floats
+    blocks: Partition
+    support: Mask
+    lam: float
+
+    def __repr__(self) -> str:
+        return (
+            f"BlockRegression(X {self.X.shape}, Y {self.Y.shape}, "
+            f"{self.support.sum()} of {self.support.size} blocks active, lam={self.lam:.4g})"
+        )
+
+
+def make_block_regression(
+    n_samples: int = 250,
+    n_features: int = 500,
+    n_responses: int = 25,
+    block_size: int = 5,
+    n_active: int = 3,
+    *,
+    blocks: Partition | None = None,
+    sigma: float = 0.5,
+    magnitude: float = 0.3,
+    covariance: Any = None,
+    seed: Any = None,
+) -> BlockRegression:
+    """The generator of Section IV of Fattahi and Sojoudi; the defaults are their smallest case.
+
+    In each block column, `n_active` random blocks hold entries of ±`magnitude`.
+
+    Args:
+        blocks: any grid. It replaces `n_features` and `block_size`, and `n_responses` too if it
+            has `cols`.
+        sigma: the standard deviation of the noise, which the paper does not state.
+        covariance: p×p, for the rows of X; or a number ρ for the covariance ρ^|j − k|.
+        seed: anything that `numpy.random.default_rng` takes.
+    """
+    d, rng = as_count("n_samples", n_samples), np.random.default_rng(seed)
+    if blocks is None:
+        blocks = Partition.uniform((n_features, n_responses), (block_size, block_size))
+    elif blocks.cols is None:
+        blocks = blocks.fitted_to(blocks.row_axis.length, as_count("n_responses", n_responses))
+    rows, cols = blocks.row_axis, blocks.col_axis
+    if as_count("n_active", n_active, least=0) > len(rows):
+        raise InputError(f"n_active is {n_active}, but there are only {len(rows)} block rows")
+    sigma, magnitude = as_number("sigma", sigma), as_number("magnitude", magnitude, positive=True)
+
+    support = np.column_stack([rng.permutation(len(rows)) < n_active for _ in range(len(cols))])
+    signs = rng.choice([-magnitude, magnitude], (rows.length, cols.length))
+    theta = np.where(support[np.ix_(rows.owner, cols.owner)], signs, 0.0)
+    X = _correlated(rng.standard_normal((d, rows.length)), covariance)
+    noise = sigma * rng.standard_normal((d, cols.length))
+    size = rows.largest * cols.largest
+    lam = 2.2 * np.sqrt((size**2 + size * np.log(len(rows))) / d)
+    return BlockRegression(X, X @ theta + noise, theta, noise, blocks, support, float(lam))
+
+
+def _correlated(white: Floats, covariance: Any) -> Floats:
+    if covariance is None:
+        return white
+    matrix, p = as_real_array("covariance", covariance), white.shape[1]
+    if matrix.ndim == 0:
+        if not abs(matrix) <= 1:
+            raise InputError(f"covariance is {matrix}: a correlation lies between -1 and 1")
+        for j in range(1, p):
+            white[:, j] = matrix * white[:, j - 1] + np.sqrt(1 - matrix**2) * white[:, j]
+        return white
+    if matrix.shape != (p, p):
+        raise InputError(f"covariance has shape {matrix.shape}: pass a {p}×{p} matrix")
+    require_finite("covariance", matrix)
+    slack = 1e-10 * np.abs(matrix).max()
+    values, vectors = np.linalg.eigh(matrix)
+    if np.abs(matrix - matrix.T).max() > slack or values[0] < -slack * p:
+        raise InputError("covariance is not symmetric positive semidefinite: pass one that is")
+    # The symmetric root does not depend on the signs that LAPACK gives the eigenvectors.
+    return white @ (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T

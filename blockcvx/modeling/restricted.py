@@ -1,0 +1,187 @@
+"""The restricted problem, (41) of Fattahi and Sojoudi, and S̃ from its dual variables.
+
+minimise    ‖Y − XΘ‖²/2d + λ Σ w_ij‖Θ^(i,j)‖        (41a)
+subject to  Θ^(i,j) = 0 outside the support           (41b)
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import cvxpy as cp
+import numpy as np
+
+from ..errors import InputError, SizeLimitError
+from ..problem import Problem
+from ..reductions import BlockColumn, Fit
+from ..reductions.design import remove_span
+from ..rounding import power_of_two_above
+from ..validation import Floats, as_number, is_sparse, require_choice
+from .norm import column_norm
+
+MAX_MODEL_ENTRIES = 20_000_000
+
+# Every option is passed every time, because a solver's options outlive a solve.
+SOLVER_OPTIONS: dict[str, dict[str, Any]] = {
+    "clarabel": {
+        "solver": cp.CLARABEL,
+        "tol_gap_abs": 1e-13,
+        "tol_gap_rel": 1e-11,
+        "tol_feas": 1e-11,
+        "max_iter": 200,
+    },
+    "scs": {"solver": cp.SCS, "eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 100_000},
+}
+
+
+class ColumnModel:
+    """(41) for one block column, multiplied by d and in units where the data are of order one.
+
+    Attributes:
+        theta: the variable, on the rows of the support only. Leaving out the others is (41b).
+        residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ).
+        problem: the `cvxpy.Problem`.
+    """
+
+    def __init__(self, column: BlockColumn, lam: float) -> None:
+        self.column = column
+        self.blocks = np.flatnonzero(np.isfinite(column.weights))
+        self.theta = self.residual_equation = None
+        if not len(self.blocks):
+            self.problem = cp.Problem(cp.Minimize(0))
+            return
+        axis = column.axis.select(self.blocks)
+        X, Y, thresholds = self._normalised_data(lam)
+
+        self.theta = cp.Variable((X.shape[1], Y.shape[1]), name="theta")
+        residual = cp.Variable(Y.shape, name="residual")
+        fitted = X @ self.theta
+        if column.design.constant is not None:
+            fitted += column.design.constant @ cp.Variable((1, Y.shape[1]), name="intercept")
+        self.residual_equation = Y - fitted == residual
+        loss = cp.sum_squares(residual) / 2
+        block_norm = column_norm(self.theta, axis, column.penalty, thresholds)
+        self.problem = cp.Problem(cp.Minimize(loss + block_norm), [self.residual_equation])
+
+    def _normalised_data(self, lam: float) -> tuple[Any, Floats, Floats]:
+        """Conic solvers misreport badly scaled data, and powers of two rescale it exactly."""
+        column, axis = self.column, self.column.axis.select(self.blocks)
+        if (entries := column.model_entries) > MAX_MODEL_ENTRIES:
+            raise SizeLimitError(
+                f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
+                f'{MAX_MODEL_ENTRIES:,}: use solver="prox" or a smaller support'
+            )
+        X = column.design.X[:, column.axis.members(self.blocks)]
+        lengths = np.sqrt((X * X).sum(axis=0))
+        block_units = power_of_two_above(np.maximum.reduceat(lengths, axis.starts[:-1]))
+        self._x_units = block_units.repeat(axis.sizes)
+        self._y_unit = power_of_two_above(np.linalg.norm(column.Y))
+        X, Y = X * (1 / self._x_units), column.Y / self._y_unit
+
+        # Any threshold above ‖X_iᵀR‖_* gives the same zero block, and huge ones upset solvers.
+        gains = axis.per_block(
+            lambda stack: column.penalty.gain(stack, Y.shape[1]), (lengths / self._x_units)[:, None]
+        )
+        thresholds = column.thresholds(lam, self.blocks) / block_units / self._y_unit
+        thresholds = np.minimum(thresholds, 1 + 2 * gains)
+
+        self._rotation = None
+        if not is_sparse(X) and X.shape[0] > X.shape[1]:
+            self._rotation, X = np.linalg.qr(X)
+            Y = self._rotation.T @ Y
+        return X, Y, thresholds
+
+    @property
+    def is_solved(self) -> bool:
+        return self.theta is None or self.theta.value is not None
+
+    def fit(self) -> Fit:
+        """The primal solution in the design's units."""
+        if self.theta is None:
+            return self.column.zero
+        return Fit(self.blocks, self.theta.value * self._y_unit / self._x_units[:, None])
+
+    def dual_residual(self) -> Floats:
+        """The dual variable ν, over all d samples. At the optimum it equals Y − XΘ̃."""
+        if self.residual_equation is None:
+            return self.column.Y
+        nu = np.reshape(self.residual_equation.dual_value, self.residual_equation.shape)
+        if self._rotation is None:
+            return nu * self._y_unit
+        return self._rotation @ nu * self._y_unit + remove_span(self._rotation, self.column.Y)
+
+    def solve(self, solver: str) -> None:
+        """Leaves `is_solved` false if the solver gives up."""
+        if self.theta is not None:
+            run_solver(self.problem, solver)
+
+
+def run_solver(problem: Any, solver: str) -> None:
+    with warnings.catch_warnings():
+        # Accuracy is judged by the duality gap, not by the solver's opinion of itself.
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        try:
+            problem.solve(canon_backend=cp.SCIPY_CANON_BACKEND, **SOLVER_OPTIONS[solver])
+        except cp.SolverError:
+            return
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RestrictedModel:
+    """(41) as CVXPY objects: `columns` holds one independent `ColumnModel` per block column.
+
+    Call `solve`, or solve `problem` yourself, and then read `theta` and `subgradient`. They are
+    the conic solver's own numbers, unpolished and unproved.
+    """
+
+    data: Problem
+    lam: float
+    columns: tuple[ColumnModel, ...]
+
+    @cached_property
+    def problem(self) -> Any:
+        """All block columns as one `cvxpy.Problem`."""
+        return sum(model.problem for model in self.columns)
+
+    def solve(self, solver: str = "clarabel") -> Self:
+        """Solve each block column with "clarabel" or "scs"."""
+        require_choice("solver", solver, list(SOLVER_OPTIONS))
+        for model in self.columns:
+            model.solve(solver)
+        return self
+
+    def _solved(self) -> tuple[ColumnModel, ...]:
+        if not all(model.is_solved for model in self.columns):
+            raise InputError("the model has no solution: call .solve(), or try the other solver")
+        return self.columns
+
+    @property
+    def theta(self) -> Floats:
+        """Θ̃ in the user's units."""
+        return self.data.shaped(self.data.assemble([model.fit() for model in self._solved()]))
+
+    @property
+    def subgradient(self) -> Floats:
+        """S̃ on all blocks, from the dual variables."""
+        nu = np.empty(self.data.design.Y.shape)
+        for model in self._solved():
+            nu[:, model.column.responses] = model.dual_residual()
+        design = self.data.design
+        return self.data.shaped(design.correlate(nu) / (design.n_samples * self.lam))
+
+    @property
+    def discrepancy(self) -> float:
+        """The cross-check: the largest entry of S̃ − Xᵀ(Y − XΘ̃)/(dλ)."""
+        return float(np.abs(self.subgradient - self.data.subgradient(self.theta, self.lam)).max())
+
+    def __repr__(self) -> str:
+        n_blocks = sum(len(model.blocks) for model in self.columns)
+        return f"RestrictedModel({n_blocks} blocks of {self.data!r}, λ = {self.lam:.6g})"
+
+
+def restricted_model(problem: Problem, lam: float, support: Any = None) -> RestrictedModel:
+    """State (41) in CVXPY for a p̄×r̄ `support`; None allows every block."""
+    lam = as_number("lam", lam, positive=True)
+    columns = problem.block_columns(None if support is None else problem.as_support(support))
+    return RestrictedModel(problem, lam, tuple(ColumnModel(column, lam) for column in columns))

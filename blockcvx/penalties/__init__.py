@@ -1,0 +1,34 @@
+"""The built-in block penalties, one file each."""
+
+from dataclasses import fields
+from typing import Any
+
+from ..errors import InputError
+from ..validation import require_choice
+from .base import Penalty, PolyhedralPenalty
+from .l1 import L1
+from .l2 import L2
+from .linf import LInf
+
+__all__ = ["L1", "L2", "LInf", "Penalty", "PolyhedralPenalty"]
+
+BUILT_IN: dict[str, Any] = {penalty.name: penalty for penalty in (LInf, L2, L1)}
+
+
+def to_record(penalty: Any) -> dict[str, Any]:
+    """A built-in penalty as plain data, for JSON."""
+    if type(penalty) not in BUILT_IN.values():
+        raise InputError(f"{penalty!r} is not built in, so it cannot be stored: files hold no code")
+    record = {"name": penalty.name}
+    for field in fields(penalty):
+        value = getattr(penalty, field.name)
+        record[field.name] = to_record(value) if isinstance(value, Penalty) else value
+    return record
+
+
+def from_record(record: dict[str, Any]) -> Penalty:
+    """The inverse of `to_record`."""
+    options = {k: from_record(v) if isinstance(v, dict) else v for k, v in record.items()}
+    name = options.pop("name", None)
+    require_choice("penalty", name, list(BUILT_IN))
+    return BUILT_IN[str(name)](**options)

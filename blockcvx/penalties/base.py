@@ -1,0 +1,145 @@
+"""What the solvers and the checker ask of a penalty.
+
+A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from ..rounding import above, below
+from ..validation import Floats, Mask
+
+# prox(block, size, n_cols, t, parameters) replaces block[:size], a block in row-major order, by
+# the prox of t·‖·‖ there.
+Prox = Callable[[Floats, int, int, float, Floats], None]
+
+F = TypeVar("F", bound=Callable[..., Any])
+SCALAR_LOOPS: list[Callable[..., Any]] = []
+
+# Entries this close, relatively, are read as tied: a change of units breaks exact ties.
+TIE_TOLERANCE = 1e-14
+
+
+def scalar_loop(function: F) -> F:
+    """Mark a prox, or a helper of one, as plain loops that the fast solver may compile."""
+    SCALAR_LOOPS.append(function)
+    return function
+
+
+def block_sum(stack: Any) -> Any:
+    return np.einsum("ijk->i", stack)
+
+
+def block_dot(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ijk,ijk->i", left, right)
+
+
+def block_max(stack: Any) -> Any:
+    return stack.max(axis=(1, 2))
+
+
+def spread(values: Any) -> Any:
+    """One value a block, shaped to broadcast against a stack."""
+    return values[:, None, None]
+
+
+def n_entries(stack: Any) -> int:
+    return stack.shape[1] * stack.shape[2]
+
+
+class Penalty(ABC):
+    """A norm on blocks. Only `value`, `dual_norm` and `cvxpy_form` are required."""
+
+    name: ClassVar[str]
+    # Whether the checker's hooks account for every rounding error.
+    rigorous: ClassVar[bool] = True
+
+    @abstractmethod
+    def value(self, stack: Floats) -> Floats:
+        """The norm of each block."""
+
+    @abstractmethod
+    def dual_norm(self, stack: Floats) -> Floats:
+        """The dual norm of each block."""
+
+    @abstractmethod
+    def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
+        """The norms of the blocks of `shape` that are the rows of the CVXPY expression `flat`."""
+
+    # For the fast solver
+
+    @property
+    def scalar_prox(self) -> Prox | None:
+        """The prox as scalar loops, or None if only CVXPY can solve with this penalty."""
+        return None
+
+    @property
+    def prox_parameters(self) -> Floats:
+        """Numbers that the prox takes at run time, so that changing them compiles nothing."""
+        return np.empty(0)
+
+    def jacobian(
+        self, theta: Floats, subgradient: Floats, t: Floats
+    ) -> tuple[Floats, Floats] | None:
+        """The derivative of the prox of t·‖·‖ at θ + t·subgradient, for non-zero blocks θ.
+
+        It is diag(a) + uuᵀ in each block; the result is the stacks (a, u), and `t` broadcasts
+        against them. None means that there is no Newton finish and no polishing.
+        """
+        return None
+
+    # For the checker. It assumes that the dual norm of S is at most that of any T ≥ |S|.
+
+    def value_above(self, stack: Floats) -> Floats:
+        """An upper bound on each block's exact norm."""
+        return above(self.value(stack), n_entries(stack) + 4)
+
+    def dual_norm_bounds(self, stack: Floats) -> tuple[Floats, Floats]:
+        """A lower and an upper bound on each block's exact dual norm."""
+        computed, roundings = self.dual_norm(stack), n_entries(stack) + 4
+        return below(computed, roundings), above(computed, roundings)
+
+    def gain(self, column_norms: Floats, n_cols: int) -> Floats:
+        """K: an upper bound on ‖E‖_* whenever |E[a, c]| ≤ column_norms[a]·v[c] and ‖v‖₂ ≤ 1.
+
+        `column_norms` is a stack of blocks with one column each.
+        """
+        return self.dual_norm_bounds(column_norms.repeat(n_cols, axis=2))[1]
+
+    def face(self, theta: Floats, guess: Floats) -> tuple[Floats, Floats] | None:
+        """Blocks Θ′ near the non-zero blocks `theta`, and a subgradient S′ at Θ′ near `guess`.
+
+        An exact subgradient must lie within γ_(size+4)·|S′| + FLOOR of S′, entry by entry.
+        None leaves the checker with the bound from the duality gap.
+        """
+        return None
+
+    def span(self, subgradient: Floats, radius: Floats) -> tuple[Mask, Floats, Floats]:
+        """Where Θ can lie if it has a subgradient within `radius` of the given one.
+
+        The result (free, direction, error) says: Θ is any values on the `free` entries plus a
+        multiple of one block that differs from `direction` by at most `error`, entry by entry.
+        """
+        return np.ones(subgradient.shape, bool), *np.zeros((2, *subgradient.shape))
+
+
+class PolyhedralPenalty(Penalty):
+    """A norm whose unit ball has vertices with whole entries, so that solutions are rational.
+
+    Its `value` and `dual_norm` must also work on arrays of exact numbers.
+    """
+
+    @abstractmethod
+    def vertex(self, block: Any) -> Any:
+        """A vertex of the unit ball whose inner product with `block` is the dual norm."""
+
+    @abstractmethod
+    def exact_span(self, subgradient: Any) -> tuple[Mask, Any]:
+        """`span` for one block with an exactly known subgradient: (free, direction)."""
+
+    @abstractmethod
+    def decompose(self, block: Floats) -> list[Any]:
+        """Few vertices of the least face of the ball whose cone holds the non-zero `block`."""

@@ -1,0 +1,1 @@
+"""The linear system of a solution's pattern: Newton steps in floats, and exact solves."""

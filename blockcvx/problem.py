@@ -1,0 +1,274 @@
+"""The user's data and penalty, validated once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from . import validation
+from .duality import Assessment
+from .errors import InputError
+from .partition import Axis, Partition
+from .penalties import LInf, Penalty
+from .reductions import BlockColumn, Design, Fit, standard_design
+from .text import listing, plain
+from .validation import Floats, Mask, as_number, as_real_array, read_only
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Problem:
+    """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
+
+    Args:
+        X: d×p array, DataFrame or SciPy sparse matrix. An array of doubles is not copied, so do
+            not change it while the problem is in use.
+        Y: d×r responses. A vector gives a 1-D Θ.
+        blocks: the grid. By default each row of Θ is a block.
+        penalty: the norm of a block, `LInf()` by default.
+        weights: p̄×r̄, in [0, inf]. Zero leaves a block unpenalised; inf forces it to zero.
+        fit_intercept: add an unpenalised intercept per response.
+        standardize: penalise as if each non-constant column of X had been divided by its standard
+            deviation (divisor d). Θ stays in the user's units.
+        sample_weight: one non-negative weight per row; the loss becomes Σ s_k‖r_k‖² / (2 Σ s_k).
+    """
+
+    X: Any
+    Y: Floats
+    blocks: Partition
+    penalty: Penalty
+    weights: Floats
+    fit_intercept: bool
+    standardize: bool
+    sample_weight: Floats | None
+    feature_names: tuple[str, ...] | None
+    response_names: tuple[str, ...] | None
+    is_vector: bool
+
+    def __init__(
+        self,
+        X: Any,
+        Y: Any,
+        blocks: Partition | None = None,
+        penalty: Penalty | None = None,
+        weights: Any = None,
+        fit_intercept: bool = False,
+        standardize: bool = False,
+        sample_weight: Any = None,
+        *,
+        feature_names: Any = None,
+        response_names: Any = None,
+    ) -> None:
+        matrix, responses = validation.as_matrix("X", X), as_real_array("Y", Y)
+        is_vector = responses.ndim == 1
+        responses = validation.as_matrix(
+            "Y", (responses[:, None] if is_vector else responses).copy()
+        )
+        (d, p), r = matrix.shape, responses.shape[1]
+        if len(responses) != d:
+            raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
+        validation.require_same_row_order("Y", Y, X)
+        validation.require_same_row_order("sample_weight", sample_weight, X)
+        validation.checked_column_squares("X", matrix)
+        _check_responses(responses)
+        if blocks is None:
+            blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
+        elif not isinstance(blocks, Partition):
+            raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
+        if not isinstance(penalty, Penalty | None):
+            raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
+        vars(self).update(
+            X=matrix,
+            Y=responses,
+            blocks=blocks.fitted_to(p, r),
+            penalty=LInf() if penalty is None else penalty,
+            fit_intercept=_as_flag("fit_intercept", fit_intercept),
+            standardize=_as_flag("standardize", standardize),
+            sample_weight=_as_sample_weight(sample_weight, d),
+            feature_names=_as_names("feature_names", feature_names, X, p),
+            response_names=_as_names("response_names", response_names, Y, r),
+            is_vector=is_vector,
+        )
+        vars(self)["weights"] = self._as_weights(weights)
+
+    def _as_weights(self, weights: Any) -> Floats:
+        if weights is None:
+            return read_only(np.ones(self.blocks.shape))
+        grid = self.blocks.as_grid("weights", self._in_block_order(weights)).copy()
+        validation.require_nonnegative("weights", grid)
+        return read_only(grid)
+
+    def _in_block_order(self, table: Any) -> Any:
+        return _ordered_by_name(table, *self.block_names) if hasattr(table, "iloc") else table
+
+    @cached_property
+    def design(self) -> Design:
+        """The centred, weighted and scaled data that the solvers work on."""
+        return standard_design(
+            self.X,
+            self.Y,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+            sample_weight=self.sample_weight,
+        )
+
+    @cached_property
+    def scale(self) -> Floats | None:
+        """What `standardize` divides each column of X by."""
+        return self.design.scale if self.standardize else None
+
+    @cached_property
+    def lambda_max(self) -> float:
+        """The least λ at which every penalised block is zero."""
+        columns = self.block_columns()
+        correlation = self.design.correlate(np.hstack([column.target for column in columns]))
+        parts = np.split(correlation, self.blocks.col_axis.starts[1:-1], axis=1)
+        return max(
+            float(c.entry_levels(part).max()) for c, part in zip(columns, parts, strict=True)
+        )
+
+    def objective(self, theta: Any, lam: float) -> float:
+        """P(Θ), at the best intercept if there is one."""
+        return sum(part.objective for part in self.assess(theta, lam))
+
+    def gap(self, theta: Any, lam: float) -> float:
+        """The duality gap: an upper bound on P(Θ) minus the least value of P."""
+        return sum(part.gap for part in self.assess(theta, lam))
+
+    def assess(self, theta: Any, lam: float) -> list[Assessment]:
+        """The objective and the gap in each block column."""
+        lam = as_number("lam", lam)
+        scaled = self.design.from_user_units(self.as_theta(theta))
+        columns = self.block_columns(least_squares=lam == 0)
+        return [column.assess(lam, column.fit_of(scaled)) for column in columns]
+
+    def subgradient(self, theta: Any, lam: float) -> Floats:
+        """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
+        design, scaled = self.design, self.design.from_user_units(self.as_theta(theta))
+        rows = scaled.any(axis=1).nonzero()[0]
+        correlation = design.correlate(design.Y - design.predict(rows, scaled[rows]))
+        return self.shaped(correlation / (design.n_samples * (as_number("lam", lam) or np.inf)))
+
+    def assemble(self, fits: Sequence[Fit]) -> Floats:
+        """The p×r matrix Θ in the user's units, from its block columns."""
+        theta = np.zeros((self.X.shape[1], self.Y.shape[1]))
+        for j, fit in enumerate(fits):
+            rows = self.blocks.row_axis.members(fit.blocks)[:, None]
+            theta[rows, self.blocks.col_axis.block(j)] = fit.values
+        return self.design.to_user_units(theta)
+
+    def block_columns(
+        self,
+        support: Mask | None = None,
+        *,
+        least_squares: bool = False,
+        design: Design | None = None,
+    ) -> list[BlockColumn]:
+        """The independent problems, restricted to `support`; `least_squares` is for λ = 0."""
+        weights = self.weights if support is None else np.where(support, self.weights, np.inf)
+        if least_squares:
+            weights = np.where(np.isinf(weights), np.inf, 0.0)
+        design, rows, cols = design or self.design, self.blocks.row_axis, self.blocks.col_axis
+        return [
+            BlockColumn(design, rows, cols.block(j), self.penalty, weights[:, j])
+            for j in range(len(cols))
+        ]
+
+    def as_theta(self, theta: Any, name: str = "theta") -> Floats:
+        """A user's Θ as a finite p×r matrix."""
+        if hasattr(theta, "iloc"):
+            theta = _ordered_by_name(theta, self.feature_names or (), self.response_names or ())
+        matrix, shape = as_real_array(name, theta), (self.X.shape[1], self.Y.shape[1])
+        if matrix.shape != shape and (shape[1] != 1 or matrix.shape != shape[:1]):
+            remedy = "transpose it" if matrix.shape == shape[::-1] else "pass a row per predictor"
+            raise InputError(f"{name} has shape {matrix.shape}, but Θ is {shape}: {remedy}")
+        validation.require_finite(name, matrix)
+        return matrix.reshape(shape)
+
+    def as_support(self, support: Any) -> Mask:
+        """A user's support as a p̄×r̄ mask. Unpenalised blocks always belong to it."""
+        return self.blocks.as_support(self._in_block_order(support)) | (self.weights == 0)
+
+    def shaped(self, array: Floats) -> Any:
+        """Drop the last axis, that of the responses, if Y was a vector."""
+        return array.T[0] if self.is_vector else array
+
+    @cached_property
+    def block_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The names of the block rows and of the block columns."""
+        return (
+            self.blocks.row_axis.names(self.feature_names),
+            self.blocks.col_axis.names(self.response_names),
+        )
+
+    def block_name(self, i: int, j: int) -> str:
+        """A printable name for block (i, j)."""
+        rows, cols = self.block_names
+        return plain(rows[i] if len(cols) == 1 else f"({rows[i]}, {cols[j]})")
+
+    def names_of(self, mask: Mask) -> Iterator[str]:
+        """The names of the blocks in a p̄×r̄ mask."""
+        return (self.block_name(i, j) for i, j in np.argwhere(mask))
+
+    def list_blocks(self, mask: Mask) -> str:
+        return listing(self.names_of(mask), int(mask.sum()))
+
+    def __repr__(self) -> str:
+        (d, p), (n_rows, n_cols) = self.X.shape, self.blocks.shape
+        notes = {
+            ", intercept": self.fit_intercept,
+            ", standardised": self.standardize,
+            ", weighted blocks": (self.weights != 1).any(),
+            ", weighted samples": self.sample_weight is not None,
+        }
+        return (
+            f"Problem({d} samples, {p} predictors, {self.Y.shape[1]} responses, {n_rows}×{n_cols} "
+            f"blocks, {self.penalty!r}{''.join(note for note, on in notes.items() if on)})"
+        )
+
+
+def _check_responses(Y: Floats) -> None:
+    # Each block column is judged in its own units, so each response must be in range.
+    faint = validation.checked_column_squares("Y", Y) < validation.SMALLEST_MAGNITUDE**2 * len(Y)
+    for c in faint.nonzero()[0]:
+        validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
+
+
+def _as_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}: pass True or False")
+    return bool(value)
+
+
+def _as_sample_weight(value: Any, n_samples: int) -> Floats | None:
+    if value is None:
+        return None
+    weights = as_real_array("sample_weight", value).copy()
+    if weights.shape != (n_samples,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}: pass one weight for each of {n_samples} rows"
+        )
+    validation.require_finite("sample_weight", weights)
+    validation.require_nonnegative("sample_weight", weights)
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row: give some row a positive weight")
+    validation.require_moderate("the largest sample_weight", weights.max())
+    return read_only(weights)
+
+
+def _as_names(name: str, given: Any, table: Any, count: int) -> tuple[str, ...] | None:
+    names = validation.column_names(table) if given is None else tuple(map(str, given))
+    if names is not None and len(names) != count:
+        raise InputError(f"{name} has {len(names)} names: pass {count}")
+    return names
+
+
+def _ordered_by_name(table: Any, *names: tuple[str, ...]) -> Any:
+    """A pandas table whose labels are our names, put in our order."""
+    for axis, (labels, wanted) in enumerate(zip(table.axes, names, strict=False)):
+        place = {str(label): k for k, label in enumerate(labels)}
+        is_positional = type(labels).__name__ == "RangeIndex"
+        if not is_positional and len(place) == len(labels) and sorted(place) == sorted(wanted):
+            table = table.take([place[name] for name in wanted], axis=axis)
+    return table

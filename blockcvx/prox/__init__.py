@@ -1,0 +1,1 @@
+"""The fast solver: working sets, compiled block coordinate descent, and a Newton finish."""

@@ -1,0 +1,60 @@
+"""Compiling kernels and proxes with numba, cached on disk where a folder allows."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import register_jitable
+
+from .. import penalties
+from ..penalties.base import SCALAR_LOOPS, Prox
+
+VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
+INDICES = types.intp[::1]
+PROX_SIGNATURE = types.void(VECTOR, types.intp, types.intp, types.float64, VECTOR)
+PROX = types.FunctionType(PROX_SIGNATURE)
+
+# Sums may be reordered so that they vectorise; NaN and inf keep their meaning.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+
+
+def kernel(signature: Any) -> Callable[[Any], Any]:
+    def compile_now(function: Any) -> Any:
+        dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:
+            dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)  # no writable folder
+        dispatcher.compile(signature)
+        dispatcher.disable_compile()
+        return dispatcher
+
+    return compile_now
+
+
+def helper(function: Any) -> Any:
+    """A piece of a kernel. It allocates nothing, so it needs no reference counting."""
+    return register_jitable(_nrt=False, **_OPTIONS)(function)
+
+
+_register_once = cache(helper)
+
+
+@cache
+def compiled_prox(prox: Prox) -> Any:
+    for function in SCALAR_LOOPS:
+        _register_once(function)
+    sources = sorted(Path(penalties.__file__).parent.glob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    version = int.from_bytes(digest[:7])
+
+    def entry(block: Any, size: int, n_cols: int, t: float, parameters: Any) -> None:
+        # numba's cache key covers this closure, so an edited penalty is compiled afresh.
+        _ = version
+        prox(block, size, n_cols, t, parameters)
+
+    return kernel(PROX_SIGNATURE)(entry)

@@ -1,0 +1,52 @@
+"""Polishing: from near a solution to one that meets the optimality conditions to rounding."""
+
+import numpy as np
+
+from ..polishing.system import has_jacobian
+from ..validation import Floats
+from .newton import pattern_system
+from .threads import one_blas_thread
+from .working_set import WorkingSet
+
+MAX_STEPS = 12
+REACH = 1e11  # as near to a pure Newton step as a singular pattern allows
+
+
+def polish(working: WorkingSet, lam: float, dual_residual: Floats | None = None) -> None:
+    """Newton steps on the pattern of `working.theta`. Zero blocks come out as exact zeros.
+
+    An interior-point answer has no zeros and no ties; its `dual_residual` tells where they are.
+    Every candidate ends in a prox-gradient step, and the one that this moves least is kept.
+    """
+    if not len(working.blocks):
+        return
+    thresholds, sizes = working.column.thresholds(lam, working.blocks), working.axis.sizes
+    steps = 1 / (working.curvatures * sizes)  # at most the inverse of each block's curvature
+    row_steps = steps.repeat(sizes)[:, None]
+    noise = 2e-16 * np.linalg.norm(working.correlation * np.sqrt(row_steps))
+
+    theta, best, least, setbacks = working.theta, working.theta, np.inf, 0
+    pull = working.correlation - working.gram_times(theta)
+    if dual_residual is not None:
+        pull = working.columns.correlate(dual_residual, 0)
+    with one_blas_thread():
+        for _ in range(MAX_STEPS):
+            point = theta + row_steps * pull
+            theta = working.shrink(point, steps * thresholds)
+            force = (point - theta) / row_steps  # t_i times a subgradient at theta
+            imbalance = working.correlation - working.gram_times(theta) - force
+            size = np.linalg.norm(imbalance * np.sqrt(row_steps))
+            setbacks += not size < least / 2
+            if size < least:
+                best, least = theta.copy(), size
+            if least <= 20 * noise or setbacks > 2 or not has_jacobian(working.penalty):
+                break
+            far_point = theta + REACH * row_steps * force
+            try:
+                pattern = pattern_system(working, theta, far_point, thresholds, REACH * steps)
+            except np.linalg.LinAlgError:
+                break
+            if pattern is not None:
+                theta[pattern[0]] += pattern[1].solve(imbalance[pattern[0]])
+            pull = working.correlation - working.gram_times(theta)
+    working.theta = best

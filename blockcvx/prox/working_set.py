@@ -1,0 +1,153 @@
+"""The blocks that the solver is working on, with their columns of X and their Gram matrix."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import SizeLimitError
+from ..reductions import BlockColumn, Fit
+from ..reductions.design import remove_span
+from ..validation import Floats, Indices, Mask
+from . import kernels
+from .columns import DenseColumns, SparseColumns
+from .compiling import compiled_prox
+
+MAX_BLOCK_ROWS = 16_384  # a block's own Gram matrix is stored
+_NO_INDICES, _NO_VALUES, _NO_MATRIX = np.empty(0, np.intp), np.empty(0), np.empty((0, 0))
+
+
+class WorkingSet:
+    """Minimise ½‖target − X_W Θ‖² + Σ t_i‖Θ_i‖ over a few blocks W, starting from `theta`."""
+
+    def __init__(self, column: BlockColumn, start: Fit | None = None) -> None:
+        self.column, self.penalty = column, column.penalty
+        self._prox = compiled_prox(column.penalty.scalar_prox)
+        self._parameters = column.penalty.prox_parameters
+        kind = DenseColumns if isinstance(column.design.X, np.ndarray) else SparseColumns
+        self.columns: DenseColumns | SparseColumns = kind(column.design.X, column.basis)
+        self.blocks, self.theta = column.zero
+        self.correlation = self.theta  # X_Wᵀ·target
+        self.rows, self.curvatures = _NO_INDICES, _NO_VALUES
+        self.axis = column.axis.select(self.blocks)
+        self._gram: Floats | None = _NO_MATRIX  # may have room to spare
+        self._block_grams = _NO_MATRIX  # each block's own Gram matrix, while `_gram` is None
+        if start is not None and len((start := column.penalised_part(start)).blocks):
+            self.add(start.blocks)
+            self.theta[:] = start.values
+
+    def add(self, blocks: Indices) -> None:
+        rows, old = self.column.axis.members(blocks), len(self.rows)
+        self.blocks = np.concatenate([self.blocks, blocks])
+        self.rows = np.concatenate([self.rows, rows])
+        self.axis = self.column.axis.select(self.blocks)
+        if self.axis.largest > MAX_BLOCK_ROWS:
+            raise SizeLimitError(
+                f"a block has {self.axis.largest} rows, past the limit of {MAX_BLOCK_ROWS}: split it"
+            )
+        self.columns.append(rows)
+        correlation = self.columns.correlate(self.column.target, old)
+        self.correlation = np.concatenate([self.correlation, correlation])
+        self.theta = np.concatenate([self.theta, np.zeros(correlation.shape)])
+        self._extend_gram(old)
+        squares = self.columns.squares(old)
+        if self.axis.largest > 1:
+            squares = np.maximum.reduceat(squares, self.axis.starts[-len(blocks) - 1 : -1] - old)
+        # A first guess; the kernel raises it when a step shows more curvature.
+        self.curvatures = np.concatenate([self.curvatures, np.where(squares > 0, squares, 1.0)])
+
+    def _extend_gram(self, old: int) -> None:
+        size = len(self.rows)
+        if self._gram is not None and size > self.columns.gram_limit:
+            self._gram, old = None, 0
+        if self._gram is None:
+            self._extend_block_grams(old)
+        elif not old:
+            self._gram = self.columns.gram(slice(0, size))
+        else:
+            if size > len(self._gram):
+                roomy = np.empty((min(2 * size, self.columns.gram_limit),) * 2)
+                roomy[:old, :old] = self._gram[:old, :old]
+                self._gram = roomy
+            new = slice(old, size)
+            self._gram[new, :old] = self.columns.gram(new, slice(0, old))
+            self._gram[:old, new] = self._gram[new, :old].T
+            self._gram[new, new] = self.columns.gram(new)
+
+    def _extend_block_grams(self, old: int) -> None:
+        if self.axis.largest == 1:
+            return
+        grams = np.zeros((len(self.rows), self.axis.largest))
+        kept = self._block_grams[:old, : self.axis.largest]
+        grams[: len(kept), : kept.shape[1]] = kept
+        self.columns.fill_block_grams(grams, self.axis.starts[self.axis.starts >= old])
+        self._block_grams = grams
+
+    def keep(self, wanted: Mask) -> None:
+        """Drop the other blocks."""
+        places = self.axis.members(wanted.nonzero()[0])
+        self.blocks, self.curvatures = self.blocks[wanted], self.curvatures[wanted]
+        self.rows, self.theta = self.rows[places], self.theta[places]
+        self.correlation = self.correlation[places]
+        self.axis = self.column.axis.select(self.blocks)
+        self.columns.keep(places)
+        if self._gram is not None:
+            self._gram = self._gram.take(places, axis=0).take(places, axis=1)
+        elif self.axis.largest > 1:
+            self._block_grams = self._block_grams[places]
+
+    def fit(self) -> Fit:
+        nonzero = self.axis.nonzero(self.theta)
+        return Fit(self.blocks[nonzero], self.theta[nonzero.repeat(self.axis.sizes)])
+
+    def residual(self) -> Floats:
+        return remove_span(self.column.basis, self.column.target - self.columns.times(self.theta))
+
+    def gram_times(self, matrix: Floats) -> Floats:
+        if self._gram is None:
+            return self.columns.correlate(self.columns.times(matrix), 0)
+        return self._gram[: len(matrix), : len(matrix)] @ matrix
+
+    def gram_of(self, places: Indices) -> Floats:
+        if self._gram is None:
+            return self.columns.gram(places)
+        return self._gram.take(places, axis=0).take(places, axis=1)
+
+    def sweep_cost(self) -> float:
+        """Roughly the nanoseconds of one sweep. Costs are counted, so that runs repeat exactly."""
+        k, r = self.theta.shape
+        length = k if self._gram is not None else self.columns.sweep_length
+        return k * r * (0.08 * length + 8) + 60 * len(self.blocks)
+
+    def shrink(self, points: Floats, thresholds: Floats) -> Floats:
+        """The prox of every block."""
+        out = np.empty(points.shape)
+        kernels.shrink_blocks(
+            *(self._prox, self._parameters, self.axis.starts, thresholds),
+            *(points.shape[1], points.ravel(), out.ravel()),
+        )
+        return out
+
+    def descend(
+        self, thresholds: Floats, goal: float, rough_goal: float, cheap_sweeps: int, max_sweeps: int
+    ) -> tuple[int, float]:
+        """Improve `theta` in place; see `kernels.descend`."""
+        layout: tuple[Any, ...]
+        if self._gram is not None:
+            state = (self.correlation - self.gram_times(self.theta)).T.copy()
+            layout = (kernels.GRAM, self._gram, _NO_INDICES, _NO_INDICES, _NO_VALUES, 0, self._gram)
+        elif isinstance(self.columns, DenseColumns):
+            state = self.residual().T.copy()
+            layout = (kernels.DENSE, self.columns.rows, _NO_INDICES, _NO_INDICES, _NO_VALUES, 0)
+            layout += (self._block_grams,)
+        else:
+            residual = self.residual()
+            state = np.zeros((self.columns.extended_length, residual.shape[1]))
+            state[: len(residual)] = residual
+            layout = (kernels.SPARSE, _NO_MATRIX, *self.columns.extended(), len(residual))
+            layout += (self._block_grams,)
+        scratch = np.empty((5, self.axis.largest * self.theta.shape[1]))
+        return kernels.descend(
+            *(self._prox, self._parameters, *layout, self.axis.starts, thresholds, self.curvatures),
+            *(self.correlation, state, self.theta, scratch),
+            *(goal, rough_goal, cheap_sweeps, max_sweeps),
+        )

@@ -1,0 +1,6 @@
+"""The user's problem in the form that solvers want: ½‖Y − XΘ‖² + Σ t_i‖Θ_i‖ per block column."""
+
+from .block_column import BlockColumn, Fit, Outcome
+from .design import Design, standard_design
+
+__all__ = ["BlockColumn", "Design", "Fit", "Outcome", "standard_design"]

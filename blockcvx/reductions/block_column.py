@@ -1,0 +1,161 @@
+"""One block column as an independent problem, with its unpenalised blocks projected out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..duality import Assessment, duality_gap, penalty_term
+from ..errors import SizeLimitError
+from ..partition import Axis
+from ..penalties import Penalty
+from ..validation import Floats, Indices, is_sparse
+from .design import Design, remove_span
+
+MAX_DENSIFIED_ENTRIES = 200_000_000
+
+
+class Fit(NamedTuple):
+    """One block column of Θ in the design's units: `values` on the rows of `blocks`."""
+
+    blocks: Indices
+    values: Floats
+
+
+class Outcome(NamedTuple):
+    """What a solver found for one block column, and how good it is."""
+
+    fit: Fit
+    assessment: Assessment
+    iterations: int
+    dual_residual: Floats | None = None  # CVXPY's dual variable, where it was the solver
+
+
+class BlockColumn:
+    """Minimise ½‖target − (I − QQᵀ)XΘ‖² + n·λ·Σ w_i‖Θ_i‖ over the blocks with 0 < w_i < ∞.
+
+    Q is `basis`: it spans the unpenalised columns, which `complete` fits afterwards.
+    """
+
+    def __init__(
+        self, design: Design, axis: Axis, responses: Indices, penalty: Penalty, weights: Floats
+    ) -> None:
+        self.design, self.axis, self.responses = design, axis, responses
+        self.penalty, self.weights = penalty, weights
+        self.Y = self.target = design.Y[:, responses]
+        self.null_objective = 0.5 * float(np.vdot(self.Y, self.Y)) / design.n_samples
+        self.basis = design.constant
+        self.unpenalised = (weights == 0).nonzero()[0]
+        # Zero for every block that the solvers leave alone.
+        self.inverse_weights = 1 / (
+            np.where(weights, weights, np.inf) if len(self.unpenalised) else weights
+        )
+        if len(self.unpenalised):
+            self._project_out(axis.members(self.unpenalised))
+
+    def _project_out(self, rows: Indices) -> None:
+        if is_sparse(self.design.X) and len(rows) * len(self.Y) > MAX_DENSIFIED_ENTRIES:
+            raise SizeLimitError(
+                f"{len(rows)} unpenalised columns of a sparse X would be stored densely, past the "
+                f"limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
+            )
+        columns = self.design.dense_columns(rows)
+        # Unit columns make the numerical rank independent of units.
+        lengths = np.linalg.norm(columns, axis=0)
+        lengths[lengths == 0] = 1
+        left, singular, right = np.linalg.svd(columns / lengths, full_matrices=False)
+        kept = singular > singular[0] * max(columns.shape) * np.finfo(float).eps
+        self._range = left[:, kept]
+        self._coefficients = right[kept].T / singular[kept] / lengths[:, None]
+        self._row_space = right[kept].T * lengths[:, None] if kept.sum() < len(rows) else None
+        self.basis = self._range if self.basis is None else np.hstack([self.basis, self._range])
+        # Twice, as Y may lie almost wholly in the span.
+        self.target = remove_span(self.basis, remove_span(self.basis, self.Y))
+
+    @property
+    def zero(self) -> Fit:
+        return Fit(np.empty(0, np.intp), np.empty((0, len(self.responses))))
+
+    @property
+    def model_entries(self) -> int:
+        """The number of coefficients in this block column's CVXPY model."""
+        X, rows = self.design.X, self.axis.members(np.flatnonzero(np.isfinite(self.weights)))
+        stored = (
+            np.diff(X.indptr)[rows].sum() if is_sparse(X) else len(rows) * min(len(rows), len(X))
+        )
+        return int(stored) * len(self.responses)
+
+    def thresholds(self, lam: float, blocks: Indices) -> Floats:
+        return self.design.n_samples * lam * self.weights[blocks]
+
+    def fit_of(self, theta: Floats) -> Fit:
+        """The non-zero blocks that a whole Θ, in the design's units, has in this block column."""
+        values = theta[:, self.responses]
+        blocks = self.axis.nonzero(values).nonzero()[0]
+        return Fit(blocks, values[self.axis.members(blocks)])
+
+    def penalised_part(self, fit: Fit) -> Fit:
+        """The blocks of `fit` that the solvers work on."""
+        kept = self.inverse_weights[fit.blocks] > 0
+        return Fit(fit.blocks[kept], fit.values[kept.repeat(self.axis.sizes[fit.blocks])])
+
+    def residual(self, fit: Fit) -> Floats:
+        return self.Y - self.design.predict(self.axis.members(fit.blocks), fit.values)
+
+    def complete(self, fit: Fit) -> Fit:
+        """Add the least-squares values of the unpenalised blocks, of least norm."""
+        if not len(self.unpenalised):
+            return fit
+        values = self._coefficients @ (self._range.T @ self.residual(fit))
+        if self._row_space is not None:
+            row_space = np.linalg.qr(self._row_space)[0]
+            values = row_space @ (row_space.T @ values)
+        nonzero = self.axis.select(self.unpenalised).nonzero(values)
+        values = values[nonzero.repeat(self.axis.sizes[self.unpenalised])]
+        blocks = np.concatenate([fit.blocks, self.unpenalised[nonzero]])
+        return Fit(blocks, np.vstack([fit.values, values]))
+
+    def entry_levels(self, correlation: Floats) -> Floats:
+        """‖X_iᵀR‖_* / (n·w_i): block i violates optimality at every smaller λ."""
+        norms = self.axis.per_block(self.penalty.dual_norm, correlation)
+        return norms * self.inverse_weights / self.design.n_samples
+
+    def assessment(
+        self,
+        lam: float,
+        *,
+        residual_squares: float,
+        penalty: float,
+        alignment: float,
+        highest_level: float,
+        unexplained: float = 0.0,
+    ) -> Assessment:
+        """`unexplained` is the part of the loss that better unpenalised blocks would remove."""
+        gap = duality_gap(
+            residual_squares=residual_squares,
+            penalty=penalty,
+            alignment=alignment,
+            infeasibility=highest_level / lam if highest_level else 0.0,
+        )
+        n, objective = self.design.n_samples, 0.5 * residual_squares + penalty
+        return Assessment(
+            (objective + unexplained) / n, (gap + unexplained) / n, self.null_objective
+        )
+
+    def assess(self, lam: float, fit: Fit) -> Assessment:
+        """The objective and the gap of any Θ, from the data."""
+        if np.isinf(self.weights[fit.blocks]).any():
+            return Assessment(np.inf, np.inf, self.null_objective)
+        residual = self.residual(fit)
+        projected = remove_span(self.basis, remove_span(self.basis, residual))
+        correlation = self.design.correlate(projected)
+        axis, thresholds = self.axis.select(fit.blocks), self.thresholds(lam, fit.blocks)
+        on_penalised = (thresholds > 0).repeat(axis.sizes)
+        rows = self.axis.members(fit.blocks)[on_penalised]
+        return self.assessment(
+            lam,
+            residual_squares=float(np.vdot(projected, projected)),
+            penalty=penalty_term(self.penalty, axis, fit.values, thresholds),
+            alignment=float(np.vdot(fit.values[on_penalised], correlation[rows])),
+            highest_level=float(self.entry_levels(correlation).max()),
+            unexplained=0.5 * float(np.square(residual - projected).sum()),
+        )

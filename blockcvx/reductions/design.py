@@ -1,0 +1,182 @@
+"""Centring, weighting and scaling of the data, and their inverses."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..validation import SMALLEST_MAGNITUDE, Floats, Indices, as_dense, is_sparse
+
+_CHUNK_ENTRIES = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Data whose plain loss ½‖Y − XΘ‖², divided by `n_samples`, is the user's loss.
+
+    A sparse X cannot be centred, so it stands for (I − qqᵀ)X, where q is `constant`. Y and
+    all residuals are orthogonal to q, which leaves XᵀR unchanged.
+    """
+
+    X: Any
+    Y: Floats
+    n_samples: float
+    scale: Floats | None = None
+    x_mean: Floats | None = None
+    y_mean: Floats | None = None
+    constant: Floats | None = None
+
+    def correlate(self, residual: Floats) -> Floats:
+        """XᵀR."""
+        if is_sparse(self.X):
+            return self.X.T @ residual
+        return (residual.T @ self.X).T
+
+    def predict(self, rows: Indices, values: Floats) -> Floats:
+        """XΘ, for the Θ that is `values` on `rows` and zero elsewhere."""
+        if 8 * len(rows) < self.X.shape[1] or is_sparse(self.X):
+            return remove_span(self.constant, self.X[:, rows] @ values)
+        theta = np.zeros((self.X.shape[1], values.shape[1]))
+        theta[rows] = values
+        return self.X @ theta
+
+    def dense_columns(self, rows: Indices) -> Floats:
+        return remove_span(self.constant, as_dense(self.X[:, rows]))
+
+    def from_user_units(self, theta: Floats) -> Floats:
+        return theta if self.scale is None else theta * self.scale[:, None]
+
+    def to_user_units(self, theta: Floats) -> Floats:
+        return theta if self.scale is None else theta / self.scale[:, None]
+
+    def intercept(self, user_theta: Floats) -> Floats:
+        """The best intercept for a Θ in the user's units."""
+        if self.x_mean is None or self.y_mean is None:
+            return np.zeros(user_theta.shape[1])
+        return self.y_mean - self.x_mean @ user_theta
+
+    def compressed(self) -> "Design":
+        """A dense design of p + 1 rows with the same loss at every Θ, for a tall dense X."""
+        triangle, rotated, leftover = rotate_away_rows(self.X, self.Y)
+        return replace(
+            self,
+            X=np.vstack([triangle, np.zeros(triangle.shape[1])]),
+            Y=np.vstack([rotated, leftover]),
+        )
+
+
+def rotate_away_rows(X: Floats, Y: Floats) -> tuple[Floats, Floats, Floats]:
+    """With X = QT: the triangle T, QᵀY, and the norm of each column of Y − QQᵀY."""
+    from scipy.linalg import cho_solve, lapack, qr_multiply
+
+    gram = X.T @ X
+    lengths = np.sqrt(np.maximum(gram.diagonal(), np.finfo(float).tiny))
+    triangle, failed = lapack.dpotrf(gram)
+    # Cholesky is several times cheaper than QR, but squares the condition number.
+    if not failed and lapack.dtrcon(triangle / lengths)[0] > 1e-4:
+        coefficients = cho_solve((triangle, False), X.T @ Y, check_finite=False)
+        return triangle, triangle @ coefficients, np.linalg.norm(Y - X @ coefficients, axis=0)
+    rotated, triangle = qr_multiply(X, Y.T)
+    leftover = np.square(Y).sum(axis=0) - np.square(rotated).sum(axis=1)
+    return triangle, rotated.T, np.sqrt(np.maximum(leftover, 0))
+
+
+def remove_span(basis: Floats | None, matrix: Floats) -> Floats:
+    """The part of `matrix` that is orthogonal to the orthonormal columns of `basis`."""
+    return matrix if basis is None else matrix - basis @ (basis.T @ matrix)
+
+
+def standard_design(
+    X: Any, Y: Floats, *, fit_intercept: bool, standardize: bool, sample_weight: Floats | None
+) -> Design:
+    """Reduce the user's data. X is copied at most once, and only if it has to change."""
+    if sample_weight is None and not fit_intercept and not standardize:
+        return Design(X, Y, len(Y))
+    shares = np.ones(len(Y)) if sample_weight is None else sample_weight / sample_weight.max()
+    kept = np.flatnonzero(shares)
+    shares = shares[kept] / shares.sum()
+    roots = np.sqrt(shares * len(kept))[:, None]
+
+    Y = Y[kept]
+    y_mean = _centre(Y, shares) if fit_intercept else None
+    Y *= roots
+    if is_sparse(X):
+        X = X[kept].tocsc()
+        x_mean, deviation = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
+        scale = _scale_factors(deviation) if standardize else None
+        X.data *= roots[X.indices, 0]
+        if scale is not None:
+            X.data /= scale.repeat(np.diff(X.indptr))
+        constant = np.sqrt(shares)[:, None] if fit_intercept else None
+        return Design(X, Y, len(kept), scale, x_mean, y_mean, constant)
+
+    original, X = X, X[kept] if len(kept) < len(X) else X.copy(order="K")
+    x_mean = _centre(X, shares) if fit_intercept or standardize else None
+    scale = _scale_factors(_deviations(X, shares)) if standardize else None
+    if standardize and not fit_intercept:
+        np.take(original, kept, axis=0, out=X, mode="clip")
+    if scale is not None:
+        X /= scale
+    if sample_weight is not None:
+        X *= roots
+    return Design(X, Y, len(kept), scale, x_mean, y_mean)
+
+
+def _weighted_sums(matrix: Floats, shares: Floats, power: int) -> Floats:
+    # Not BLAS, whose rounding depends on a column's position: equal columns must stay equal.
+    step = max(_CHUNK_ENTRIES // matrix.shape[1], 1)
+    total = np.zeros(matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        chunk = matrix[start : start + step]
+        total += ((chunk if power == 1 else chunk**power) * shares[start : start + step, None]).sum(
+            0
+        )
+    return total
+
+
+def _centre(matrix: Floats, shares: Floats) -> Floats:
+    """Centre in place and return the means. A constant column becomes exactly zero."""
+    anchor = matrix[shares.argmax()].copy()
+    matrix -= anchor
+    rest = _weighted_sums(matrix, shares, 1)
+    matrix -= rest
+    return anchor + rest
+
+
+def _deviations(centred: Floats, shares: Floats) -> Floats:
+    deviations = np.sqrt(_weighted_sums(centred, shares, 2))
+    flat = np.flatnonzero(deviations == 0)
+    deviations[flat] = np.abs(centred[:, flat]).max(axis=0, initial=0)  # squares can underflow
+    return deviations
+
+
+def _sparse_moments(X: Any, shares: Floats, centre_full_columns: bool) -> tuple[Floats, Floats]:
+    """Means and deviations. Only a column with no zero can have a mean that dwarfs its
+    deviation, and it can be shifted in place without fill."""
+    counts = np.diff(X.indptr)
+    full = counts == len(shares)
+    owner = np.arange(len(counts)).repeat(counts)
+    anchor = np.zeros(len(counts))
+    anchor[full] = X.data[X.indptr[:-1][full]]
+    shifted, stored_shares = X.data - anchor[owner], shares[X.indices]
+
+    def column_sums(values: Any) -> Floats:
+        return np.bincount(owner, stored_shares * values, len(counts)).astype(float)
+
+    rest = column_sums(shifted)
+    absent = np.where(full, 0, np.maximum(1 - column_sums(1.0), 0))
+    variance = column_sums((shifted - rest[owner]) ** 2) + absent * rest**2
+    if centre_full_columns:
+        X.data = shifted
+    return anchor + rest, np.sqrt(variance)
+
+
+def _scale_factors(deviations: Floats) -> Floats:
+    tiny = np.flatnonzero((deviations > 0) & (deviations < SMALLEST_MAGNITUDE))
+    if len(tiny):
+        raise InputError(
+            f"column {tiny[0]} of X varies by only {deviations[tiny[0]]:.3g}, too little to "
+            "standardize: change its units or drop it"
+        )
+    return np.where(deviations > 0, deviations, 1.0)

@@ -1,0 +1,133 @@
+"""The solvers behind one interface: for each λ, an outcome per block column."""
+
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import ConvergenceWarning, InputError
+from ..problem import Problem
+from ..progress import track
+from ..reductions import BlockColumn, Design, Fit, Outcome
+from ..validation import Floats, Mask, as_count, as_number, is_sparse, require_choice
+
+SOLVERS = ("auto", "prox", "clarabel", "scs")
+MAX_ITER = 100_000
+# Duals further than this from the residual, relative to Y, fail the cross-check.
+DUAL_TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Settings:
+    solver: str
+    tol: float
+    max_iter: int
+    n_jobs: int | None
+
+    @classmethod
+    def checked(
+        cls, problem: Problem, solver: str, tol: float, max_iter: int = MAX_ITER, n_jobs: Any = None
+    ) -> "Settings":
+        if not isinstance(problem, Problem):
+            raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
+        require_choice("solver", solver, SOLVERS)
+        has_prox = problem.penalty.scalar_prox is not None
+        if solver == "prox" and not has_prox:
+            raise InputError(
+                f'solver is "prox", but {problem.penalty!r} has no prox: use solver="clarabel"'
+            )
+        if solver == "auto":
+            solver = "prox" if has_prox else "clarabel"
+        if n_jobs is not None:
+            n_jobs = (os.cpu_count() or 1) if n_jobs == -1 else as_count("n_jobs", n_jobs)
+        return cls(solver, as_number("tol", tol), as_count("max_iter", max_iter), n_jobs)
+
+
+def solve_sequence(
+    problem: Problem,
+    lams: Sequence[float],
+    settings: Settings,
+    support: Mask | None = None,
+    start: Floats | None = None,
+    polished: bool = False,
+) -> Iterator[list[Outcome]]:
+    """Solve at each of `lams`, which must not increase. `start` is a Θ in the user's units.
+
+    CVXPY's answers are always polished, the prox solver's on request.
+    """
+    positive = [lam for lam in lams if lam > 0]
+    if positive and settings.solver == "prox":
+        from ..prox.solver import solve_columns
+
+        columns = problem.block_columns(support, design=_cheapest_design(problem, len(positive)))
+        starts = None
+        if start is not None:
+            scaled = problem.design.from_user_units(start)
+            starts = [column.fit_of(scaled) for column in columns]
+        yield from solve_columns(
+            columns,
+            positive,
+            tol=settings.tol,
+            max_iter=settings.max_iter,
+            starts=starts,
+            n_jobs=settings.n_jobs,
+            polished=polished,
+        )
+    elif positive:
+        columns = problem.block_columns(support)
+        for lam in positive:
+            shown = track(columns, "Solving", len(columns))
+            yield [solve_with_cvxpy(column, lam, settings.solver) for column in shown]
+    if len(positive) < len(lams):
+        outcomes = list(map(_least_squares, problem.block_columns(support, least_squares=True)))
+        yield from [outcomes] * (len(lams) - len(positive))
+
+
+def _cheapest_design(problem: Problem, n_lams: int) -> Design:
+    """A tall X pays for its rows once, if passes and Gram matrices would cost more."""
+    design = problem.design
+    (d, p), r = design.X.shape, design.Y.shape[1]
+    n_columns = problem.blocks.shape[1]
+    passes = 4 * n_lams * (r + 4) + n_columns * p / 16
+    if d >= 3 * p and passes >= p / 2 and d * p > 50_000 and not is_sparse(design.X):
+        return design.compressed()
+    return design
+
+
+def _least_squares(column: BlockColumn) -> Outcome:
+    fit = column.complete(column.zero)
+    return Outcome(fit, column.assess(0.0, fit), 0)
+
+
+def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str) -> Outcome:
+    """Solve the model, cross-check its duals against the residual, and polish."""
+    from ..modeling import ColumnModel
+    from ..prox.polish import polish
+    from ..prox.working_set import WorkingSet
+
+    model = ColumnModel(column, lam)
+    model.solve(solver)
+    fit: Fit = column.zero
+    dual = None
+    if model.is_solved:
+        fit, dual = model.fit(), model.dual_residual()
+        mismatch = np.linalg.norm(dual - column.residual(fit))
+        if not mismatch <= DUAL_TOLERANCE * np.linalg.norm(column.Y):
+            dual = None
+    working = WorkingSet(column, fit)
+    polish(working, lam, dual)
+    fit = column.complete(working.fit())
+    iterations = getattr(model.problem.solver_stats, "num_iters", 0) or 0
+    return Outcome(fit, column.assess(lam, fit), iterations, dual)
+
+
+def warn_not_converged(what: str, settings: Settings) -> None:
+    remedy = "raise max_iter or tol" if settings.solver == "prox" else "try another solver"
+    warnings.warn(
+        f"{what} did not converge to tol={settings.tol:g} with {settings.solver}: {remedy}",
+        ConvergenceWarning,
+        stacklevel=3,
+    )

@@ -1,0 +1,164 @@
+"""Checks on arguments, each ending in one error that names the cause."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+# Within this range no square or product of the data overflows or underflows.
+SMALLEST_MAGNITUDE, LARGEST_MAGNITUDE = 1e-60, 1e60
+
+
+def is_sparse(value: Any) -> bool:
+    return hasattr(value, "tocsc")
+
+
+def as_dense(matrix: Any) -> Any:
+    return matrix.toarray() if is_sparse(matrix) else matrix
+
+
+def column_squares(matrix: Any) -> Floats:
+    if is_sparse(matrix):
+        with np.errstate(over="ignore"):
+            return matrix.power(2).sum(axis=0)
+    return np.einsum("ij,ij->j", matrix, matrix)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_real_array(name: str, value: Any) -> Floats:
+    """`value` as doubles, without a copy if it is such an array already."""
+    if type(value) is np.ndarray and value.dtype == np.float64:
+        return value
+    value = as_dense(value)
+    if isinstance(value, np.ma.MaskedArray) and value.mask.any():
+        raise InputError(f"{name} has masked entries: fill them or drop their rows")
+    try:
+        array = np.asarray(value)
+        if array.dtype.kind in "biufO":
+            return array.astype(np.float64, copy=False)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(
+            f"{name} must be a rectangular array of real numbers, none missing ({error})"
+        ) from error
+    kind = "complex numbers" if array.dtype.kind == "c" else f"values of type {array.dtype}"
+    raise InputError(f"{name} holds {kind}: pass real numbers")
+
+
+def as_matrix(name: str, value: Any) -> Any:
+    """A non-empty 2-D array of doubles; sparse input becomes a canonical CSC copy."""
+    if is_sparse(value) and value.ndim == 2:
+        from scipy.sparse import csc_array
+
+        if value.dtype.kind == "c":
+            raise InputError(f"{name} holds complex numbers: pass real numbers")
+        matrix = csc_array(value.astype(np.float64, copy=False), copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+    else:
+        matrix = read_only(as_real_array(name, value))
+    if matrix.ndim != 2:
+        raise InputError(
+            f"{name} has shape {matrix.shape}: pass a matrix with one row per sample "
+            f"(one column is {name}.reshape(-1, 1))"
+        )
+    if 0 in matrix.shape:
+        raise InputError(f"{name} is empty (shape {matrix.shape}): pass at least one value")
+    return matrix
+
+
+def require_finite(name: str, array: Any) -> None:
+    if is_sparse(array):
+        stored = array.tocoo()
+        bad = ~np.isfinite(stored.data)
+        values, places = stored.data[bad], np.column_stack([stored.row[bad], stored.col[bad]])
+    else:
+        bad = ~np.isfinite(array)
+        values, places = array[bad], np.argwhere(bad)
+    if len(values):
+        where = ", ".join(map(str, places[0]))
+        raise InputError(
+            f"{name}[{where}] is {'NaN' if np.isnan(values[0]) else values[0]} "
+            f"({len(values)} NaN or infinite in all): drop or fill such values"
+        )
+
+
+def checked_column_squares(name: str, matrix: Any) -> Floats:
+    """Each column's sum of squares. This one pass also finds NaN, inf and extreme scales."""
+    squares = column_squares(matrix)
+    if not SMALLEST_MAGNITUDE**2 * matrix.shape[0] <= squares.max() <= LARGEST_MAGNITUDE**2:
+        require_finite(name, matrix)
+        require_moderate(f"the largest magnitude in {name}", abs(matrix).max())
+    return squares
+
+
+def require_moderate(what: str, magnitude: float) -> None:
+    if magnitude != 0 and not SMALLEST_MAGNITUDE <= magnitude <= LARGEST_MAGNITUDE:
+        raise InputError(
+            f"{what} is {magnitude:.3g}, outside {SMALLEST_MAGNITUDE:g} to {LARGEST_MAGNITUDE:g}: "
+            "change its units"
+        )
+
+
+def require_nonnegative(name: str, array: Floats) -> None:
+    if not array.min() >= 0:
+        place = tuple(np.argwhere(~(array >= 0))[0])
+        where = ", ".join(map(str, place))
+        raise InputError(f"{name}[{where}] is {array[place]}: it must not be negative or NaN")
+
+
+def as_number(name: str, value: Any, *, positive: bool = False) -> float:
+    """A finite number that is at least zero, or above zero if `positive`."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, float | Real):
+        raise InputError(f"{name} is {value!r}: pass one real number")
+    number = float(value)
+    if not 0 <= number < np.inf or (positive and number == 0):
+        bound = "positive" if positive else "non-negative"
+        raise InputError(f"{name} is {number}: pass a finite, {bound} number")
+    return number
+
+
+def as_count(name: str, value: Any, *, least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}: pass a whole number of at least {least}")
+    return int(value)
+
+
+def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}: choose one of {', '.join(choices)}")
+
+
+def column_names(table: Any) -> tuple[str, ...] | None:
+    """The names that a DataFrame or a Series carries, unless they are only positions."""
+    columns = getattr(table, "columns", None)
+    if columns is None:
+        name = getattr(table, "name", None)
+        return (name,) if isinstance(name, str) else None
+    names = list(columns)
+    return None if names == list(range(len(names))) else tuple(map(str, names))
+
+
+def require_same_row_order(name: str, table: Any, X: Any) -> None:
+    """Rows pair by position, which is a mistake if two indexes show another pairing."""
+    if not (hasattr(table, "iloc") and hasattr(X, "iloc")) or X.index.equals(table.index):
+        return
+    if set(X.index) == set(table.index):
+        raise InputError(
+            f"X and {name} have the same row labels in different orders: pass "
+            f"{name}.loc[X.index] to pair by label, or {name}.to_numpy() to pair by position"
+        )

@@ -1,0 +1,186 @@
+"""`certify`: find ever better candidates until the checker can decide."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..certificate import Certificate, Verdict
+from ..certificate.checker import Examination
+from ..certificate.frame import Frame
+from ..certificate.truth import compared_with
+from ..errors import InputError
+from ..problem import Problem
+from ..progress import track
+from ..reductions import Fit
+from ..solving import solve
+from ..solving.backends import Settings, solve_sequence
+from ..validation import Floats, Mask, as_number
+
+# solver="auto" goes through CVXPY up to this many coefficients, each block column counting 2,000.
+MAX_AUTO_MODEL_ENTRIES = 250_000
+MAX_CLAIM_UNKNOWNS = 120  # exact arithmetic for `unique` and `exact_recovery` alone
+POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
+TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
+MAX_SUPPORT_ROUNDS = 8
+
+
+def certify(
+    problem: Problem, lam: float, support: Any = None, truth: Any = None, solver: str = "auto"
+) -> Certificate:
+    """Decide whether the primal-dual witness succeeds for a support at λ, with a proof.
+
+    Args:
+        support: p̄×r̄. By default it is the estimate's own blocks, plus those tied at 1.
+            Unpenalised blocks always belong to it.
+        truth: a p×r matrix Θ*, whose support is taken and which the estimate is compared with.
+        solver: "prox", "clarabel" or "scs". "auto" takes S̃ from the dual variables of CVXPY with
+            Clarabel if the restricted problem is small enough, and else uses the prox solver.
+    """
+    settings = Settings.checked(problem, solver, tol=1e-8)
+    lam = as_number("lam", lam)
+    if lam == 0:
+        raise InputError("lam is 0, where the witness is undefined: pass a positive λ")
+    if truth is not None:
+        if support is not None:
+            raise InputError("support and truth are both given: truth has a support, so pass one")
+        truth = problem.as_theta(truth, "truth")
+        support = problem.blocks.support_of(truth)
+
+    search = _Search(problem, lam, settings, prefer_duals=solver == "auto")
+    if support is None:
+        search.examine_own_support()
+    else:
+        search.examine_support(problem.as_support(support))
+    certificate = search.certificate(own_support=support is None)
+    if truth is None:
+        return certificate
+    estimate = certificate.theta
+    if certificate.verdict is not Verdict.SUCCESS:
+        estimate = solve(problem, lam, tol=1e-10, start=estimate).theta
+    return compared_with(certificate, truth, problem.as_theta(estimate))
+
+
+class _Search:
+    """Holds the best candidate so far, and the checker's findings on it."""
+
+    examination: Examination
+
+    def __init__(self, problem: Problem, lam: float, settings: Settings, prefer_duals: bool):
+        self.problem, self.lam, self.frame = problem, lam, Frame(problem)
+        self.settings, self.prefer_duals = settings, prefer_duals
+        self.fits: list[Fit] = []
+        self.duals: list[Floats | None] = []
+
+    def examine_support(self, support: Mask) -> None:
+        self._solve(self._restricted_settings(support), support)
+        self._examine(support)
+        if self.examination.verdict is Verdict.UNDECIDED or not self._is_polished():
+            self._tighten(support)
+            self._examine(support)
+        self._settle_exactly()
+
+    def examine_own_support(self) -> None:
+        self._solve(self.settings, None)
+        support = self._nonzero_blocks()
+        if (restricted := self._restricted_settings(support)) != self.settings:
+            self._solve(restricted, support)
+        self._examine(self._nonzero_blocks())
+        if self.examination.verdict is not Verdict.SUCCESS or not self._is_polished():
+            self._tighten(None)
+            self._examine(self._nonzero_blocks())
+        for _ in range(MAX_SUPPORT_ROUNDS):
+            found = self.examination
+            lower = found.grid("lower")
+            if not (found.violating | (found.undecided & (lower > 1 - TIE_WIDTH))).any():
+                self._settle_exactly()
+                found, lower = self.examination, self.examination.grid("lower")
+            entering = found.violating | (found.undecided & (lower > 1 - TIE_WIDTH))
+            if not entering.any():
+                return
+            if (entering & found.grid("above_one")).any():
+                self._tighten(found.support | entering)
+            self._examine(found.support | entering)
+        self._settle_exactly()
+
+    def certificate(self, own_support: bool) -> Certificate:
+        certificate = self.examination.certificate()
+        design, discrepancy = self.problem.design, None
+        if all(dual is not None for dual in self.duals):
+            nu = np.empty(design.Y.shape)
+            for j, dual in enumerate(self.duals):
+                nu[:, self.problem.blocks.col_axis.block(j)] = dual
+            from_duals = self.problem.shaped(design.correlate(nu) / (design.n_samples * self.lam))
+            discrepancy = float(np.abs(from_duals - certificate.subgradient).max())
+        return replace(
+            certificate, own_support=own_support, solver=self.solver, dual_discrepancy=discrepancy
+        )
+
+    def _restricted_settings(self, support: Mask) -> Settings:
+        if self.prefer_duals:
+            entries = sum(c.model_entries + 2000 for c in self.problem.block_columns(support))
+            if entries <= MAX_AUTO_MODEL_ENTRIES:
+                return replace(self.settings, solver="clarabel")
+        return self.settings
+
+    def _solve(self, settings: Settings, support: Mask | None) -> None:
+        (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, polished=True)
+        self.solver, self.fits = settings.solver, [outcome.fit for outcome in outcomes]
+        self.duals = [outcome.dual_residual for outcome in outcomes]
+
+    def _tighten(self, support: Mask | None) -> None:
+        if self.problem.penalty.scalar_prox is None:
+            return
+        settings = replace(self.settings, solver="prox", tol=0.0, max_iter=5000)
+        start = self.problem.assemble(self.fits)
+        (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, start, True)
+        self.fits = [outcome.fit for outcome in outcomes]
+
+    def _nonzero_blocks(self) -> Mask:
+        support = self.problem.weights == 0
+        for j, fit in enumerate(self.fits):
+            support[fit.blocks, j] = True
+        return support
+
+    def _examine(self, support: Mask) -> None:
+        theta = self.problem.assemble(self.fits)
+        self.examination = Examination(self.frame, self.lam, support, theta)
+
+    def _is_polished(self) -> bool:
+        return all(found.kkt_residual <= POLISHED for found in self.examination.findings)
+
+    def _open_columns(self) -> dict[int, bool]:
+        """The block columns that exact arithmetic could settle, and whether the verdict is open."""
+        found = self.examination
+        if found.verdict is Verdict.FAILURE:
+            return {}
+        unsure = found.support & ~found.grid("always_nonzero") & ~found.grid("sometimes_zero")
+        undecided = found.undecided.any(axis=0)
+        return {
+            j: bool(undecided[j])
+            for j, column in enumerate(found.findings)
+            if undecided[j] or column.unique is None or (column.unique and unsure[:, j].any())
+        }
+
+    def _settle_exactly(self) -> None:
+        if not (columns := self._open_columns()):
+            return
+        from ..certificate.exact import MAX_UNKNOWNS, ExactColumn, fits_exact_arithmetic, to_floats
+        from ..polishing.rational import solve_exactly
+
+        problem, found, rational = self.problem, self.examination, {}
+        reduced, theta = problem.block_columns(found.support), found.theta.copy()
+        for j, verdict_is_open in track(columns.items(), "Exact arithmetic", len(columns)):
+            support = found.support[:, j]
+            if not fits_exact_arithmetic(problem, support | found.undecided[:, j]):
+                continue
+            exact = ExactColumn(problem, self.lam, j, support)
+            most = MAX_UNKNOWNS if verdict_is_open else MAX_CLAIM_UNKNOWNS
+            if solution := solve_exactly(exact, reduced[j], self.fits[j], most):
+                rational[j], inside = solution, exact.rows < len(theta)
+                theta[exact.rows[inside, None], exact.responses] = to_floats(solution)[inside]
+        if rational:
+            scaled = problem.design.from_user_units(theta)
+            self.fits = [column.fit_of(scaled) for column in reduced]
+            self.examination = Examination(self.frame, self.lam, found.support, theta)
+            self.examination.consider(rational)
