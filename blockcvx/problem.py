@@ -45,6 +45,7 @@ class Problem:
     feature_names: tuple[str, ...] | None
     response_names: tuple[str, ...] | None
     is_vector: bool
+    _squares: Floats
 
     def __init__(
         self,
@@ -70,7 +71,7 @@ class Problem:
             raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
         validation.require_same_row_order("Y", Y, X)
         validation.require_same_row_order("sample_weight", sample_weight, X)
-        validation.checked_column_squares("X", matrix)
+        squares = validation.checked_column_squares("X", matrix)
         _check_responses(responses)
         if blocks is None:
             blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
@@ -89,6 +90,7 @@ class Problem:
             feature_names=_as_names("feature_names", feature_names, X, p),
             response_names=_as_names("response_names", response_names, Y, r),
             is_vector=is_vector,
+            _squares=squares,
         )
         vars(self)["weights"] = self._as_weights(weights)
 
@@ -105,6 +107,8 @@ class Problem:
     @cached_property
     def design(self) -> Design:
         """The centred, weighted and scaled data that the solvers work on."""
+        if self.sample_weight is None and not self.fit_intercept and not self.standardize:
+            return Design(self.X, self.Y, len(self.Y), known_squares=self._squares)
         return standard_design(
             self.X,
             self.Y,

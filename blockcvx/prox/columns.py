@@ -17,7 +17,7 @@ class DenseColumns:
         self._X, self._basis = X, basis
         self.rows = self._storage = np.empty((0, len(X)))  # the columns, transposed
         self.sweep_length = 3.0 * len(X)
-        self.gram_limit = min(2 * len(X) + 32, X.shape[1])
+        self.gram_limit = min(int(2.5 * len(X)) + 32, X.shape[1])
 
     def append(self, columns: Indices) -> None:
         old, size = len(self.rows), len(self.rows) + len(columns)

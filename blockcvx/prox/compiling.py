@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 from numba import types
+from numba.core.types.function_type import CompileResultWAP
 from numba.extending import register_jitable
 
 from .. import penalties
@@ -18,8 +19,11 @@ INDICES = types.intp[::1]
 PROX_SIGNATURE = types.void(VECTOR, types.intp, types.intp, types.float64, VECTOR)
 PROX = types.FunctionType(PROX_SIGNATURE)
 
-# Sums may be reordered so that they vectorise; NaN and inf keep their meaning.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},  # sums vectorise; NaN and inf keep their meaning
+    "error_model": "numpy",
+    "_nrt": False,  # kernels allocate nothing, so they need no reference counts
+}
 
 
 def kernel(signature: Any) -> Callable[[Any], Any]:
@@ -37,8 +41,28 @@ def kernel(signature: Any) -> Callable[[Any], Any]:
 
 
 def helper(function: Any) -> Any:
-    """A piece of a kernel. It allocates nothing, so it needs no reference counting."""
-    return register_jitable(_nrt=False, **_OPTIONS)(function)
+    """A small loop, inlined wherever it is used."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def part(function: Any) -> Any:
+    """A larger piece of a kernel."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+class _ProxAddress(types.WrapperAddressProtocol):
+    """numba looks up a compiled function's address on every call, which this spares it."""
+
+    _numba_type_ = PROX
+
+    def __init__(self, dispatcher: Any) -> None:
+        self._compiled = CompileResultWAP(dispatcher.overloads[PROX_SIGNATURE.args])
+
+    def __wrapper_address__(self) -> int:
+        return self._compiled.address
+
+    def signature(self) -> Any:
+        return PROX_SIGNATURE
 
 
 _register_once = cache(helper)
@@ -57,4 +81,4 @@ def compiled_prox(prox: Prox) -> Any:
         _ = version
         prox(block, size, n_cols, t, parameters)
 
-    return kernel(PROX_SIGNATURE)(entry)
+    return _ProxAddress(kernel(PROX_SIGNATURE)(entry))

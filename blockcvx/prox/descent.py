@@ -5,53 +5,58 @@ from threading import Event
 
 import numpy as np
 
-from ..duality import Assessment, penalty_term
+from ..duality import Assessment
 from ..reductions import BlockColumn, Fit, Outcome
-from ..validation import Floats, Indices
+from ..validation import Floats
+from .choosing import Chooser
+from .levels import Levels
 from .newton import Newton, newton_cost
 from .threads import one_blas_thread
 from .working_set import WorkingSet
 
-NEARLY_VIOLATING = 0.93  # blocks above this share of λ join early, which saves rounds
 LONGEST_CALL = 2e8  # counted nanoseconds in the kernel before Python may see Ctrl-C
-TYPICAL_NEWTON_ITERATIONS = 15
+TYPICAL_NEWTON_ITERATIONS = 16
 MAX_IDLE_ROUNDS = 6
 
 
 class Descent:
     """Alternates with full passes over X: `judge` reads one, and `improve` asks for the next."""
 
-    def __init__(self, column: BlockColumn, cancelled: Event, start: Fit | None = None) -> None:
-        self.column, self.working = column, WorkingSet(column, start)
+    def __init__(
+        self, column: BlockColumn, levels: Levels, cancelled: Event, start: Fit | None = None
+    ) -> None:
+        self.column, self.levels, self.working = column, levels, WorkingSet(column, start)
         self.residual = column.target if start is None else self.working.residual()
+        self.needs_pass, self._measured = True, False
         self._cancelled = cancelled
-        self._levels: Floats | None = None
         self._newton_reach = 0.0  # positive once Newton has been needed
-        X = column.design.X
-        self._pass_cost = X.size * (0.2 + 0.04 * len(column.responses)) + 1e5
+        self._pass_cost = column.design.X.size * (0.1 + 0.025 * len(column.responses)) + 1e5
 
     def aim(self, lam: float, tol: float, max_iter: int) -> None:
         """Start on a new λ from the present iterate."""
         self.lam, self._tol, self._max_iter = lam, tol, max_iter
         self.iterations = self._idle_rounds = 0
+        self._chooser = Chooser(self.working, lam, self._pass_cost)
         self._least_gap, self._caution = math.inf, 0.5
 
-    @property
-    def needs_pass(self) -> bool:
-        return self._levels is None
-
-    def observe(self, correlation: Floats) -> None:
-        """Take in XᵀR for the present residual. None of this depends on λ."""
-        working = self.working
-        self._levels = self.column.entry_levels(correlation)
-        self._highest_level = float(self._levels.max())
-        self._squares = float(np.vdot(self.residual, self.residual))
-        self._alignment = float(np.vdot(working.theta, correlation[working.rows]))
-        thresholds = self.column.thresholds(1.0, working.blocks)
-        self._unit_penalty = penalty_term(working.penalty, working.axis, working.theta, thresholds)
+    def _measure(self) -> None:
+        """The parts of the gap that do not depend on λ."""
+        working, residual = self.working, self.residual
+        self._squares = float(np.vdot(residual, residual))
+        self._alignment = self._unit_penalty = 0.0
+        self._norms = working.curvatures
+        if len(working.blocks):
+            correlation = working.columns.correlate(residual, 0)
+            self.levels.settle(working, correlation)
+            self._alignment = float(np.vdot(working.theta, correlation))
+            self._norms = working.axis.per_block(working.penalty.value, working.theta)
+            self._unit_penalty = float(self._norms @ self.column.thresholds(1.0, working.blocks))
+        self._highest_level, self._measured = float(self.levels.ceiling.max()), True
 
     def judge(self) -> bool:
         """Whether this λ is finished."""
+        if not self._measured:
+            self._measure()
         self.assessment: Assessment = self.column.assessment(
             self.lam,
             residual_squares=self._squares,
@@ -69,43 +74,20 @@ class Descent:
         return Outcome(self.column.complete(self.working.fit()), self.assessment, self.iterations)
 
     def improve(self) -> None:
-        n, gap = self.column.design.n_samples, self.assessment.gap
-        grew = self._update_working_set()
-        if not grew:
+        n, (objective, gap, null) = self.column.design.n_samples, self.assessment
+        expects_more = self._chooser.update(
+            self.levels.ceiling, self._norms > 0, generous=self._newton_reach > 0
+        )
+        if expects_more is None:
             self._idle_rounds = self._idle_rounds + 1 if gap > 0.9 * self._least_gap else 0
             self._least_gap = min(self._least_gap, gap)
-        objective = self.assessment.objective
-        likely = self.assessment._replace(objective=max(objective - gap, 0.3 * objective))
+        likely = Assessment(max(objective - gap, 0.3 * objective), gap, null)
         goal = self._caution * n * likely.allowance(self._tol)
-        rough_goal = 0.02 * n * gap if grew else goal
-        if len(self.working.blocks) and self._minimise(goal, rough_goal) <= goal and not grew:
+        rough_goal = 0.1 * n * gap if expects_more else goal
+        if self._minimise(goal, rough_goal) <= goal and expects_more is None:
             self._caution /= 5  # should the gap disagree with the forecast, aim lower next time
-        self.residual, self._levels = self.working.residual(), None
-
-    def _update_working_set(self) -> bool:
-        """Bring in the worst violators, and say whether there were any."""
-        working, levels = self.working, self._levels
-        assert levels is not None
-        outside = levels.copy()
-        outside[working.blocks] = 0
-        if not outside.max() > self.lam:
-            return False
-        nonzero = working.axis.nonzero(working.theta)
-        wanted = nonzero | (levels[working.blocks] > NEARLY_VIOLATING * self.lam)
-        if wanted.sum() < 0.8 * len(wanted):
-            working.keep(wanted)
-        working.add(self._entering(outside, int(nonzero.sum())))
-        return True
-
-    def _entering(self, levels: Floats, n_active: int) -> Indices:
-        axis, r = self.column.axis, len(self.column.responses)
-        # The Gram matrix of this many columns costs a fraction of a pass over X.
-        affordable = 0.5 * math.sqrt(axis.length * (r + 4)) * len(axis) / axis.length
-        room = max(10, int(affordable), n_active)
-        candidates = (levels > NEARLY_VIOLATING * self.lam).nonzero()[0]
-        if len(candidates) > room:
-            candidates = np.sort(candidates[np.argpartition(levels[candidates], -room)[-room:]])
-        return candidates
+        self.residual, self._measured = self.working.residual(), False
+        self.needs_pass = not self.levels.carry_over(self.residual, self.working, self.lam)
 
     def _sweep(self, thresholds: Floats, goal: float, rough_goal: float, cost: float) -> float:
         sweep_cost = self.working.sweep_cost()
@@ -122,11 +104,12 @@ class Descent:
 
     def _minimise(self, goal: float, rough_goal: float) -> float:
         """Descend on the working set, and turn to Newton if that promises to be cheaper."""
+        if not len(self.working.blocks):
+            return 0.0
         thresholds = self.column.thresholds(self.lam, self.working.blocks)
-        enough = max(goal, rough_goal)
-        budget = 30 * self.working.sweep_cost() + 3e5
-        forecast = self._sweep(thresholds, goal, rough_goal, budget)
-        spent = budget
+        enough, sweep_cost = max(goal, rough_goal), self.working.sweep_cost()
+        spent = (15 if self._newton_reach else 40) * sweep_cost + 3e5
+        forecast = self._sweep(thresholds, goal, rough_goal, spent)
         while forecast > enough and not self._out_of_time():
             newton_total = TYPICAL_NEWTON_ITERATIONS * newton_cost(self.working)
             budget = min(max(spent / 2, min(newton_total / 10, 2 * spent)), LONGEST_CALL)
@@ -135,12 +118,10 @@ class Descent:
             if not forecast > enough:
                 break
             rate = math.log(max(previous / forecast, 1.0)) / budget
-            hopeless = math.log(forecast / max(enough, 1e-300)) > rate * newton_total
-            if newton_total < math.inf and (
-                spent > newton_total or (hopeless and 8 * spent > newton_total)
-            ):
+            slower = math.log(forecast / max(enough, 1e-300)) > rate * newton_total
+            if spent > newton_total or (slower and 8 * spent > newton_total):
                 return self._finish_with_newton(thresholds, enough, forecast)
-            if spent > 1000 * self.working.sweep_cost() and rate == 0:
+            if spent > 1000 * sweep_cost and rate == 0:
                 break  # perhaps at the limit of rounding: let the gap say
         return forecast
 

@@ -1,4 +1,4 @@
-"""The compiled loops: block coordinate descent with Anderson extrapolation, for any prox.
+"""The compiled kernels: block coordinate descent with Anderson extrapolation, for any prox.
 
 The descent keeps a `state` in step with Θ, in one of three forms:
 
@@ -11,64 +11,19 @@ The descent keeps a `state` in step with Θ, in one of three forms:
 import math
 from typing import Any
 
-import numpy as np
 from numba import types
 
-from .compiling import INDICES, MATRIX, PROX, VECTOR, helper, kernel
+from .compiling import INDICES, MATRIX, PROX, VECTOR, kernel, part
+from .loops import copy, dot, dots, subtract, subtract_rows
 
 GRAM, DENSE, SPARSE = 0, 1, 2
-MEMORY = 6  # differences that the extrapolation remembers
-BATCH = 4  # rows that update the state together, to save loads and stores
+MEMORY = 4  # differences that the extrapolation remembers
+BATCH = 4  # rows that update the state together
 # A prox output this small beside its input is a tie at the threshold, seen through rounding.
 NEGLIGIBLE = 1e-15
 
 
-@helper
-def _dot(left: Any, right: Any, length: int) -> float:
-    total = 0.0
-    for e in range(length):
-        total += left[e] * right[e]
-    return total
-
-
-@helper
-def _subtract(target: Any, factor: float, source: Any, length: int) -> None:
-    for e in range(length):
-        target[e] -= factor * source[e]
-
-
-@helper
-def _copy(target: Any, source: Any, length: int) -> None:
-    for e in range(length):
-        target[e] = source[e]
-
-
-@helper
-def _flush(rows: Any, state: Any, queue: Any, changes: Any, queued: int) -> None:
-    length = state.shape[1]
-    if queued == BATCH:
-        r0, r1, r2, r3 = rows[queue[0]], rows[queue[1]], rows[queue[2]], rows[queue[3]]
-        for c in range(state.shape[0]):
-            f0, f1, f2, f3 = changes[0, c], changes[1, c], changes[2, c], changes[3, c]
-            line = state[c]
-            for e in range(length):
-                line[e] = line[e] - f0 * r0[e] - f1 * r1[e] - f2 * r2[e] - f3 * r3[e]
-    else:
-        for q in range(queued):
-            for c in range(state.shape[0]):
-                _subtract(state[c], changes[q, c], rows[queue[q]], length)
-
-
-@helper
-def _shrink(prox: Any, parameters: Any, point: Any, out: Any, size: int, r: int, t: float) -> None:
-    _copy(out, point, size)
-    prox(out, size, r, t, parameters)
-    if _dot(out, out, size) <= NEGLIGIBLE**2 * _dot(point, point, size):
-        for e in range(size):
-            out[e] = 0.0
-
-
-@helper
+@part
 def _sweep(
     prox: Any,
     parameters: Any,
@@ -85,35 +40,35 @@ def _sweep(
     moves: Any,
     scratch: Any,
     queue: Any,
-    changes: Any,
 ) -> tuple[float, float]:
     """Visit every block once. Returns the penalty and the largest relative KKT residual."""
     pointers, indices, data, n_samples = sparse
-    pull, current, point, trial, bent = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    changes, pull, point = scratch, scratch[BATCH], scratch[BATCH + 1]
+    trial, total, bent = scratch[BATCH + 2], scratch[BATCH + 3], scratch[BATCH + 4]
+    # In the dense form, waiting rows cost a dot product each, which few responses do not repay.
+    waits = form == GRAM or r >= 4
     penalty, worst, queued = 0.0, 0.0, 0
     for i in range(len(thresholds)):
         first, height = starts[i], starts[i + 1] - starts[i]
-        size, base = height * r, first * r
-        corner = first if form == GRAM else 0
+        size, block = height * r, theta[first * r :]
         for a in range(height):
             j, line = first + a, pull[a * r :]
             if form == GRAM:
                 for c in range(r):
                     line[c] = state[c, j]
-                for q in range(queued):
-                    _subtract(line, rows[queue[q], j], changes[q], r)
             elif form == DENSE:
-                for c in range(r):
-                    line[c] = _dot(rows[j], state[c], state.shape[1])
+                dots(line, state, rows[j], r)
             else:
                 for c in range(r):
                     line[c] = 0.0
                 for e in range(pointers[j], pointers[j + 1]):
                     entry = -data[e] if indices[e] < n_samples else data[e]
-                    _subtract(line, entry, state[indices[e]], r)
+                    subtract(line, entry, state[indices[e]], r)
+            for q in range(queued):
+                waiting = rows[queue[q]]
+                overlap = waiting[j] if form == GRAM else dot(waiting, rows[j], len(waiting))
+                subtract(line, overlap, changes[q], r)
 
-        old = theta[base:]
-        _copy(current, old, size)
         # More steps on a block are worth taking while they cost less than updating the state.
         steps_left = min(1 + state.size // (8 * size + 64 * r), 8) if height > 1 else 1
         opening, value = -1.0, 0.0
@@ -121,99 +76,114 @@ def _sweep(
             curvature = curvatures[i]
             step = 1.0 / curvature
             for e in range(size):
-                point[e] = current[e] + step * pull[e]
-            _shrink(prox, parameters, point, trial, size, r, step * thresholds[i])
-            moved, removed, value = 0.0, 0.0, 0.0
+                point[e] = trial[e] = block[e] + step * pull[e]
+            prox(trial, size, r, step * thresholds[i], parameters)
+            moved, removed, kept, value = 0.0, 0.0, 0.0, 0.0
             for e in range(size):
-                excess = point[e] - trial[e]
-                point[e] = trial[e] - current[e]
-                moved += point[e] * point[e]
+                x = trial[e]
+                excess, change = point[e] - x, x - block[e]
+                point[e] = change
+                moved += change * change
                 removed += excess * excess
-                value += curvature * excess * trial[e]  # t‖x‖ = ⟨v − x, x⟩ for x = prox(v)
+                kept += x * x
+                value += excess * x  # t‖x‖ = ⟨v − x, x⟩ for x = prox(v)
+            if 0.0 < kept <= NEGLIGIBLE**2 * removed:
+                for e in range(size):
+                    point[e], trial[e] = -block[e], 0.0
             if moved > 0.0 and height > 1:
                 for e in range(size):
                     bent[e] = 0.0
                 for a in range(height):
-                    line = local[first + a][corner:]
+                    line = local[first + a][first if form == GRAM else 0 :]
                     if r == 1:
-                        bent[a] = -_dot(line, point, height)
+                        bent[a] = -dot(line, point, height)
                     else:
                         for b in range(height):
-                            _subtract(bent[a * r :], line[b], point[b * r :], r)
-                observed = -_dot(bent, point, size) / moved
+                            subtract(bent[a * r :], line[b], point[b * r :], r)
+                observed = -dot(bent, point, size) / moved
                 if observed > 1.3 * curvature:
                     curvatures[i] = observed
                     continue
-                _subtract(pull, -1.0, bent, size)
-            _copy(current, trial, size)
+                subtract(pull, -1.0, bent, size)
+            copy(block, trial, size)
             steps_left -= 1
             if opening < 0.0:
                 opening = moved
+                copy(total, point, size)
                 if moved > worst * removed:
                     worst = min(moved / removed, 1.0)
+            else:
+                subtract(total, -1.0, point, size)
             if moved <= 0.02 * opening:
                 break
-        penalty += value
+        penalty += curvatures[i] * value
 
-        scale = math.sqrt(curvatures[i])
+        scale, record = math.sqrt(curvatures[i]), moves[first * r :]
+        for e in range(size):
+            record[e] = scale * total[e]
         for a in range(height):
-            changed = False
-            for c in range(r):
-                change = current[a * r + c] - old[a * r + c]
-                changes[queued, c] = change
-                moves[base + a * r + c] = scale * change
-                changed |= change != 0.0
-            if changed and form == SPARSE:
+            if opening > 0.0 and form == SPARSE:
                 for e in range(pointers[first + a], pointers[first + a + 1]):
-                    _subtract(state[indices[e]], data[e], changes[0], r)
-            elif changed:
+                    subtract(state[indices[e]], data[e], total[a * r :], r)
+            elif opening > 0.0:
+                copy(changes[queued], total[a * r :], r)
                 queue[queued] = first + a
                 queued += 1
-            last = a == height - 1 and (form == DENSE or i == len(thresholds) - 1)
-            if queued == BATCH or (last and queued > 0):
-                _flush(rows, state, queue, changes, queued)
+            due = a == height - 1 and (not waits or i == len(thresholds) - 1)
+            if queued == BATCH or (due and queued > 0):
+                subtract_rows(state, changes, rows, queue, queued)
                 queued = 0
-        _copy(old, current, size)
     return penalty, math.sqrt(worst)
 
 
-@helper
+@part
 def _loss(form: int, state: Any, theta: Any, correlation: Any, n_samples: int) -> float:
     """½‖R‖², up to a constant."""
-    total = 0.0
+    total, r = 0.0, correlation.shape[1]
     if form == GRAM:
-        for j in range(theta.shape[0]):
-            for c in range(theta.shape[1]):
-                total -= theta[j, c] * (correlation[j, c] + state[c, j])
+        for j in range(correlation.shape[0]):
+            line = theta[j * r :]
+            for c in range(r):
+                total -= line[c] * (correlation[j, c] + state[c, j])
     else:
         for k in range(state.shape[0]):
-            squares = _dot(state[k], state[k], state.shape[1])
+            squares = dot(state[k], state[k], state.shape[1])
             total += -squares if form == SPARSE and k >= n_samples else squares
     return 0.5 * total
 
 
-@helper
+@part
+def _record(log: Any, slot: int, latest: Any) -> None:
+    difference, previous = log[slot], log[MEMORY]
+    for e in range(len(latest)):
+        difference[e] = latest[e] - previous[e]
+        previous[e] = latest[e]
+
+
+@part
 def _mixing_weights(products: Any, system: Any, count: int) -> bool:
-    """Solve the normal equations, whose right side and solution are column `count` of `system`."""
+    """Solve the normal equations; right side and solution are the last column of `system`."""
     for a in range(count):
-        _copy(system[a], products[a], count)
+        for b in range(MEMORY):
+            system[a, b] = products[a, b] if b < count else 0.0
         system[a, a] *= 1.0 + 1e-9
     for a in range(count):
         pivot = system[a, a]
         if not pivot > 0.0:
             return False
-        for b in range(count + 1):
-            system[a, b] /= pivot
+        for e in range(MEMORY + 1):
+            system[a, e] /= pivot
         for b in range(count):
-            if b != a:
-                _subtract(system[b], system[b, a], system[a], count + 1)
+            factor = system[b, a] if b != a else 0.0
+            for e in range(MEMORY + 1):
+                system[b, e] -= factor * system[a, e]
     return True
 
 
 @kernel(
     types.Tuple((types.intp, types.float64))(
         *(PROX, VECTOR, types.intp, MATRIX, INDICES, INDICES, VECTOR, types.intp, MATRIX),
-        *(INDICES, VECTOR, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX),
+        *(INDICES, VECTOR, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, INDICES),
         *(types.float64, types.float64, types.intp, types.intp),
     )
 )
@@ -232,8 +202,12 @@ def descend(
     curvatures: Any,
     correlation: Any,
     state: Any,
-    theta: Any,
+    iterate: Any,
+    iterate_log: Any,
+    move_log: Any,
     scratch: Any,
+    small: Any,
+    queue: Any,
     goal: float,
     rough_goal: float,
     cheap_sweeps: int,
@@ -241,30 +215,25 @@ def descend(
 ) -> tuple[int, float]:
     """Sweep until a forecast of the gap meets `goal`, or `rough_goal` after `cheap_sweeps`.
 
-    Returns the number of sweeps and the forecast, which only schedules work.
+    The one row of `iterate` holds Θ and then the memory of `state`. Each log holds differences
+    between successive sweeps, and then the latest sweep itself. Returns the number of sweeps and
+    the forecast, which only schedules work.
     """
-    r, n_theta, n_state = theta.shape[1], theta.size, state.size
-    flat_theta, flat_state = theta.reshape(n_theta), state.reshape(n_state)
-    queue, changes = np.empty(BATCH, np.intp), np.empty((BATCH, r))
-    # Differences between successive sweeps; the last row of each holds the latest sweep.
-    move_log, theta_log = np.empty((MEMORY + 2, n_theta)), np.empty((MEMORY + 1, n_theta))
-    state_log = np.empty((MEMORY + 1, n_state))
-    products, system = np.empty((MEMORY, MEMORY)), np.empty((MEMORY, MEMORY + 1))
-    moves, sparse = move_log[MEMORY + 1], (pointers, indices, data, n_samples)
-
+    r, both, moves = correlation.shape[1], iterate[0], move_log[MEMORY + 1]
+    products, system, weights = small[:MEMORY], small[MEMORY : 2 * MEMORY], small[2 * MEMORY :]
+    sparse = (pointers, indices, data, n_samples)
     sweeps, recorded, rest, extrapolated = 0, -1, 0, False
     best, forecast = math.inf, math.inf
     while True:
         penalty, residual = _sweep(
             prox, parameters, form, rows, sparse, local, starts, thresholds, curvatures,
-            state, flat_theta, r, moves, scratch, queue, changes,
+            state, both, r, moves, scratch, queue,
         )  # fmt: skip
         sweeps += 1
-        loss = _loss(form, state, theta, correlation, n_samples)
+        loss = _loss(form, state, both, correlation, n_samples)
         if extrapolated and not loss + penalty <= best + 1e-14 * (abs(loss) + penalty):
-            _copy(flat_theta, theta_log[MEMORY], n_theta)
-            _copy(flat_state, state_log[MEMORY], n_state)
-            recorded, rest, extrapolated = 0, 2, False
+            copy(both, iterate_log[MEMORY], len(both))
+            recorded, rest, extrapolated = 0, 1, False
             if sweeps >= max_sweeps:
                 return sweeps, forecast
             continue
@@ -274,22 +243,20 @@ def descend(
             return sweeps, forecast
 
         slot = max(recorded, 0) % MEMORY
-        for log, latest in ((move_log, moves), (theta_log, flat_theta), (state_log, flat_state)):
-            difference, previous = log[slot], log[MEMORY]
-            for e in range(len(latest)):
-                difference[e] = latest[e] - previous[e]
-                previous[e] = latest[e]
+        _record(move_log, slot, moves)
+        _record(iterate_log, slot, both)
         recorded += 1
-        count = min(recorded, MEMORY)
-        for m in range(count):
-            products[m, slot] = products[slot, m] = _dot(move_log[m], move_log[slot], n_theta)
-            system[m, count] = _dot(move_log[m], moves, n_theta)
         rest -= 1
+        count = min(recorded, MEMORY)
+        dots(products[slot], move_log, move_log[slot], count)
+        dots(weights[0], move_log, moves, count)
+        for m in range(count):
+            products[m, slot], system[m, MEMORY] = products[slot, m], weights[0, m]
         extrapolated = rest < 0 and count > 0 and _mixing_weights(products, system, count)
         if extrapolated:
             for m in range(count):
-                _subtract(flat_theta, system[m, count], theta_log[m], n_theta)
-                _subtract(flat_state, system[m, count], state_log[m], n_state)
+                weights[m, 0], queue[m] = system[m, MEMORY], m
+            subtract_rows(iterate, weights, iterate_log, queue, count)
 
 
 @kernel(types.void(PROX, VECTOR, INDICES, VECTOR, types.intp, VECTOR, VECTOR))
@@ -297,15 +264,21 @@ def shrink_blocks(
     prox: Any, parameters: Any, starts: Any, thresholds: Any, r: int, points: Any, out: Any
 ) -> None:
     for i in range(len(thresholds)):
-        base, size = starts[i] * r, (starts[i + 1] - starts[i]) * r
-        _shrink(prox, parameters, points[base:], out[base:], size, r, thresholds[i])
+        size = (starts[i + 1] - starts[i]) * r
+        point, block = points[starts[i] * r :], out[starts[i] * r :]
+        copy(block, point, size)
+        prox(block, size, r, thresholds[i], parameters)
+        if dot(block, block, size) <= NEGLIGIBLE**2 * dot(point, point, size):
+            for e in range(size):
+                block[e] = 0.0
 
 
 @kernel(types.void(types.Array(types.float64, 2, "A", readonly=True), INDICES, MATRIX))
 def gather_columns(matrix: Any, columns: Any, out: Any) -> None:
     """out = matrix[:, columns]ᵀ, in tiles that suit either memory order."""
-    for top in range(0, matrix.shape[0], 16):
-        bottom = min(top + 16, matrix.shape[0])
+    for top in range(0, matrix.shape[0], 32):
+        tile = matrix[top : top + 32]
         for j in range(len(columns)):
-            for k in range(top, bottom):
-                out[j, k] = matrix[k, columns[j]]
+            source, target = tile[:, columns[j]], out[j][top:]
+            for k in range(len(source)):
+                target[k] = source[k]

@@ -1,6 +1,7 @@
 """The outer loop: block columns advance side by side and share their passes over X."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from threading import Event
 
 import numpy as np
@@ -8,6 +9,8 @@ import numpy as np
 from ..progress import Progress
 from ..reductions import BlockColumn, Fit, Outcome
 from .descent import Descent
+from .levels import Levels
+from .passes import Passes
 from .polish import polish
 from .threads import thread_map
 
@@ -28,18 +31,22 @@ def solve_columns(
 
     A `polished` outcome keeps the assessment from before polishing.
     """
-    cancelled = Event()
-    descents = [
-        Descent(column, cancelled, None if starts is None else starts[j])
-        for j, column in enumerate(columns)
-    ]
+    cancelled, first = Event(), columns[0]
+    passes, gains, descents = Passes(first.design), {}, []
+    for j, column in enumerate(columns):
+        if (width := len(column.responses)) not in gains:
+            gain = partial(first.penalty.gain, n_cols=width)
+            gains[width] = first.axis.per_block(gain, passes.norms[:, None])
+        levels = Levels(column, passes, gains[width])
+        descents.append(Descent(column, levels, cancelled, None if starts is None else starts[j]))
+
     with thread_map(n_jobs, cancelled) as run, Progress("Solving") as progress:
         for lam in lams:
             for descent in descents:
                 descent.aim(lam, tol, max_iter)
             pending = descents
             while pending:
-                unfinished = run(_round, _batches(pending))
+                unfinished = run(partial(_round, passes), _batches(pending))
                 pending = [descent for batch in unfinished for descent in batch]
                 run(Descent.improve, pending)
                 progress.advance(0)
@@ -61,13 +68,14 @@ def _batches(descents: list[Descent]) -> list[list[Descent]]:
     return batches
 
 
-def _round(batch: list[Descent]) -> list[Descent]:
-    """One pass over X; returns the block columns whose gap is still too large."""
+def _round(passes: Passes, batch: list[Descent]) -> list[Descent]:
+    """At most one pass over X; returns the block columns whose gap is still too large."""
     if stale := [descent for descent in batch if descent.needs_pass]:
+        rough = all(d.levels.tolerates_rough(d.residual, d.lam) for d in stale)
         residuals = np.concatenate([descent.residual for descent in stale], axis=1)
-        correlation, start = stale[0].column.design.correlate(residuals), 0
+        correlation, start = passes.correlate(residuals, rough), 0
         for descent in stale:
             stop = start + len(descent.column.responses)
-            descent.observe(correlation[:, start:stop])
-            start = stop
+            descent.levels.read(correlation[:, start:stop], descent.residual, rough)
+            descent.needs_pass, start = False, stop
     return [descent for descent in batch if not descent.judge()]

@@ -59,6 +59,8 @@ class WorkingSet:
         size = len(self.rows)
         if self._gram is not None and size > self.columns.gram_limit:
             self._gram, old = None, 0
+        elif self._gram is None and size < 0.8 * self.columns.gram_limit:
+            self._gram, old = _NO_MATRIX, 0
         if self._gram is None:
             self._extend_block_grams(old)
         elif not old:
@@ -130,24 +132,33 @@ class WorkingSet:
     def descend(
         self, thresholds: Floats, goal: float, rough_goal: float, cheap_sweeps: int, max_sweeps: int
     ) -> tuple[int, float]:
-        """Improve `theta` in place; see `kernels.descend`."""
+        """Improve `theta`; see `kernels.descend`."""
+        (k, r), no_sparse = self.theta.shape, (_NO_INDICES, _NO_INDICES, _NO_VALUES, 0)
         layout: tuple[Any, ...]
         if self._gram is not None:
-            state = (self.correlation - self.gram_times(self.theta)).T.copy()
-            layout = (kernels.GRAM, self._gram, _NO_INDICES, _NO_INDICES, _NO_VALUES, 0, self._gram)
+            start = (self.correlation - self.gram_times(self.theta)).T
+            layout = (kernels.GRAM, self._gram, *no_sparse, self._gram)
         elif isinstance(self.columns, DenseColumns):
-            state = self.residual().T.copy()
-            layout = (kernels.DENSE, self.columns.rows, _NO_INDICES, _NO_INDICES, _NO_VALUES, 0)
-            layout += (self._block_grams,)
+            start = self.residual().T
+            layout = (kernels.DENSE, self.columns.rows, *no_sparse, self._block_grams)
         else:
-            residual = self.residual()
-            state = np.zeros((self.columns.extended_length, residual.shape[1]))
-            state[: len(residual)] = residual
-            layout = (kernels.SPARSE, _NO_MATRIX, *self.columns.extended(), len(residual))
-            layout += (self._block_grams,)
-        scratch = np.empty((5, self.axis.largest * self.theta.shape[1]))
-        return kernels.descend(
+            start, d = np.zeros((self.columns.extended_length, r)), len(self.column.target)
+            start[:d] = self.residual()
+            layout = (kernels.SPARSE, _NO_MATRIX, *self.columns.extended(), d, self._block_grams)
+        iterate, memory = np.empty((1, k * r + start.size)), kernels.MEMORY
+        theta, state = iterate[0, : k * r].reshape(k, r), iterate[0, k * r :].reshape(start.shape)
+        theta[:], state[:] = self.theta, start
+        workspace = (
+            np.empty((memory + 1, iterate.size)),
+            np.empty((memory + 2, k * r)),
+            np.empty((kernels.BATCH + 5, self.axis.largest * r)),
+            np.empty((3 * memory, memory + 1)),
+            np.empty(max(memory, kernels.BATCH), np.intp),
+        )
+        result = kernels.descend(
             *(self._prox, self._parameters, *layout, self.axis.starts, thresholds, self.curvatures),
-            *(self.correlation, state, self.theta, scratch),
+            *(self.correlation, state, iterate, *workspace),
             *(goal, rough_goal, cheap_sweeps, max_sweeps),
         )
+        self.theta = theta
+        return result

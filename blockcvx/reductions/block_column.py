@@ -41,7 +41,7 @@ class BlockColumn:
     ) -> None:
         self.design, self.axis, self.responses = design, axis, responses
         self.penalty, self.weights = penalty, weights
-        self.Y = self.target = design.Y[:, responses]
+        self.Y = self.target = design.Y.take(responses, axis=1)
         self.null_objective = 0.5 * float(np.vdot(self.Y, self.Y)) / design.n_samples
         self.basis = design.constant
         self.unpenalised = (weights == 0).nonzero()[0]

@@ -26,6 +26,8 @@ class Design:
     x_mean: Floats | None = None
     y_mean: Floats | None = None
     constant: Floats | None = None
+    # Each column's sum of squares, if X is still the user's, whose validation found them.
+    known_squares: Floats | None = None
 
     def correlate(self, residual: Floats) -> Floats:
         """XᵀR."""
@@ -63,6 +65,7 @@ class Design:
             self,
             X=np.vstack([triangle, np.zeros(triangle.shape[1])]),
             Y=np.vstack([rotated, leftover]),
+            known_squares=None,
         )
 
 
@@ -90,9 +93,7 @@ def remove_span(basis: Floats | None, matrix: Floats) -> Floats:
 def standard_design(
     X: Any, Y: Floats, *, fit_intercept: bool, standardize: bool, sample_weight: Floats | None
 ) -> Design:
-    """Reduce the user's data. X is copied at most once, and only if it has to change."""
-    if sample_weight is None and not fit_intercept and not standardize:
-        return Design(X, Y, len(Y))
+    """Reduce the user's data. This copies X once."""
     shares = np.ones(len(Y)) if sample_weight is None else sample_weight / sample_weight.max()
     kept = np.flatnonzero(shares)
     shares = shares[kept] / shares.sum()

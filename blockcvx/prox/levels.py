@@ -1,0 +1,53 @@
+"""Upper bounds on the entry levels of one block column's blocks, kept current at little cost."""
+
+import numpy as np
+
+from ..reductions import BlockColumn
+from ..validation import Floats
+from .passes import Passes
+from .working_set import WorkingSet
+
+MAX_ROUGH_SHARE = 0.06  # of λ, that the error of a single-precision pass may take
+
+
+class Levels:
+    """`ceiling[i]` ≥ ‖X_iᵀR‖_*/(n·w_i), with equality on the working set.
+
+    A ceiling that is too high can only enlarge the gap, so no shortcut here can fake convergence.
+    """
+
+    def __init__(self, column: BlockColumn, passes: Passes, gains: Floats) -> None:
+        self._column, self._passes = column, passes
+        # How far a level can move per unit of change in R.
+        self._rates = gains * column.inverse_weights / column.design.n_samples
+        self._fastest = float(self._rates.max())
+        self._anchor: Floats | None = None  # the residual of the last pass
+        self.ceiling = self._at_anchor = self._rates
+
+    def tolerates_rough(self, residual: Floats, lam: float) -> bool:
+        if self._anchor is None:  # the first pass only has to rank the blocks
+            return self._passes.can_be_rough
+        error = self._fastest * self._passes.roundoff * np.sqrt(np.vdot(residual, residual))
+        return self._passes.can_be_rough and bool(error < MAX_ROUGH_SHARE * lam)
+
+    def read(self, correlation: Floats, residual: Floats, rough: bool) -> None:
+        levels = self._column.entry_levels(correlation)
+        if rough:
+            levels += self._rates * (self._passes.roundoff * np.sqrt(np.vdot(residual, residual)))
+        self._anchor, self._at_anchor, self.ceiling = residual, levels, levels.copy()
+
+    def carry_over(self, residual: Floats, working: WorkingSet, lam: float) -> bool:
+        """Whether R has moved so little since the last pass that no other block can violate."""
+        if self._anchor is None:
+            return False
+        shift = residual - self._anchor
+        ceiling = self._at_anchor + self._rates * np.sqrt(np.vdot(shift, shift))
+        ceiling[working.blocks] = 0
+        self.ceiling = ceiling
+        return bool(ceiling.max() < lam)
+
+    def settle(self, working: WorkingSet, correlation: Floats) -> None:
+        """Put in the exact levels of the working set."""
+        norms = working.axis.per_block(working.penalty.dual_norm, correlation)
+        inverse_weights = self._column.inverse_weights[working.blocks]
+        self.ceiling[working.blocks] = norms * inverse_weights / self._column.design.n_samples

@@ -1,0 +1,70 @@
+"""The small loops that the kernels are made of, shaped so that they vectorise."""
+
+from typing import Any
+
+from .compiling import helper, part
+
+
+@helper
+def dot(left: Any, right: Any, length: int) -> float:
+    total = 0.0
+    for e in range(length):
+        total += left[e] * right[e]
+    return total
+
+
+@helper
+def subtract(target: Any, factor: float, source: Any, length: int) -> None:
+    for e in range(length):
+        target[e] -= factor * source[e]
+
+
+@helper
+def copy(target: Any, source: Any, length: int) -> None:
+    for e in range(length):
+        target[e] = source[e]
+
+
+@helper
+def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
+    """out[c] = ⟨matrix[c], vector⟩ for c < count, four at a time to share the loads."""
+    length, tiled = len(vector), count - count % 4
+    for c in range(0, tiled, 4):
+        m0, m1, m2, m3 = matrix[c], matrix[c + 1], matrix[c + 2], matrix[c + 3]
+        s0 = s1 = s2 = s3 = 0.0
+        for e in range(length):
+            x = vector[e]
+            s0 += m0[e] * x
+            s1 += m1[e] * x
+            s2 += m2[e] * x
+            s3 += m3[e] * x
+        out[c], out[c + 1], out[c + 2], out[c + 3] = s0, s1, s2, s3
+    for c in range(tiled, count):
+        out[c] = dot(matrix[c], vector, length)
+
+
+@part
+def subtract_rows(target: Any, factors: Any, rows: Any, which: Any, count: int) -> None:
+    """target[c] -= Σ_q factors[q, c]·rows[which[q]] for q < count, in tiles of 4 by 2."""
+    height, length = target.shape
+    tiled = count - count % 4
+    for q in range(0, tiled, 4):
+        r0, r1 = rows[which[q]], rows[which[q + 1]]
+        r2, r3 = rows[which[q + 2]], rows[which[q + 3]]
+        for c in range(0, height, 2):
+            f0, f1, f2, f3 = factors[q, c], factors[q + 1, c], factors[q + 2, c], factors[q + 3, c]
+            upper = target[c]
+            if c + 1 == height:
+                for e in range(length):
+                    upper[e] = upper[e] - f0 * r0[e] - f1 * r1[e] - f2 * r2[e] - f3 * r3[e]
+                break
+            lower, n = target[c + 1], c + 1
+            g0, g1, g2, g3 = factors[q, n], factors[q + 1, n], factors[q + 2, n], factors[q + 3, n]
+            for e in range(length):
+                x0, x1, x2, x3 = r0[e], r1[e], r2[e], r3[e]
+                first = upper[e] - f0 * x0 - f1 * x1 - f2 * x2 - f3 * x3
+                lower[e] = lower[e] - g0 * x0 - g1 * x1 - g2 * x2 - g3 * x3
+                upper[e] = first
+    for q in range(tiled, count):
+        for c in range(height):
+            subtract(target[c], factors[q, c], rows[which[q]], length)
