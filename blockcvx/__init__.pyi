@@ -1,5 +1,8 @@
 from . import datasets as datasets
 from . import io as io
+from .certificate import Certificate as Certificate
+from .certificate import Verdict as Verdict
+from .certificate import verify as verify
 from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import SizeLimitError as SizeLimitError
@@ -16,7 +19,6 @@ from .problem import Problem as Problem
 from .solving import Solution as Solution
 from .solving import Status as Status
 from .solving import solve as solve
-from .certificate import Certificate as Certificate
-from .certificate import Verdict as Verdict
-from .certificate import verify as verify
 from .witness import certify as certify
+
+__version__: str

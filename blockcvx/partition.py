@@ -50,7 +50,7 @@ class Axis:
             places += np.arange(len(places))
         return places if self.order is None else self.order[places]
 
-    def block(self, index: int) -> Indices:
+    def block(self, index: int | np.integer[Any]) -> Indices:
         """The rows of one block."""
         places = np.arange(self.starts[index], self.starts[index + 1])
         return places if self.order is None else self.order[places]

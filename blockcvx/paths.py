@@ -55,6 +55,22 @@ class Path(Sequence[Solution]):
         """The number of non-zero blocks at each λ."""
         return np.array([sum(len(o.fit.blocks) for o in point) for point in self.outcomes])
 
+    def block_norms(self) -> tuple[Mask, Floats]:
+        """The blocks that are ever non-zero, and a row of their penalty norms for each λ."""
+        problem = self.problem
+        ever = np.zeros(problem.blocks.shape, dtype=bool)
+        for point in self.outcomes:
+            for j, outcome in enumerate(point):
+                ever[outcome.fit.blocks, j] = True
+        places = ever.cumsum().reshape(ever.shape) - 1
+        norms = np.zeros((len(self), ever.sum()))
+        for k, point in enumerate(self.outcomes):
+            for j, (blocks, values) in enumerate(outcome.fit for outcome in point):
+                if len(blocks):
+                    axis = problem.blocks.row_axis.select(blocks)
+                    norms[k, places[blocks, j]] = axis.per_block(problem.penalty.value, values)
+        return ever, norms
+
     def __repr__(self) -> str:
         if not len(self):
             return "Path of no solutions"

@@ -150,7 +150,7 @@ class Problem:
     def subgradient(self, theta: Any, lam: float) -> Floats:
         """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
         design, scaled = self.design, self.design.from_user_units(self.as_theta(theta))
-        rows = scaled.any(axis=1).nonzero()[0]
+        rows = np.flatnonzero(scaled.any(axis=1))
         correlation = design.correlate(design.Y - design.predict(rows, scaled[rows]))
         return self.shaped(correlation / (design.n_samples * (as_number("lam", lam) or np.inf)))
 

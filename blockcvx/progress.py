@@ -1,8 +1,8 @@
-"""A progress bar for long runs, shown on terminals only."""
+"""Progress bars for long runs, shown on terminals only."""
 
 import sys
-import time
 from collections.abc import Iterable, Iterator
+from threading import Lock, Timer
 from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
@@ -10,44 +10,49 @@ QUIET_SECONDS = 2.0
 
 
 class Progress:
-    """Appears once a run has taken a while, and only for the outermost run."""
+    """Appears once a run has taken a while, and only for the outermost run.
 
-    _outermost: "Progress | None" = None
+    With no `total` it shows only that the run is alive.
+    """
+
+    _terminal = Lock()
 
     def __init__(self, description: str, total: float | None = None) -> None:
-        self._description, self._total = description, total
-        self._completed = 0.0
+        self._description, self._total, self._completed = description, total, 0.0
+        self._timer: Timer | None = None
         self._bar: Any = None
 
     def __enter__(self) -> Self:
-        self._start = time.monotonic()
-        if Progress._outermost is None:
-            Progress._outermost = self
+        if sys.stderr is not None and sys.stderr.isatty() and self._terminal.acquire(False):
+            self._timer = Timer(QUIET_SECONDS, self._show)
+            self._timer.daemon = True
+            self._timer.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if Progress._outermost is self:
-            Progress._outermost = None
-        if self._bar is not None:
-            self._bar.stop()
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer.join()
+            if self._bar is not None:
+                self._bar.stop()
+            self._terminal.release()
 
     def advance(self, steps: float = 1) -> None:
         self._completed += steps
-        if Progress._outermost is not None:
-            Progress._outermost._draw()
+        if self._bar is not None:
+            self._bar.update(self._bar.task_ids[0], completed=self._completed)
 
-    def _draw(self) -> None:
-        if self._bar is None:
-            if time.monotonic() - self._start < QUIET_SECONDS:
-                return
-            if sys.stderr is None or not sys.stderr.isatty():
-                return
-            from rich import console, progress
+    def _show(self) -> None:
+        from rich import console, markup, progress
 
-            self._bar = progress.Progress(console=console.Console(stderr=True), transient=True)
-            self._bar.add_task(self._description, total=self._total)
-            self._bar.start()
-        self._bar.update(self._bar.task_ids[0], completed=self._completed)
+        bar = progress.Progress(
+            console=console.Console(stderr=True), transient=True, redirect_stdout=False
+        )
+        bar.add_task(
+            markup.escape(self._description), total=self._total, completed=int(self._completed)
+        )
+        bar.start()
+        self._bar = bar
 
 
 def track(items: Iterable[T], description: str, total: int) -> Iterator[T]:

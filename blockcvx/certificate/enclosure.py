@@ -100,7 +100,7 @@ class Enclosure:
         return radius if radius >= 0 else math.inf
 
     def _bound_imbalance(self) -> Floats | None:
-        """(E7) A bound on each entry of ZᵀV − t·S′, for an exact subgradient S′ at the candidate."""
+        """(E7) Bounds on the entries of ZᵀV − t·S′, for an exact subgradient S′ at Θ."""
         candidate, C, t = self._candidate, self._C, self._t_high
         self.kkt_residual = 0.0
         guess = np.where(t > 0, C / t, 0.0)

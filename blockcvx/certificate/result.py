@@ -106,9 +106,8 @@ class Certificate:
     @property
     def violations(self) -> list[Violation]:
         """The blocks that make the witness fail, worst first."""
-        blocks = sorted(
-            map(tuple, np.argwhere(self.violating).tolist()), key=lambda b: -self.lower[b]
-        )
+        blocks = [(int(i), int(j)) for i, j in np.argwhere(self.violating)]
+        blocks.sort(key=lambda block: -self.lower[block])
         return [Violation(b, self.problem.block_name(*b), float(self.lower[b] - 1)) for b in blocks]
 
     def save(self, file: str | PathLike[str]) -> None:

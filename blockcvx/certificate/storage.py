@@ -147,7 +147,7 @@ def _read_arrays(path: Path) -> dict[str, Any]:
         _check_size(total, archive.getinfo("manifest.npy").file_size, path)
         if len(members) > 100 or total > max(2**28, MAX_EXPANSION * path.stat().st_size):
             raise SizeLimitError(
-                f"{str(path)!r} expands to {total:,} bytes in {len(members)} arrays, past the limit "
+                f"{str(path)!r} expands to {total:,} bytes in {len(members)} arrays, past a limit "
                 f"of {MAX_EXPANSION} times its size or 100 arrays: store it uncompressed"
             )
         arrays = {}

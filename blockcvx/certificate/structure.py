@@ -57,7 +57,7 @@ def rationals(array: Floats) -> Any:
 def to_flint(array: Any) -> Any:
     from flint import fmpq_mat
 
-    return fmpq_mat(*array.shape, array.ravel().tolist())
+    return fmpq_mat(array.shape[0], array.shape[1], array.ravel().tolist())
 
 
 def from_flint(matrix: Any) -> Any:

@@ -13,8 +13,9 @@ from scipy import sparse
 from blockcvx.errors import InputError, MissingExtraError
 from blockcvx.io import arrays, sheets
 from blockcvx.io.cells import Notation
-from blockcvx.io.table import AmbiguousError, ReadOptions, Table, printable
+from blockcvx.io.table import AmbiguousError, ReadOptions, Table
 from blockcvx.io.text import Text
+from blockcvx.text import plain
 
 Source = str | os.PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -63,12 +64,12 @@ def opening(source: Source) -> Iterator[tuple[Path, str | None]]:
             raise InputError("there is no such file: check the name and the folder")
         yield path, None if whole else part or None
     except InputError as error:
-        raise type(error)(printable(f"{name}: {error}")) from None
+        raise type(error)(plain(f"{name}: {error}")) from None
     except (MissingExtraError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
-            printable(f"{name}: cannot be read ({error}): check the file and its extension")
+            plain(f"{name}: cannot be read ({error}): check the file and its extension")
         ) from error
 
 

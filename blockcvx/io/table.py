@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from blockcvx.errors import InputError
+from blockcvx.text import plain
 
 Names = tuple[str, ...]
 
@@ -73,7 +74,7 @@ class Table:
     def __str__(self) -> str:
         size = f"{count(self.values.shape[0], 'row')} × {count(self.values.shape[1], 'column')}"
         notes = f" ({'; '.join(self.notes)})" if self.notes else ""
-        return printable(f"{self.source}: {size}{notes}")
+        return plain(f"{self.source}: {size}{notes}")
 
     def noting(self, note: str) -> "Table":
         """This table with one more note."""
@@ -96,7 +97,7 @@ class Table:
         if self.lines is not None and self.lines[row]:
             place += f" (line {self.lines[row]})"
         name = self.columns[column] if self.columns else int(column) + 1
-        return printable(f"{self.source}: {place}, column {name!r}")
+        return plain(f"{self.source}: {place}, column {name!r}")
 
 
 def _take(names: Names | None, index: Any) -> Names | None:
@@ -106,8 +107,3 @@ def _take(names: Names | None, index: Any) -> Names | None:
 def count(number: int, noun: str) -> str:
     """A number with its noun, such as "1 row" or "2 rows"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that a terminal shows them."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -123,7 +123,7 @@ class Penalty(ABC):
         The result (free, direction, error) says: Θ is any values on the `free` entries plus a
         multiple of one block that differs from `direction` by at most `error`, entry by entry.
         """
-        return np.ones(subgradient.shape, bool), *np.zeros((2, *subgradient.shape))
+        return np.ones(subgradient.shape, bool), np.zeros(radius.shape), np.zeros(radius.shape)
 
 
 class PolyhedralPenalty(Penalty):

@@ -46,7 +46,7 @@ class L1(PolyhedralPenalty):
 
     def span(self, subgradient: Floats, radius: Floats) -> tuple[Mask, Floats, Floats]:
         may_reach_one = ~(up(np.abs(subgradient) + radius) < 1)
-        return may_reach_one, *np.zeros((2, *subgradient.shape))
+        return may_reach_one, np.zeros(radius.shape), np.zeros(radius.shape)
 
     def vertex(self, block: Any) -> Any:
         return _signed_unit(block, int(np.argmax(np.abs(block))))
@@ -58,7 +58,7 @@ class L1(PolyhedralPenalty):
         return [_signed_unit(block, entry) for entry in np.flatnonzero(block)]
 
 
-def _signed_unit(block: Any, entry: int) -> Any:
+def _signed_unit(block: Any, entry: Any) -> Any:
     unit = np.zeros(block.shape, dtype=int)
     unit.flat[entry] = 1 if block.flat[entry] >= 0 else -1
     return unit

@@ -99,6 +99,7 @@ def _starting_vertices(
     exact: ExactColumn, column: BlockColumn, fit: Fit, most: int
 ) -> list[Atom] | None:
     """Vertices that make up `fit`, pruned to a set whose fitted values are independent."""
+    from scipy.linalg import qr
     from scipy.optimize import nnls
 
     fit = column.penalised_part(fit)
@@ -114,7 +115,7 @@ def _starting_vertices(
         return None
     if shapes:
         X = remove_span(column.basis, column.design.dense_columns(column.axis.members(fit.blocks)))
-        X = np.linalg.qr(X, mode="r")
+        X = qr(X, mode="r")[0][: X.shape[1]]
         fitted = np.column_stack([(X[:, axis.block(b)] @ vertex).ravel() for b, vertex in shapes])
         fitted /= np.maximum(np.linalg.norm(fitted, axis=0), np.finfo(float).tiny)
         target = (X @ fit.values).ravel()

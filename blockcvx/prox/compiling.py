@@ -59,7 +59,7 @@ class _ProxAddress(types.WrapperAddressProtocol):
         self._compiled = CompileResultWAP(dispatcher.overloads[PROX_SIGNATURE.args])
 
     def __wrapper_address__(self) -> int:
-        return self._compiled.address
+        return self._compiled.__wrapper_address__()
 
     def signature(self) -> Any:
         return PROX_SIGNATURE

@@ -33,7 +33,7 @@ def newton_cost(working: WorkingSet) -> float:
     """Roughly the nanoseconds of one Newton iteration at the present pattern."""
     blocks = working.axis.nonzero(working.theta).nonzero()[0]
     theta, axis = working.theta[working.axis.members(blocks)], working.axis.select(blocks)
-    (k, r), n = theta.shape, len(blocks)
+    k, n = len(theta), len(blocks)
     if not 0 < k <= MAX_NEWTON_ROWS:
         return np.inf
 

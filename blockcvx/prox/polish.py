@@ -35,7 +35,7 @@ def polish(working: WorkingSet, lam: float, dual_residual: Floats | None = None)
             theta = working.shrink(point, steps * thresholds)
             force = (point - theta) / row_steps  # t_i times a subgradient at theta
             imbalance = working.correlation - working.gram_times(theta) - force
-            size = np.linalg.norm(imbalance * np.sqrt(row_steps))
+            size = float(np.linalg.norm(imbalance * np.sqrt(row_steps)))
             setbacks += not size < least / 2
             if size < least:
                 best, least = theta.copy(), size

@@ -40,7 +40,7 @@ def solve_columns(
         levels = Levels(column, passes, gains[width])
         descents.append(Descent(column, levels, cancelled, None if starts is None else starts[j]))
 
-    with thread_map(n_jobs, cancelled) as run, Progress("Solving") as progress:
+    with thread_map(n_jobs, cancelled) as run, Progress("Solving"):
         for lam in lams:
             for descent in descents:
                 descent.aim(lam, tol, max_iter)
@@ -49,7 +49,6 @@ def solve_columns(
                 unfinished = run(partial(_round, passes), _batches(pending))
                 pending = [descent for batch in unfinished for descent in batch]
                 run(Descent.improve, pending)
-                progress.advance(0)
             if polished:
                 run(lambda descent: polish(descent.working, descent.lam), descents)
             yield [descent.outcome() for descent in descents]

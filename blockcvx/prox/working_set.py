@@ -42,7 +42,7 @@ class WorkingSet:
         self.axis = self.column.axis.select(self.blocks)
         if self.axis.largest > MAX_BLOCK_ROWS:
             raise SizeLimitError(
-                f"a block has {self.axis.largest} rows, past the limit of {MAX_BLOCK_ROWS}: split it"
+                f"a block of {self.axis.largest} rows is past the limit of {MAX_BLOCK_ROWS}"
             )
         self.columns.append(rows)
         correlation = self.columns.correlate(self.column.target, old)

@@ -102,6 +102,7 @@ def standard_design(
     Y = Y[kept]
     y_mean = _centre(Y, shares) if fit_intercept else None
     Y *= roots
+    x_mean: Floats | None
     if is_sparse(X):
         X = X[kept].tocsc()
         x_mean, deviation = _sparse_moments(X, shares, centre_full_columns=fit_intercept)

@@ -155,7 +155,7 @@ class _Search:
         if found.verdict is Verdict.FAILURE:
             return {}
         unsure = found.support & ~found.grid("always_nonzero") & ~found.grid("sometimes_zero")
-        undecided = found.undecided.any(axis=0)
+        undecided = np.asarray(found.undecided.any(axis=0))
         return {
             j: bool(undecided[j])
             for j, column in enumerate(found.findings)

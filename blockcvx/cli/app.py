@@ -1,0 +1,68 @@
+"""The commands, and what becomes of errors."""
+
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from .. import __version__
+from ..errors import InputError, MissingExtraError
+from .groups import expand_groups
+from .output import Exit, in_flags, note
+
+COMMANDS = [
+    "solve",
+    "certify",
+    "verify",
+    "path",
+]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"blockcvx {__version__}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Block-regularised regression with primal-dual-witness certificates.
+
+    Exit status: 0 success, 1 a proved failure or a wrong audited answer, 2 any error,
+    3 undecided or not converged.
+    """
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    note(f"Warning: {in_flags(str(message))}")
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    app.callback()(_overview)
+    for name in COMMANDS:
+        app.command(name)(expand_groups(import_module(f".{name}", __package__).command))
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            typer.main.get_command(app)(arguments, prog_name="blockcvx")
+    except SystemExit as stop:
+        # Status 1 is reserved for verdicts, and typer also uses it for aborts and closed pipes.
+        sys.exit(Exit.ERROR if stop.code == 1 and stop.code is not Exit.FAILURE else stop.code)
+    except (InputError, MissingExtraError, OSError, MemoryError) as error:
+        note(f"Error: {in_flags(str(error) or type(error).__name__)}")
+    except Exception:
+        traceback.print_exc()
+    sys.exit(Exit.ERROR)

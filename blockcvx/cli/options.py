@@ -1,0 +1,185 @@
+"""The options that describe files, a problem and λ, and how they become library objects."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ..errors import InputError
+from .output import note
+
+if TYPE_CHECKING:
+    from ..io import Data, ReadOptions
+    from ..partition import Partition
+    from ..penalties import Penalty
+    from ..problem import Problem
+
+SPEC = "one block size, a list of sizes, or a name,group file"
+Solver = Annotated[str, Option(help="auto, prox, clarabel or scs.")]
+Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
+Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
+SupportFile = Annotated[str | None, Option(metavar="FILE", help="A 0/1 table of blocks.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """For files that can be read in two ways."""
+
+    header: Annotated[bool | None, Option(help="Whether the first row holds names.")] = None
+    row_names: Annotated[bool | None, Option(help="Whether the first column holds names.")] = None
+    separator: Annotated[str | None, Option(help="The character between values.")] = None
+    decimal: Annotated[str | None, Option(help="The decimal mark, . or ,")] = None
+    missing: Annotated[list[str] | None, Option(help="A code for missing values, or none.")] = None
+    skip_line: Annotated[list[int] | None, Option(help="A line to ignore, from 1.")] = None
+    drop_column: Annotated[list[str] | None, Option(help="A column to ignore.")] = None
+    drop_missing: Annotated[bool, Option("--drop-missing", help="Drop incomplete rows.")] = False
+
+    def options(self) -> "ReadOptions":
+        from ..io import ReadOptions
+
+        return ReadOptions(
+            header=self.header,
+            row_names=self.row_names,
+            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
+            decimal=self.decimal,
+            missing=[] if self.missing == ["none"] else self.missing or None,
+            skip_lines=self.skip_line or (),
+            drop_columns=self.drop_column or (),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid:
+    rows: Annotated[str | None, Option(metavar="SPEC", help=f"Block rows: {SPEC}.")] = None
+    cols: Annotated[str | None, Option(metavar="SPEC", help="Block columns, likewise.")] = None
+
+    def partition(self, p: int, r: int, features: Any = None, responses: Any = None) -> "Partition":
+        from ..io import parse_blocks
+        from ..partition import Axis, Partition
+
+        def axis(spec: str, size: int, names: Any) -> Axis:
+            labels = parse_blocks(spec, size, names)
+            made = Partition.from_labels(labels).row_axis
+            # Blocks given by size take their names from their members.
+            return made if isinstance(labels[0], str) else Axis(made.sizes)
+
+        cols = None if self.cols is None else axis(self.cols, r, responses)
+        return Partition(axis(self.rows or "1", p, features), cols)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PenaltyChoice:
+    penalty: Annotated[str, Option(help="linf, l2 or l1.")] = "linf"
+
+    def build(self) -> "Penalty":
+        from ..penalties import from_record
+
+        return from_record({"name": self.penalty.lower()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemOptions:
+    x: Annotated[str, Argument(metavar="X", help="The predictors, a row per sample.")]
+    y: Annotated[str | None, Argument(metavar="[Y]", help="The responses.")] = None
+    target: Annotated[list[str] | None, Option(help="A response column of X, in place of Y.")] = (
+        None
+    )
+    grid: Grid
+    choice: PenaltyChoice
+    weights: Annotated[str | None, Option(metavar="FILE", help="A weight per block.")] = None
+    intercept: Annotated[bool, Option("--intercept", help="Fit an intercept.")] = False
+    standardize: Annotated[
+        bool, Option("--standardize", help="Penalise X's columns at unit variance.")
+    ] = False
+    reading: Reading
+    match_rows: Annotated[bool, Option(help="Pair named rows by name, not position.")] = True
+
+    @property
+    def files(self) -> tuple[str | None, ...]:
+        return self.x, self.y, self.grid.rows, self.grid.cols, self.weights
+
+    def read(self) -> "Data":
+        from ..io import load_data
+        from ..progress import Progress
+
+        with Progress("Reading"):
+            data = load_data(
+                self.x,
+                self.y,
+                targets=self.target or (),
+                options=self.reading.options(),
+                drop_missing=self.reading.drop_missing,
+                match_rows=self.match_rows,
+            )
+        note(data)
+        return data
+
+    def load(self) -> "Problem":
+        from ..io import read_weights
+        from ..problem import Problem
+
+        penalty, data = self.choice.build(), self.read()
+        X, Y = data.X, data.Y
+        shape = X.values.shape[1], Y.values.shape[1]
+        blocks = self.grid.partition(*shape, X.columns, Y.columns).fitted_to(*shape)
+        weights = None
+        if self.weights is not None:
+            weights = read_grid(read_weights, self.weights, blocks, X.columns, Y.columns)
+        return Problem(
+            *(X.values, Y.values, blocks, penalty, weights, self.intercept, self.standardize),
+            feature_names=X.columns,
+            response_names=Y.columns,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Strength:
+    lam: Annotated[float | None, Option(help="The weight λ of the penalty.")] = None
+    lam_ratio: Annotated[float | None, Option(help="λ as a fraction of λ_max.")] = None
+
+    def check(self) -> None:
+        from ..validation import as_number
+
+        if (self.lam is None) == (self.lam_ratio is None):
+            raise InputError("give exactly one of --lam and --lam-ratio")
+        as_number("--lam", self.lam or 0)
+        as_number("--lam-ratio", self.lam_ratio or 0)
+
+    def value(self, problem: "Problem") -> float:
+        if self.lam is not None:
+            return self.lam
+        if not problem.lambda_max:
+            raise InputError("λ_max is 0, so --lam-ratio means nothing here: give --lam")
+        return (self.lam_ratio or 0) * problem.lambda_max
+
+
+def read_grid(reader: Any, file: str, blocks: "Partition", features: Any, responses: Any) -> Any:
+    """A table with a value per block, matched by the names that the blocks have."""
+    rows, cols = blocks.row_axis, blocks.col_axis
+    row_names = rows.names(features) if features or rows.labels else None
+    col_names = cols.names(responses) if (responses or cols.labels) and len(cols) > 1 else None
+    table = reader(file, blocks.shape, row_names, col_names)
+    note(table)
+    return table.values
+
+
+def load_support(file: str, problem: "Problem") -> Any:
+    from ..io import read_support
+
+    names = problem.feature_names, problem.response_names
+    return read_grid(read_support, file, problem.blocks, *names)
+
+
+def load_theta(file: str, problem: "Problem", for_audit: bool = False) -> Any:
+    from ..io import read_theta
+
+    shape, names = (problem.X.shape[1], problem.Y.shape[1]), problem.feature_names
+    table = read_theta(file, shape, names, problem.response_names, for_audit=for_audit)
+    note(table)
+    return table.values
+
+
+def write_theta(file: Any, problem: "Problem", theta: Any) -> None:
+    from ..io import write_table
+
+    write_table(file, theta, problem.feature_names, problem.response_names)

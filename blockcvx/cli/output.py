@@ -1,0 +1,85 @@
+"""What commands print and write, and their exit statuses."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from enum import Enum, IntEnum
+from pathlib import Path
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from ..errors import InputError
+from ..text import plain
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+_FLAGS = {
+    r"(header|row_names|drop_missing|match_rows)=True": r"--\1",
+    r"(header|row_names|match_rows)=False": r"--no-\1",
+    r"missing=\[\]": "--missing none",
+    r"skip_lines=\[(.*?)\]": r"--skip-line \1",
+    r"drop_columns=\[(.*?)\]": r"--drop-column \1",
+    r"\bmissing=\[(.*?)\]": r"--missing=\1",
+    r"\b(decimal|separator|solver)=(?=['\"])": r"--\1 ",
+}
+
+
+class Exit(IntEnum):
+    SUCCESS = 0
+    FAILURE = 1
+    ERROR = 2
+    UNDECIDED = 3
+
+
+def in_flags(message: str) -> str:
+    """A library message, with its remedies spelled as options."""
+    for pattern, flag in _FLAGS.items():
+        message = re.sub(pattern, flag, message)
+    return re.sub(r"--[a-z_-]+", lambda match: match[0].replace("_", "-"), message)
+
+
+def note(message: object) -> None:
+    """Say something beside the result."""
+    print("\n".join(map(plain, str(message).split("\n"))), file=sys.stderr)
+
+
+def as_plain_data(value: Any) -> Any:
+    """For JSON, which has no NaN or infinity: they become null."""
+    if isinstance(value, Enum):
+        return value.value
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): as_plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_plain_data(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def attributes(result: Any, names: Iterable[str]) -> dict[str, Any]:
+    return {name: getattr(result, name) for name in names}
+
+
+def finish(result: object, status: Exit = Exit.SUCCESS) -> NoReturn:
+    """Print a dictionary as JSON and anything else as text, and exit."""
+    text = json.dumps(as_plain_data(result)) if isinstance(result, dict) else str(result)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    sys.exit(status)
+
+
+def check_destination(file: Path | None, *inputs: object) -> None:
+    """Refuse, before any work, a file that cannot be written or that is one of the inputs."""
+    if file is None:
+        return
+    if file.is_dir() or not file.parent.is_dir():
+        raise InputError(f"cannot write {str(file)!r}: name a file in a folder that exists")
+    # An input may be named with a variable or a sheet, as in data.npz:X.
+    names = [part for i in inputs if i is not None for part in (str(i), str(i).rpartition(":")[0])]
+    if file.exists() and any(Path(name).is_file() and file.samefile(name) for name in names):
+        raise InputError(f"{str(file)!r} is an input of this command: write to another file")

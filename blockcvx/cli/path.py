@@ -1,0 +1,59 @@
+"""`blockcvx path`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from .options import Jobs, ProblemOptions, Solver, Tolerance
+from .output import AsJson, Exit, check_destination, finish
+
+
+def command(
+    data: ProblemOptions,
+    lam: Annotated[list[float] | None, Option(help="A λ to solve at; may be repeated.")] = None,
+    n_lams: Annotated[int, Option(help="Otherwise, how many values from λ_max down.")] = 50,
+    min_ratio: Annotated[float, Option(help="The last of them, as a fraction of λ_max.")] = 0.01,
+    solver: Solver = "auto",
+    tol: Tolerance = 1e-8,
+    n_jobs: Jobs = None,
+    out: Annotated[
+        Path | None, Option(metavar="TABLE", help="Write each λ with its blocks' norms here.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Solve over a sequence of λ."""
+    import numpy as np
+
+    from ..io import write_table
+    from ..paths import solve_path
+    from ..text import listing
+
+    check_destination(out, *data.files)
+    problem = data.load()
+    path = solve_path(
+        problem, lam or None, tol, n_lams=n_lams, min_ratio=min_ratio, solver=solver, n_jobs=n_jobs
+    )
+    if out is not None:
+        ever, norms = path.block_norms()
+        write_table(
+            out, np.column_stack([path.lams, norms]), None, ["lam", *problem.names_of(ever)]
+        )
+    lines, points = [repr(path), f"{'λ':>12} {'objective':>14} {'blocks':>7}  entering"], []
+    before = np.zeros(problem.blocks.shape, dtype=bool)
+    for solution in path:
+        new, before = solution.support & ~before, solution.support
+        entering = listing(problem.names_of(new), int(new.sum()), 5) if new.any() else ""
+        lines.append(
+            f"{solution.lam:12.6g} {solution.objective:14.8g} {before.sum():7}  {entering}"
+        )
+        points.append(
+            (solution.objective, solution.gap, solution.status, [*problem.names_of(before)])
+        )
+    status = Exit.SUCCESS if path.converged.all() else Exit.UNDECIDED
+    if not as_json:
+        finish("\n".join(line.rstrip() for line in lines), status)
+    fields = dict(
+        zip(("objective", "gap", "status", "selected"), zip(*points, strict=True), strict=True)
+    )
+    finish({"lams": path.lams, "n_blocks": path.n_blocks, **fields}, status)
