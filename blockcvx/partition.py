@@ -52,7 +52,7 @@ class Axis:
 
     def block(self, index: int | np.integer[Any]) -> Indices:
         """The rows of one block."""
-        places = np.arange(self.starts[index], self.starts[index + 1])
+        places = np.arange(self.starts[index], self.starts[int(index) + 1])
         return places if self.order is None else self.order[places]
 
     def select(self, blocks: Indices) -> "Axis":

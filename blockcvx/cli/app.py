@@ -1,5 +1,6 @@
 """The commands, and what becomes of errors."""
 
+import pkgutil
 import sys
 import traceback
 import warnings
@@ -11,15 +12,9 @@ import typer
 
 from .. import __version__
 from ..errors import InputError, MissingExtraError
+from . import commands
 from .groups import expand_groups
 from .output import Exit, in_flags, note
-
-COMMANDS = [
-    "solve",
-    "certify",
-    "verify",
-    "path",
-]
 
 
 def _show_version(asked: bool) -> None:
@@ -52,8 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         rich_markup_mode=None,
     )
     app.callback()(_overview)
-    for name in COMMANDS:
-        app.command(name)(expand_groups(import_module(f".{name}", __package__).command))
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        app.command(name)(expand_groups(import_module(f"{commands.__name__}.{name}").command))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -7,11 +7,11 @@ from typer import Argument, Option
 
 from ..errors import InputError
 from .output import note
+from .penalty_choice import PenaltyChoice
 
 if TYPE_CHECKING:
     from ..io import Data, ReadOptions
     from ..partition import Partition
-    from ..penalties import Penalty
     from ..problem import Problem
 
 SPEC = "one block size, a list of sizes, or a name,group file"
@@ -65,16 +65,6 @@ class Grid:
 
         cols = None if self.cols is None else axis(self.cols, r, responses)
         return Partition(axis(self.rows or "1", p, features), cols)
-
-
-@dataclass(frozen=True, kw_only=True)
-class PenaltyChoice:
-    penalty: Annotated[str, Option(help="linf, l2 or l1.")] = "linf"
-
-    def build(self) -> "Penalty":
-        from ..penalties import from_record
-
-        return from_record({"name": self.penalty.lower()})
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,6 +69,10 @@ class Penalty(ABC):
     def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
         """The norms of the blocks of `shape` that are the rows of the CVXPY expression `flat`."""
 
+    def require_norm(self, operation: str) -> None:
+        """Raise an `InputError` if this penalty is no norm, which `operation` needs."""
+        return
+
     # For the fast solver
 
     @property

@@ -38,6 +38,7 @@ def certify(
             Clarabel if the restricted problem is small enough, and else uses the prox solver.
     """
     settings = Settings.checked(problem, solver, tol=1e-8)
+    problem.penalty.require_norm("certify")
     lam = as_number("lam", lam)
     if lam == 0:
         raise InputError("lam is 0, where the witness is undefined: pass a positive λ")

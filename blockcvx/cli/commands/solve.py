@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from .options import (
+from ..options import (
     Jobs,
     ProblemOptions,
     Solver,
@@ -15,7 +15,7 @@ from .options import (
     load_support,
     write_theta,
 )
-from .output import AsJson, Exit, attributes, check_destination, finish
+from ..output import AsJson, Exit, attributes, check_destination, finish
 
 FIELDS = (
     "lam",
@@ -42,7 +42,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Estimate Θ at one λ."""
-    from ..solving import solve
+    from ...solving import solve
 
     strength.check()
     check_destination(out, *data.files, support)

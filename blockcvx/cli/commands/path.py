@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from .options import Jobs, ProblemOptions, Solver, Tolerance
-from .output import AsJson, Exit, check_destination, finish
+from ..options import Jobs, ProblemOptions, Solver, Tolerance
+from ..output import AsJson, Exit, check_destination, finish
 
 
 def command(
@@ -25,9 +25,9 @@ def command(
     """Solve over a sequence of λ."""
     import numpy as np
 
-    from ..io import write_table
-    from ..paths import solve_path
-    from ..text import listing
+    from ...io import write_table
+    from ...paths import solve_path
+    from ...text import listing
 
     check_destination(out, *data.files)
     problem = data.load()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from .options import (
+from ..options import (
     ProblemOptions,
     Solver,
     Strength,
@@ -14,8 +14,8 @@ from .options import (
     load_theta,
     write_theta,
 )
-from .output import AsJson, check_destination, finish
-from .verdicts import Claim, Require, as_record, exit_status
+from ..output import AsJson, check_destination, finish
+from ..verdicts import Claim, Require, as_record, exit_status
 
 
 def command(
@@ -30,7 +30,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Prove whether the primal-dual witness succeeds."""
-    from ..witness import certify
+    from ...witness import certify
 
     strength.check()
     for file in (save, out):

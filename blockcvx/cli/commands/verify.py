@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument
 
-from .output import AsJson, finish
-from .verdicts import Claim, Require, as_record, exit_status
+from ..output import AsJson, finish
+from ..verdicts import Claim, Require, as_record, exit_status
 
 
 def command(
@@ -15,7 +15,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Prove a saved certificate again from its data."""
-    from ..certificate import verify
+    from ...certificate import verify
 
     certificate = verify(file)
     finish(as_record(certificate) if as_json else certificate, exit_status(certificate, require))

@@ -1,0 +1,5 @@
+"""Tools for testing solvers and penalties."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

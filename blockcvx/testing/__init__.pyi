@@ -1,0 +1,1 @@
+from .penalty_check import check_penalty as check_penalty
