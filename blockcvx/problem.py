@@ -99,7 +99,17 @@ class Problem:
             return read_only(np.ones(self.blocks.shape))
         grid = self.blocks.as_grid("weights", self._in_block_order(weights)).copy()
         validation.require_nonnegative("weights", grid)
+        if not grid.all():
+            self.require_unconstrained("weights holds a zero")
         return read_only(grid)
+
+    def require_unconstrained(self, cause: str) -> None:
+        """Unpenalised blocks are fitted by least squares, which would drop a constraint."""
+        if self.penalty.constrains:
+            raise InputError(
+                f"{cause}, but {self.penalty!r} would keep its constraint on unpenalised blocks, "
+                "which is not supported: pass a small positive value"
+            )
 
     def _in_block_order(self, table: Any) -> Any:
         return _ordered_by_name(table, *self.block_names) if hasattr(table, "iloc") else table
@@ -172,6 +182,7 @@ class Problem:
         """The independent problems, restricted to `support`; `least_squares` is for λ = 0."""
         weights = self.weights if support is None else np.where(support, self.weights, np.inf)
         if least_squares:
+            self.require_unconstrained("lam is 0")
             weights = np.where(np.isinf(weights), np.inf, 0.0)
         design, rows, cols = design or self.design, self.blocks.row_axis, self.blocks.col_axis
         return [

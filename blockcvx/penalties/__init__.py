@@ -6,13 +6,27 @@ from typing import Any
 from ..errors import InputError
 from ..validation import require_choice
 from .base import Penalty, PolyhedralPenalty
+from .dirty import Dirty
 from .l1 import L1
 from .l2 import L2
 from .linf import LInf
+from .nonnegative import Nonnegative
+from .sparse_group import SparseGroup
 
-__all__ = ["L1", "L2", "LInf", "Penalty", "PolyhedralPenalty"]
+__all__ = [
+    "L1",
+    "L2",
+    "Dirty",
+    "LInf",
+    "Nonnegative",
+    "Penalty",
+    "PolyhedralPenalty",
+    "SparseGroup",
+]
 
-BUILT_IN: dict[str, Any] = {penalty.name: penalty for penalty in (LInf, L2, L1)}
+BUILT_IN: dict[str, Any] = {
+    penalty.name: penalty for penalty in (LInf, L2, L1, SparseGroup, Dirty, Nonnegative)
+}
 
 
 def to_record(penalty: Any) -> dict[str, Any]:
@@ -31,4 +45,7 @@ def from_record(record: dict[str, Any]) -> Penalty:
     options = {k: from_record(v) if isinstance(v, dict) else v for k, v in record.items()}
     name = options.pop("name", None)
     require_choice("penalty", name, list(BUILT_IN))
-    return BUILT_IN[str(name)](**options)
+    kind = BUILT_IN[str(name)]
+    if unknown := set(options) - {field.name for field in fields(kind)}:
+        raise InputError(f"the penalty {name} has no option {min(unknown)!r}: leave it out")
+    return kind(**options)

@@ -50,12 +50,21 @@ def n_entries(stack: Any) -> int:
     return stack.shape[1] * stack.shape[2]
 
 
+def descending(stack: Floats) -> Floats:
+    """The magnitudes in each block, largest first, one line a block."""
+    sizes = np.abs(stack).reshape(len(stack), n_entries(stack))
+    sizes.sort(axis=1)
+    return sizes[:, ::-1]
+
+
 class Penalty(ABC):
     """A norm on blocks. Only `value`, `dual_norm` and `cvxpy_form` are required."""
 
     name: ClassVar[str]
     # Whether the checker's hooks account for every rounding error.
     rigorous: ClassVar[bool] = True
+    # Whether the value is infinite somewhere, so that a zero weight does not remove the penalty.
+    constrains: ClassVar[bool] = False
 
     @abstractmethod
     def value(self, stack: Floats) -> Floats:
@@ -72,6 +81,10 @@ class Penalty(ABC):
     def require_norm(self, operation: str) -> None:
         """Raise an `InputError` if this penalty is no norm, which `operation` needs."""
         return
+
+    def nearest_feasible(self, theta: Floats) -> Floats:
+        """The nearest Θ at which the penalty is finite."""
+        return theta
 
     # For the fast solver
 

@@ -59,13 +59,15 @@ def solve_sequence(
     CVXPY's answers are always polished, the prox solver's on request.
     """
     positive = [lam for lam in lams if lam > 0]
+    if len(positive) < len(lams):
+        problem.require_unconstrained("lam is 0")
     if positive and settings.solver == "prox":
         from ..prox.solver import solve_columns
 
         columns = problem.block_columns(support, design=_cheapest_design(problem, len(positive)))
         starts = None
         if start is not None:
-            scaled = problem.design.from_user_units(start)
+            scaled = problem.design.from_user_units(problem.penalty.nearest_feasible(start))
             starts = [column.fit_of(scaled) for column in columns]
         yield from solve_columns(
             columns,
