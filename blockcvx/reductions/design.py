@@ -69,15 +69,23 @@ class Design:
         )
 
 
-def rotate_away_rows(X: Floats, Y: Floats) -> tuple[Floats, Floats, Floats]:
-    """With X = QT: the triangle T, QᵀY, and the norm of each column of Y − QQᵀY."""
-    from scipy.linalg import cho_solve, lapack, qr_multiply
+def safe_cholesky(gram: Floats, least_rcond: float = 1e-4) -> Floats | None:
+    """T with TᵀT = `gram`, or None if that needs QR.
 
-    gram = X.T @ X
+    Cholesky is several times cheaper than QR, but squares the condition number.
+    """
+    from scipy.linalg import lapack
+
     lengths = np.sqrt(np.maximum(gram.diagonal(), np.finfo(float).tiny))
     triangle, failed = lapack.dpotrf(gram)
-    # Cholesky is several times cheaper than QR, but squares the condition number.
-    if not failed and lapack.dtrcon(triangle / lengths)[0] > 1e-4:
+    return triangle if not failed and lapack.dtrcon(triangle / lengths)[0] > least_rcond else None
+
+
+def rotate_away_rows(X: Floats, Y: Floats) -> tuple[Floats, Floats, Floats]:
+    """With X = QT: the triangle T, QᵀY, and the norm of each column of Y − QQᵀY."""
+    from scipy.linalg import cho_solve, qr_multiply
+
+    if (triangle := safe_cholesky(X.T @ X)) is not None:
         coefficients = cho_solve((triangle, False), X.T @ Y, check_finite=False)
         return triangle, triangle @ coefficients, np.linalg.norm(Y - X @ coefficients, axis=0)
     rotated, triangle = qr_multiply(X, Y.T)
@@ -100,13 +108,13 @@ def standard_design(
     roots = np.sqrt(shares * len(kept))[:, None]
 
     Y = Y[kept]
-    y_mean = _centre(Y, shares) if fit_intercept else None
+    y_mean = centre(Y, shares).sum(axis=0) if fit_intercept else None
     Y *= roots
     x_mean: Floats | None
     if is_sparse(X):
         X = X[kept].tocsc()
         x_mean, deviation = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
-        scale = _scale_factors(deviation) if standardize else None
+        scale = scale_factors(deviation) if standardize else None
         X.data *= roots[X.indices, 0]
         if scale is not None:
             X.data /= scale.repeat(np.diff(X.indptr))
@@ -114,8 +122,8 @@ def standard_design(
         return Design(X, Y, len(kept), scale, x_mean, y_mean, constant)
 
     original, X = X, X[kept] if len(kept) < len(X) else X.copy(order="K")
-    x_mean = _centre(X, shares) if fit_intercept or standardize else None
-    scale = _scale_factors(_deviations(X, shares)) if standardize else None
+    x_mean = centre(X, shares).sum(axis=0) if fit_intercept or standardize else None
+    scale = scale_factors(_deviations(X, shares)) if standardize else None
     if standardize and not fit_intercept:
         np.take(original, kept, axis=0, out=X, mode="clip")
     if scale is not None:
@@ -137,13 +145,16 @@ def _weighted_sums(matrix: Floats, shares: Floats, power: int) -> Floats:
     return total
 
 
-def _centre(matrix: Floats, shares: Floats) -> Floats:
-    """Centre in place and return the means. A constant column becomes exactly zero."""
+def centre(matrix: Floats, shares: Floats) -> Floats:
+    """Centre in place; a constant column becomes exactly zero.
+
+    The means come back as two rows to be added, which keeps the digits that a large offset hides.
+    """
     anchor = matrix[shares.argmax()].copy()
     matrix -= anchor
     rest = _weighted_sums(matrix, shares, 1)
     matrix -= rest
-    return anchor + rest
+    return np.array([anchor, rest])
 
 
 def _deviations(centred: Floats, shares: Floats) -> Floats:
@@ -174,7 +185,7 @@ def _sparse_moments(X: Any, shares: Floats, centre_full_columns: bool) -> tuple[
     return anchor + rest, np.sqrt(variance)
 
 
-def _scale_factors(deviations: Floats) -> Floats:
+def scale_factors(deviations: Floats) -> Floats:
     tiny = np.flatnonzero((deviations > 0) & (deviations < SMALLEST_MAGNITUDE))
     if len(tiny):
         raise InputError(

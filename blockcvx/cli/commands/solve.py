@@ -1,10 +1,12 @@
 """`blockcvx solve`."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ...errors import InputError
 from ..options import (
     Jobs,
     ProblemOptions,
@@ -15,7 +17,10 @@ from ..options import (
     load_support,
     write_theta,
 )
-from ..output import AsJson, Exit, attributes, check_destination, finish
+from ..output import AsJson, Exit, attributes, check_destination, finish, note
+
+if TYPE_CHECKING:
+    from ...problem import Problem
 
 FIELDS = (
     "lam",
@@ -28,11 +33,34 @@ FIELDS = (
     "theta",
     "intercept",
 )
+CV_FIELDS = ("lams", "errors", "mean", "standard_error", "lam_min", "lam_1se", "lam", "rule")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    cv: Annotated[bool, Option("--cv", help="Choose λ by cross-validation.")] = False
+    folds: Annotated[int | None, Option(min=2, help="How many folds; 5 by default.")] = None
+    rule: Annotated[str | None, Option(help="min, the default, or 1se for a sparser Θ.")] = None
+    seed: Annotated[
+        int | None, Option(min=0, help="Shuffle the rows; by default folds are consecutive.")
+    ] = None
+
+    def check(self, strength: Strength) -> None:
+        if self.cv == (strength != Strength()):
+            raise InputError("give exactly one of --lam, --lam-ratio and --cv")
+        if not self.cv:
+            strength.check()
+            if self != Selection():
+                raise InputError("--folds, --rule and --seed belong to --cv: give that too")
 
 
 def command(
     data: ProblemOptions,
     strength: Strength,
+    selection: Selection,
+    refit: Annotated[
+        bool, Option("--refit", help="Report least squares on the selected blocks.")
+    ] = False,
     solver: Solver = "auto",
     tol: Tolerance = 1e-8,
     max_iter: Annotated[int, Option(help="Most sweeps per block column.")] = 100_000,
@@ -41,20 +69,56 @@ def command(
     out: Annotated[Path | None, Option(metavar="THETA", help="Write Θ here.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Estimate Θ at one λ."""
+    """Estimate Θ at one λ, given or chosen by cross-validation."""
+    from ... import selection as selecting
     from ...solving import solve
 
-    strength.check()
+    selection.check(strength)
     check_destination(out, *data.files, support)
-    problem = data.load()
+    problem = _reduced_if_tall(data.load())
     allowed = None if support is None else load_support(support, problem)
-    solution = solve(
-        problem, strength.value(problem), solver, tol, allowed, max_iter=max_iter, n_jobs=n_jobs
-    )
+    validation = None
+    if selection.cv:
+        validation = selecting.cross_validate(
+            problem,
+            folds=selection.folds or 5,
+            rule=selection.rule or "min",
+            refit=refit,
+            seed=selection.seed,
+            support=allowed,
+            solver=solver,
+            tol=tol,
+            max_iter=max_iter,
+            n_jobs=n_jobs,
+        )
+    lam = strength.value(problem) if validation is None else validation.lam
+    solution = solve(problem, lam, solver, tol, allowed, max_iter=max_iter, n_jobs=n_jobs)
+    model = selecting.refit(problem, solution.support) if refit else solution
     if out is not None:
-        write_theta(out, problem, solution.theta)
-    status = Exit.SUCCESS if solution.converged else Exit.UNDECIDED
+        write_theta(out, problem, model.theta)
+    converged = solution.converged and (validation is None or validation.converged.all())
+    status = Exit.SUCCESS if converged else Exit.UNDECIDED
     if not as_json:
-        finish(solution, status)
+        parts = validation, solution, "Θ is refitted by least squares on these" if refit else None
+        finish("\n".join(str(part) for part in parts if part), status)
     record = attributes(solution, (*FIELDS, "subgradient")) | {"lambda_max": problem.lambda_max}
+    if refit:
+        record |= {"penalised_theta": solution.theta} | attributes(model, ("theta", "intercept"))
+    if validation is not None:
+        record["cv"] = attributes(validation, (*CV_FIELDS, "converged"))
     finish(record | {"selected": list(problem.names_of(solution.support))}, status)
+
+
+def _reduced_if_tall(problem: "Problem") -> "Problem":
+    """A tall memory-mapped X is never copied."""
+    from ...streaming import reduce_rows, should_stream
+
+    if not should_stream(problem.X, problem.Y.shape[1]):
+        return problem
+    note("X is tall and memory-mapped: its rows are reduced chunk by chunk")
+    return reduce_rows(
+        *(problem.X, problem.Y, problem.blocks, problem.penalty, problem.weights),
+        *(problem.fit_intercept, problem.standardize),
+        feature_names=problem.feature_names,
+        response_names=problem.response_names,
+    )

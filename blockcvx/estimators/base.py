@@ -1,0 +1,166 @@
+"""What the estimators share: data in, a fitted model out, and its certificate."""
+
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ..errors import InputError
+from ..partition import Partition
+from ..problem import Problem, _as_flag
+from ..selection import refit
+from ..solving import solve
+from ..streaming import is_lazy, is_mapped, reduce_rows, should_stream
+from ..streaming.rows import as_sized, checked_chunk, require_loadable, row_ranges
+from ..validation import Floats, as_dense, column_names, require_same_row_order
+from .grouping import as_axis
+
+if TYPE_CHECKING:
+    from ..certificate import Certificate
+
+
+class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
+    """The base of `BlockLasso` and `BlockLassoCV`."""
+
+    groups: Any
+    task_groups: Any
+    penalty: Any
+    weights: Any
+    fit_intercept: bool
+    standardize: bool
+    refit: bool
+    solver: str
+    tol: float
+    max_iter: int
+    n_jobs: int | None
+
+    def _problem(self, X: Any, y: Any, sample_weight: Any, *, fitting: bool = True) -> Problem:
+        """The data as a problem; a fit reduces the rows of tall data that is not in memory."""
+        names = response_names = None
+        # Problem checks the values of plain arrays, in a pass that the solver needs anyway.
+        if not (fitting and _is_plain(X, (2,)) and _is_plain(y, (1, 2))):
+            X, y, names, response_names = self._converted(X, y, sample_weight, fitting)
+        else:
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+        if sample_weight is not None and np.isscalar(sample_weight):
+            sample_weight = np.full(X.shape[0], sample_weight)
+        p, r = X.shape[1], 1 if y.ndim == 1 else y.shape[1]
+        blocks = Partition(
+            as_axis("groups", 1 if self.groups is None else self.groups, p, names),
+            as_axis(
+                "task_groups",
+                r if self.task_groups is None else self.task_groups,
+                r,
+                response_names,
+            ),
+        )
+        streams = fitting and should_stream(X, r)
+        if not streams and is_lazy(X):
+            require_loadable("X", X, "it is not tall enough to reduce", "pass X.compute()")
+            X = X.compute()
+        return (reduce_rows if streams else Problem)(
+            *(X, y, blocks, self.penalty, self.weights),
+            *(self.fit_intercept, self.standardize, sample_weight),
+            feature_names=names,
+            response_names=response_names,
+        )
+
+    def _converted(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> tuple[Any, ...]:
+        """X and y as arrays, by scikit-learn's conventions, and the names of their columns."""
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if not is_lazy(X) and not is_lazy(y):
+            require_same_row_order("y", y, X)
+            require_same_row_order("sample_weight", sample_weight, X)
+        names = [None if is_lazy(t) and not hasattr(t, "loc") else column_names(t) for t in (X, y)]
+        X = self._checked_X(X, reset=fitting, ensure_all_finite=False)
+        if is_lazy(y) or is_mapped(y):
+            return X, as_sized(y), *names
+        y = check_array(as_dense(y), ensure_2d=False, ensure_all_finite=False, input_name="y")
+        return X, y, *names
+
+    def _checked_X(self, X: Any, *, reset: bool, ensure_all_finite: bool) -> Any:
+        if not (is_lazy(X) or is_mapped(X)):
+            formats = ["csr", "csc", "coo"]
+            return validate_data(
+                self, X, reset=reset, accept_sparse=formats, ensure_all_finite=ensure_all_finite
+            )
+        if X.ndim != 2:
+            raise InputError(f"X has shape {X.shape}: pass a matrix with one row per sample")
+        # The values stay where they are; an empty table stands in for their names and number.
+        blank = X.head(0) if hasattr(X, "loc") else np.empty((0, as_sized(X).shape[1]))
+        validate_data(self, blank, reset=reset, skip_check_array=True)
+        return as_sized(X)
+
+    def _fit_at(self, problem: Problem, lam: float, data: Any, n_jobs: int | None) -> Self:
+        refits = _as_flag("refit", self.refit)
+        solution = solve(problem, lam, self.solver, self.tol, max_iter=self.max_iter, n_jobs=n_jobs)
+        model = refit(problem, solution.support) if refits else solution
+        self.coef_, self.intercept_ = model.theta.T, model.intercept
+        self.support_, self.blocks_ = solution.support, problem.blocks
+        self.objective_, self.dual_gap_ = solution.objective, solution.gap
+        self.n_iter_ = max(solution.iterations, 1)  # a pass over X shows that zero is optimal
+        self._lam, self._penalised, self._data = lam, solution.theta, data
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """X·coef_ᵀ + intercept_. A Dask array gives a Dask array, and a file is read in chunks."""
+        check_is_fitted(self, "coef_")
+        X = self._checked_X(X, reset=False, ensure_all_finite=True)
+        if not is_mapped(X):
+            return X @ self.coef_.T + self.intercept_
+        predictions: Floats = np.empty((len(X), *self.coef_.shape[:-1]))
+        for start, stop in row_ranges(*X.shape):
+            predictions[start:stop] = checked_chunk("X", X[start:stop], start) @ self.coef_.T
+        return predictions + self.intercept_
+
+    def certify(
+        self, X: Any = None, y: Any = None, sample_weight: Any = None, **options: Any
+    ) -> "Certificate":
+        """The primal-dual witness of the penalised fit, on the training data's own numbers.
+
+        The estimator refers to its training data but does not pickle it: after loading one, pass
+        that data again. `options` are those of `blockcvx.certify`: `support`, `truth` (a p×r Θ,
+        so the transpose of `coef_`) and `solver`.
+        """
+        from ..witness import certify
+
+        check_is_fitted(self, "coef_")
+        if X is None:
+            if "_data" not in vars(self):
+                raise InputError("a copied estimator has no training data: call certify(X, y)")
+            X, y, sample_weight = self._data
+            if is_lazy(X) or is_mapped(X):
+                remedy = "call certify(numpy.asarray(X), y)"
+                require_loadable("X", as_sized(X), "a proof needs its own numbers", remedy)
+        problem = self._problem(X, y, sample_weight, fitting=False)
+        objective, gap, null = np.sum(problem.assess(self._penalised, self._lam), axis=0)
+        if not (
+            abs(objective - self.objective_) <= 1e-9 * null and gap <= self.dual_gap_ + 1e-6 * null
+        ):
+            raise InputError(
+                "the data or the parameters differ from those of the fit: pass the same X, y and "
+                "sample_weight, or fit again"
+            )
+        return certify(problem, self._lam, **options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_data"}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _is_plain(array: Any, dimensions: tuple[int, ...]) -> bool:
+    return (
+        type(array) is np.ndarray
+        and array.dtype.kind == "f"
+        and array.ndim in dimensions
+        and array.size > 0
+    )

@@ -1,0 +1,115 @@
+"""The small problem that has the same objective as a tall one."""
+
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..errors import InputError
+from ..partition import Partition
+from ..penalties import Penalty
+from ..problem import Problem
+from ..reductions.design import Design, scale_factors
+from ..validation import as_real_array, column_names, is_sparse, require_same_row_order
+from .rows import Rows, as_sized, is_lazy
+from .summary import Summary
+
+# Least squares tells rank from rounding by the number of rows, so zero rows make up this many.
+MIN_ROWS = 256
+
+
+class ReducedProblem(Problem):
+    """A `Problem` with the objective, the gap and the solutions of tall data, up to rounding.
+
+    `X` and `Y` are its few stand-in rows, and `rows` leads back to the data. It can be solved and
+    cross-validated. It cannot be certified: a proof has to start from the user's own numbers.
+    """
+
+    rows: Rows | None
+
+    def __init__(self, like: Problem, summary: Summary, rows: Rows | None = None) -> None:
+        p, spread = like.X.shape[1], summary.factor / np.sqrt(summary.weight)
+        height = max(len(spread) + 1, MIN_ROWS)
+        data = np.zeros((height, spread.shape[1]))
+        data[1 : len(spread) + 1] = spread
+        if not like.fit_intercept:
+            data[0] = summary.mean
+        data *= np.sqrt(height)
+        X, Y = np.ascontiguousarray(data[:, :p]), data[:, p:]
+        super().__init__(
+            *(X, Y[:, 0] if like.is_vector else Y, like.blocks, like.penalty, like.weights),
+            *(like.fit_intercept, like.standardize),
+            feature_names=like.feature_names,
+            response_names=like.response_names,
+        )
+        scale = (
+            scale_factors(np.hypot.reduce(spread[:, :p], initial=0)) if like.standardize else None
+        )
+        x_mean, y_mean = np.split(summary.mean, [p]) if like.fit_intercept else (None, None)
+        design = Design(X if scale is None else X / scale, self.Y, height, scale, x_mean, y_mean)
+        vars(self).update(design=design, rows=rows)
+
+    @property
+    def sample_weight(self) -> NoReturn:  # type: ignore[override]
+        """Whatever works on the samples must read their weights, and so is refused here."""
+        raise InputError(
+            "this problem was reduced chunk by chunk, with rounding, so nothing about the original "
+            "rows can be proved or computed from it: pass Problem(X, Y, ...) instead"
+        )
+
+    def __repr__(self) -> str:
+        samples = "" if self.rows is None else f"{self.rows.X.shape[0]} samples, "
+        return (
+            f"ReducedProblem({samples}{self.X.shape[1]} predictors, {self.Y.shape[1]} responses, "
+            f"{'×'.join(map(str, self.blocks.shape))} blocks, {self.penalty!r})"
+        )
+
+
+def reduce_rows(
+    X: Any,
+    Y: Any,
+    blocks: Partition | None = None,
+    penalty: Penalty | None = None,
+    weights: Any = None,
+    fit_intercept: bool = False,
+    standardize: bool = False,
+    sample_weight: Any = None,
+    *,
+    feature_names: Any = None,
+    response_names: Any = None,
+) -> ReducedProblem:
+    """`Problem` for tall data that need not fit in memory; λ means the same.
+
+    X and Y may be Dask arrays or data frames, memory maps, or other arrays that can be sliced by
+    rows, such as HDF5 data sets. They are read once. The other arguments are those of `Problem`.
+    """
+    if not is_lazy(X) and not is_lazy(Y):
+        require_same_row_order("Y", Y, X)
+        require_same_row_order("sample_weight", sample_weight, X)
+    feature_names = _names(X) if feature_names is None else feature_names
+    response_names = _names(Y) if response_names is None else response_names
+    X, Y = _sliceable("X", X), _sliceable("Y", Y)
+    rows = Rows.checked(X, Y, sample_weight)
+    # One blank row, so that a mistake in the arguments shows before the long pass.
+    like = Problem(
+        *(np.zeros((1, X.shape[1])), np.zeros((1, *Y.shape[1:])), blocks, penalty, weights),
+        *(fit_intercept, standardize),
+        feature_names=feature_names,
+        response_names=response_names,
+    )
+    (summary,) = rows.summarise([slice(0, X.shape[0])])
+    assert summary is not None
+    return ReducedProblem(like, summary, rows)
+
+
+def _names(table: Any) -> tuple[str, ...] | None:
+    return column_names(table) if hasattr(table, "loc") else None
+
+
+def _sliceable(name: str, data: Any) -> Any:
+    if is_lazy(data):
+        return as_sized(data)
+    if is_sparse(data):
+        return data.tocsr()
+    if hasattr(data, "iloc") or not hasattr(data, "ndim"):
+        return as_real_array(name, data)
+    return data[:] if data.ndim == 1 else data

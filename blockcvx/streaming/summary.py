@@ -1,0 +1,69 @@
+"""All that a least-squares loss needs to know about some rows of [X Y]."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..reductions.design import centre, safe_cholesky
+from ..validation import Floats
+
+# Cholesky then loses at most six digits in the direction where the data varies least.
+LEAST_RCOND = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """Rows z with weights s: `weight` is Σs, and `factor` is F with FᵀF = Σ s·(z − m)(z − m)ᵀ.
+
+    The mean m is the sum of the two rows of `mean_parts`; the first is a row of the data, so
+    that a large offset cancels exactly between summaries.
+    """
+
+    weight: float
+    mean_parts: Floats
+    factor: Floats
+
+    @classmethod
+    def of(cls, rows: Floats, weights: Floats | None) -> "Summary":
+        """Summarise rows of positive weight. They are overwritten."""
+        shares = np.ones(len(rows)) if weights is None else weights
+        total = float(shares.sum())
+        mean_parts = centre(rows, shares / total)
+        if weights is not None:
+            rows *= np.sqrt(weights)[:, None]
+        return cls(total, mean_parts, _fewest_rows(rows))
+
+    @property
+    def mean(self) -> Floats:
+        return self.mean_parts.sum(axis=0)
+
+    def mean_above(self, other: "Summary") -> Floats:
+        """This mean minus the other's."""
+        return (self.mean_parts - other.mean_parts).sum(axis=0)
+
+
+def merge(summaries: Iterable[Summary | None]) -> Summary | None:
+    """The summary of all the rows together. None stands for no rows."""
+    parts = [part for part in summaries if part is not None]
+    if len(parts) < 2:
+        return parts[0] if parts else None
+    anchor = max(parts, key=lambda part: part.weight).mean_parts[0]
+    means = np.array([part.mean_parts[0] - anchor + part.mean_parts[1] for part in parts])
+    between = Summary.of(means, np.array([part.weight for part in parts]))
+    factor = _fewest_rows(np.vstack([part.factor for part in (*parts, between)]))
+    return Summary(between.weight, np.array([anchor, between.mean]), factor)
+
+
+def _fewest_rows(matrix: Floats) -> Floats:
+    """A matrix with the same Gram matrix and no more rows than columns."""
+    if len(matrix) <= matrix.shape[1]:
+        return matrix
+    gram = matrix.T @ matrix
+    faint = np.flatnonzero(gram.diagonal() == 0)
+    gram[faint, faint] = 1  # a constant column is no reason to pay for QR
+    triangle = None if matrix[:, faint].any() else safe_cholesky(gram, LEAST_RCOND)
+    if triangle is None:
+        return np.linalg.qr(matrix, mode="r")
+    triangle[faint, faint] = 0
+    return triangle
