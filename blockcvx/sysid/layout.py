@@ -1,0 +1,89 @@
+"""Which states and inputs make up each subsystem."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..partition import Axis, Partition
+from ..validation import Indices, Mask, as_count, as_real_array
+from .transitions import Names, Transitions
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The blocks of [x, u]: the subsystems, and then the groups of inputs that are not empty.
+
+    `owners` gives the subsystem that each block belongs to, or -1. `filled` marks the groups of
+    inputs that have a block.
+    """
+
+    axis: Axis
+    owners: Indices
+    filled: Mask
+    names: Names
+    input_names: Names
+
+    @property
+    def n_subsystems(self) -> int:
+        return len(self.axis) - int(self.filled.sum())
+
+    def input_graph(self, support: Mask) -> Mask:
+        graph = np.zeros((len(support), len(self.filled)), dtype=bool)
+        graph[:, self.filled] = support[:, self.n_subsystems :]
+        return graph
+
+
+def as_layout(
+    data: Transitions, state_sizes: Any, input_sizes: Any, state_groups: Any, input_groups: Any
+) -> Layout:
+    states, _ = _as_axis("state", data.n_states, state_sizes, state_groups, least=1)
+    names = states.names(data.state_names) if states.labels or data.state_names else None
+    inputs, filled = _as_axis("input", data.n_inputs, input_sizes, input_groups, least=0)
+    owners = np.full(len(inputs), -1)
+    if inputs.labels is not None:
+        numbers = {name: i for i, name in enumerate(names or states.names(None))}
+        owners[:] = [numbers.get(str(label), -1) for label in inputs.labels]
+    elif input_sizes is not None and len(filled) == len(states):
+        owners = np.flatnonzero(filled)
+
+    shown = inputs.names(data.input_names)
+    input_names = None
+    if inputs.labels or data.input_names:
+        remaining = iter(shown)
+        input_names = tuple(next(remaining) if used else "" for used in filled)
+    else:
+        shown = tuple(map(str, np.flatnonzero(filled)))
+    labels = (*(names or states.names(None)), *(f"input {name}" for name in shown))
+    axis = Axis.of_owners(np.concatenate([states.owner, len(states) + inputs.owner]), labels)
+    return Layout(
+        axis, np.concatenate([np.arange(len(states)), owners]), filled, names, input_names
+    )
+
+
+def _as_axis(kind: str, width: int, sizes: Any, groups: Any, least: int) -> tuple[Axis, Mask]:
+    """The groups that are not empty, and which those are."""
+    if groups is not None:
+        if sizes is not None:
+            raise InputError(f"{kind}_sizes and {kind}_groups are both given: pass one")
+        axis = Partition.from_labels(groups).row_axis
+        if axis.length != width:
+            raise InputError(
+                f"{kind}_groups has {axis.length} labels: pass one for each of {width} {kind}s"
+            )
+        return axis, np.ones(len(axis), dtype=bool)
+    name = f"{kind}_sizes"
+    if sizes is None or np.isscalar(sizes):
+        size = 1 if sizes is None else as_count(name, sizes)
+        counts = np.full(-(-width // size), float(size))
+    else:
+        counts = as_real_array(name, sizes)
+    if counts.ndim != 1 or not ((counts >= least) & (counts == np.floor(counts))).all():
+        raise InputError(f"{name} is {sizes!r}: pass whole numbers of at least {least}")
+    if counts.sum() != width:
+        raise InputError(
+            f"{name} adds up to {counts.sum():g}, but {kind}s has {width} columns: make the sizes "
+            "add up, and pass a row for each time step"
+        )
+    return Axis(counts[counts > 0].astype(np.intp)), counts > 0

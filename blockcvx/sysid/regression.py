@@ -1,0 +1,142 @@
+"""Each subsystem as a regression that is free of units and offsets."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..partition import Axis, Partition
+from ..penalties import Penalty
+from ..problem import Problem
+from ..reductions import standard_design
+from ..reductions.design import remove_span
+from ..validation import Floats, Indices, Mask, checked_column_squares, column_squares
+from .layout import Layout
+from .transitions import Transitions
+
+# A variation below these shares of a variable's magnitude, or of its deviation, is rounding.
+OF_MAGNITUDE, OF_DEVIATION = 16 * np.finfo(float).eps, 1e-11
+
+
+class Samples:
+    """The columns [x, u, x⁺], centred and of unit variance; a constant one is zero.
+
+    `resolution` is the size of each column's rounding, in the same units.
+    """
+
+    def __init__(self, data: Transitions, layout: Layout, penalty: Penalty) -> None:
+        self.layout, self.penalty = layout, penalty
+        self.n_samples, self.n_predictors = data.before.shape
+        checked_column_squares("states and inputs", data.before)
+        checked_column_squares("states", data.after)
+        centred = standard_design(
+            data.before, data.after, fit_intercept=True, standardize=False, sample_weight=None
+        )
+        self.columns = np.hstack([centred.X, centred.Y])
+        self.mean = np.hstack([np.asarray(centred.x_mean), np.asarray(centred.y_mean)])
+        deviation = _root_mean_square(self.columns)
+        rounding = OF_MAGNITUDE * np.abs(self.mean)
+        self.varies = deviation > rounding
+        self.deviation = np.where(self.varies, deviation, 1.0)
+        self.columns *= self.varies / self.deviation
+        self.resolution = OF_DEVIATION + self.varies * rounding / self.deviation
+
+    @cached_property
+    def compact(self) -> Floats:
+        """At most as many rows as columns, with the same mean products of columns."""
+        height, width = self.columns.shape
+        if height <= width:
+            return self.columns
+        # Not Cholesky: noise-free data makes the columns dependent.
+        return np.linalg.qr(self.columns, mode="r") * np.sqrt(width / height)
+
+
+class Regression:
+    """One subsystem's next state, against the blocks that may drive it.
+
+    `X` and `Y` are what the subsystem's own blocks leave unexplained, at unit mean square. A
+    column of which only rounding is left is zero in `X`, and absent from `Y`.
+    """
+
+    def __init__(self, samples: Samples, subsystem: int) -> None:
+        self.samples, self.axis = samples, samples.layout.axis
+        self.own: Mask = samples.layout.owners == subsystem
+        self.states = self.axis.block(subsystem)
+        p, compact = samples.n_predictors, samples.compact
+        self._responses = p + self.states
+        self._own_columns = self.axis.members(np.flatnonzero(self.own))
+
+        own_resolution = samples.resolution[self._own_columns].max()
+        left, singular, _ = np.linalg.svd(compact[:, self._own_columns], full_matrices=False)
+        basis = left[:, singular > own_resolution * np.sqrt(len(compact))]
+        self.free_samples = samples.n_samples - 1 - basis.shape[1]
+
+        columns = np.concatenate([np.arange(p), self._responses])
+        rest = remove_span(basis, compact[:, columns])
+        scale = _root_mean_square(rest)
+        resolution = np.maximum(samples.resolution[columns], own_resolution)
+        live = scale > resolution
+        self._gain = live / np.where(live, scale, 1.0)
+        rest *= self._gain
+        self.live, self._live_responses = live[:p], live[p:]
+        self.X, self.Y = rest[:, :p], rest[:, p:][:, self._live_responses]
+        resolution = np.where(live, resolution * self._gain, 1.0)
+        self.x_resolution, self.y_resolution = resolution[:p], resolution[p:][self._live_responses]
+        self.widths: Indices = np.bincount(self.axis.owner[self.live], minlength=len(self.axis))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether nothing is left to explain, or nothing to explain it with."""
+        return not (self.Y.size and self.live.any())
+
+    def _weights(self) -> Floats:
+        """The dual norm of a block of ones, so that λ is on the scale of a correlation."""
+        weights = np.full(len(self.axis), np.inf)
+        for width in np.unique(self.widths[self.widths > 0]):
+            ones = np.ones((1, width, max(self.Y.shape[1], 1)))
+            weights[self.widths == width] = self.samples.penalty.dual_norm(ones)[0]
+        return weights
+
+    def reduced_problem(self) -> Problem:
+        """The penalised problem, without the subsystem's own blocks."""
+        return Problem(self.X, self.Y, Partition(self.axis), self.samples.penalty, self._weights())
+
+    def problem(self) -> Problem:
+        """The same problem on every sample, with the own blocks in it and unpenalised."""
+        columns, p = self.samples.columns, self.samples.n_predictors
+        gain = self._gain[:p].copy()
+        gain[self._own_columns] = 1
+        return Problem(
+            columns[:, :p] * gain,
+            columns[:, self._responses] * self._gain[p:],
+            Partition(self.axis, Axis(np.array([len(self.states)]), labels=self._label())),
+            self.samples.penalty,
+            np.where(self.own, 0, self._weights()),
+            fit_intercept=True,
+        )
+
+    def _label(self) -> tuple[str]:
+        return (self.axis.names(None)[self.axis.owner[self.states[0]]],)
+
+    def refitted(self, blocks: Mask) -> Floats:
+        """The subsystem's rows of [A B], by least squares on its own blocks and on `blocks`."""
+        chosen = np.flatnonzero(blocks[self.axis.owner] & self.live)
+        theta = np.zeros((self.X.shape[1], self.Y.shape[1]))
+        cutoff = OF_DEVIATION / 10
+        theta[chosen] = np.linalg.lstsq(self.X[:, chosen], self.Y, rcond=cutoff)[0]
+        return self.completed(theta)
+
+    def completed(self, theta: Floats) -> Floats:
+        """The rows of [A B] in the user's units, from a Θ of the reduced problem."""
+        samples, p = self.samples, self.samples.n_predictors
+        full = np.zeros((p, len(self.states)))
+        full[:, self._live_responses] = theta / self._gain[p:][self._live_responses]
+        full *= self._gain[:p, None]
+        own = self._own_columns[samples.varies[self._own_columns]]
+        rest = samples.compact[:, self._responses] - samples.compact[:, :p] @ full
+        cutoff = samples.resolution[self._own_columns].max()
+        full[own] = np.linalg.lstsq(samples.compact[:, own], rest, rcond=cutoff)[0]
+        return full.T * samples.deviation[self._responses, None] / samples.deviation[:p]
+
+
+def _root_mean_square(matrix: Floats) -> Floats:
+    return np.sqrt(column_squares(matrix) / len(matrix))

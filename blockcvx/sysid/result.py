@@ -1,0 +1,122 @@
+"""The result of `identify`, and the way to its witness."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..io.table import count
+from ..problem import Problem
+from ..text import listing, plain
+from ..validation import Floats, Mask, as_count
+from .regression import Regression, Samples
+from .transitions import Names
+
+if TYPE_CHECKING:
+    from ..certificate import Certificate
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Identification:
+    """An estimate of x⁺ = Ax + Bu + offset + w, in the user's units.
+
+    Attributes:
+        A, B, offset: n×n, n×m and n. Blocks outside the graphs are exact zeros.
+        graph: `graph[i, j]` says that subsystem j drives i: that block of A is not zero. The
+            diagonal holds the own blocks, which are fitted and never tested.
+        input_graph: `input_graph[i, k]` says that the k-th group of inputs drives subsystem i.
+        undetermined: `undetermined[i, j]` says that the data cannot show whether j drives i, as
+            j's states are constant or follow from i's own states and inputs.
+        noise: the root mean square of each state's residual.
+        lams: each subsystem's λ: the one given, or the one on its path whose support is nearest
+            to the graph.
+        refitted: whether A and B come from least squares on the graph, or are the penalised fit.
+        converged: False if the penalised fit at a given λ missed its tolerance.
+        names, input_group_names: of the subsystems and the groups of inputs, or None.
+        state_names, input_names: of the columns, or None.
+        n_samples, n_runs: the numbers of pairs of consecutive samples, and of trajectories.
+    """
+
+    A: Floats
+    B: Floats
+    offset: Floats
+    graph: Mask
+    input_graph: Mask
+    undetermined: Mask
+    noise: Floats
+    lams: Floats
+    refitted: bool
+    converged: bool
+    names: Names
+    input_group_names: Names
+    state_names: Names
+    input_names: Names
+    n_samples: int
+    n_runs: int
+    _samples: Samples
+    _support: Mask
+
+    @property
+    def edges(self) -> list[tuple[Any, Any]]:
+        """(driver, driven) for each edge between two subsystems, by name or else by number."""
+        names = self.names or range(len(self.graph))
+        return [(names[j], names[i]) for j, i in np.argwhere(self.graph.T) if i != j]
+
+    def problem(self, subsystem: int | str) -> Problem:
+        """The penalised regression of one subsystem, given by number or name, on scaled data.
+
+        Its block rows are the subsystems and then the groups of inputs that are not empty.
+        """
+        return Regression(self._samples, self._number(subsystem)).problem()
+
+    def support(self, subsystem: int | str) -> Mask:
+        """The blocks of `problem(subsystem)` that are in the graphs."""
+        return self._support[self._number(subsystem), :, None].copy()
+
+    def certify(
+        self, subsystem: int | str, lam: float | None = None, solver: str = "auto"
+    ) -> "Certificate":
+        """The witness for one subsystem's edges, at its own λ unless one is given.
+
+        Success proves that the penalised fit has no edge into the subsystem besides those of the
+        graphs. It covers neither the selection nor the refit, and does not show that the graph
+        is the true one.
+        """
+        from ..witness import certify
+
+        i = self._number(subsystem)
+        lam = self.lams[i] if lam is None else lam
+        return certify(self.problem(i), lam, support=self.support(i), solver=solver)
+
+    def _number(self, subsystem: int | str) -> int:
+        if isinstance(subsystem, str) and self.names and subsystem in self.names:
+            return self.names.index(subsystem)
+        if isinstance(subsystem, str) or as_count("subsystem", subsystem, least=0) >= len(
+            self.lams
+        ):
+            raise InputError(
+                f"subsystem is {subsystem!r}: pass a number below {len(self.lams)}"
+                + (", or one of names" if self.names else "")
+            )
+        return subsystem
+
+    def __repr__(self) -> str:
+        (n, m), edges = self.B.shape, self.edges
+        method = "Extended BIC and least squares"
+        if not self.refitted:
+            method = f"Penalised fit at λ = {self.lams[0]:.6g}"
+        lines = [
+            f"{count(len(self.graph), 'subsystem')} ({count(n, 'state')}, {count(m, 'input')}) "
+            f"from {count(self.n_samples, 'step')} in {count(self.n_runs, 'run')}",
+            f"{method}{'' if self.converged else ', not converged'}: "
+            f"{count(len(edges), 'edge')} between subsystems",
+            "Edges: " + listing((f"{plain(j)} → {plain(i)}" for j, i in edges), len(edges)),
+        ]
+        if len(hidden := np.flatnonzero(self.undetermined.any(axis=0))):
+            names = (plain(self.names[j] if self.names else j) for j in hidden)
+            lines.append(
+                f"Undetermined: {count(int(self.undetermined.sum()), 'edge')} from subsystems that "
+                f"never move on their own: {listing(names, len(hidden))}"
+            )
+        return "\n".join(lines)

@@ -1,0 +1,136 @@
+"""Networks with a known graph, to simulate and to score an estimate against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..partition import Partition
+from ..validation import Floats, Mask, as_count, as_number, as_real_array, require_finite
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """x⁺ = Ax + Bu + w, with the numbers of states and inputs of each subsystem."""
+
+    A: Floats
+    B: Floats
+    state_sizes: tuple[int, ...]
+    input_sizes: tuple[int, ...]
+
+    @property
+    def graph(self) -> Mask:
+        """`graph[i, j]` says that subsystem j drives i."""
+        return Partition(self.state_sizes, self.state_sizes).support_of(self.A)
+
+    def simulate(
+        self, runs: int, steps: int, *, noise: float = 0.001, seed: Any = None
+    ) -> tuple[Floats, Floats]:
+        """States, runs × (steps + 1) × n, and inputs, runs × steps × m.
+
+        The first states and the inputs are standard normal; w is normal with deviation `noise`.
+        """
+        rng, (n, m) = np.random.default_rng(seed), self.B.shape
+        states = rng.standard_normal((as_count("runs", runs), as_count("steps", steps) + 1, n))
+        inputs = rng.standard_normal((runs, steps, m))
+        states[:, 1:] = as_number("noise", noise) * states[:, 1:] + inputs @ self.B.T
+        for t in range(steps):
+            states[:, t + 1] += states[:, t] @ self.A.T
+        return states, inputs
+
+
+def swing_network(
+    lines: Any, susceptances: Any = 1.0, *, damping: float = 2.0, step: float = 0.02
+) -> System:
+    """Linearised swing dynamics with unit inertia: an angle, a frequency and an input per bus.
+
+    Args:
+        lines: pairs of buses, numbered from 0. Parallel lines add up.
+        susceptances: one per line, the reciprocal of its reactance.
+    """
+    return _second_order(_laplacian("lines", lines, susceptances), damping, step)
+
+
+def mass_spring_chain(
+    n_masses: int, *, stiffness: float = 1.0, damping: float = 0.5, step: float = 0.2
+) -> System:
+    """Unit masses in a row between two walls: a position, a velocity and a force for each."""
+    n = as_count("n_masses", n_masses)
+    springs = 2 * np.eye(n) - np.eye(n, k=1) - np.eye(n, k=-1)
+    return _second_order(as_number("stiffness", stiffness) * springs, damping, step)
+
+
+def consensus_network(edges: Any, weights: Any = 1.0) -> System:
+    """Agents with one state and no input, each moving towards its neighbours.
+
+    A = I − L/(1 + the largest degree), for the Laplacian L of the undirected `edges`.
+    """
+    laplacian = _laplacian("edges", edges, weights)
+    n = len(laplacian)
+    return System(
+        np.eye(n) - laplacian / (1 + laplacian.max()), np.empty((n, 0)), (1,) * n, (0,) * n
+    )
+
+
+def uneven_ring(
+    state_sizes: Sequence[int], input_sizes: Sequence[int] | None = None, *, seed: Any = None
+) -> System:
+    """A ring with random blocks, in which each subsystem drives the next; spectral radius 0.9.
+
+    By default every subsystem has one input.
+    """
+    rng, axis = np.random.default_rng(seed), Partition(state_sizes).row_axis
+    given = [1] * len(axis) if input_sizes is None else input_sizes
+    counts = tuple(as_count("input_sizes", size, least=0) for size in given)
+    if len(counts) != len(axis):
+        raise InputError(f"input_sizes has {len(counts)} sizes: pass {len(axis)}")
+
+    def entries(pattern: Mask) -> Floats:
+        return pattern * rng.uniform(0.5, 1, pattern.shape) * rng.choice([-1, 1], pattern.shape)
+
+    owner = axis.owner[:, None]
+    A = entries((owner - axis.owner) % len(axis) <= 1) / np.sqrt(axis.sizes[axis.owner])
+    B = entries(owner == np.arange(len(axis)).repeat(counts))
+    A *= 0.9 / np.abs(np.linalg.eigvals(A)).max()
+    return System(A, B, tuple(axis.sizes.tolist()), counts)
+
+
+def precision_recall(graph: Any, truth: Any) -> tuple[float, float]:
+    """The share of `graph`'s edges that are true, and of the true ones that it has.
+
+    The diagonal does not count. A share of no edges is 1.
+    """
+    found, true = as_real_array("graph", graph) != 0, as_real_array("truth", truth) != 0
+    if found.ndim != 2 or not found.shape == found.shape[::-1] == true.shape:
+        raise InputError(
+            f"graph has shape {found.shape} and truth {true.shape}: pass two equal square matrices"
+        )
+    between = ~np.eye(len(true), dtype=bool)
+    found, true = found[between], true[between]
+    return (
+        float(true[found].mean()) if found.any() else 1.0,
+        float(found[true].mean()) if true.any() else 1.0,
+    )
+
+
+def _laplacian(name: str, edges: Any, weights: Any) -> Floats:
+    pairs, weights = as_real_array(name, edges), as_real_array("the weights", weights)
+    require_finite(name, pairs)
+    if pairs.shape[1:] != (2,) or not len(pairs) or (pairs != np.abs(pairs.round())).any():
+        raise InputError(f"{name} has shape {pairs.shape}: pass pairs of whole numbers from 0")
+    if weights.shape not in ((), (len(pairs),)) or not np.isfinite(weights).all():
+        raise InputError(f"{name} has {len(pairs)} pairs: pass one finite weight, or one for each")
+    adjacency = np.zeros((int(pairs.max()) + 1,) * 2)
+    np.add.at(adjacency, tuple(pairs.astype(np.intp).T), weights)
+    adjacency += adjacency.T
+    return np.diag(adjacency.sum(axis=1)) - adjacency
+
+
+def _second_order(stiffness: Floats, damping: float, step: float) -> System:
+    """Semi-implicit Euler: forward Euler diverges, and the exact discretisation is dense."""
+    n, h = len(stiffness), as_number("step", step, positive=True)
+    kept = 1 - h * as_number("damping", damping)
+    A = np.kron(np.eye(n), [[1, h * kept], [0, kept]]) - np.kron(stiffness, [[h * h, 0], [h, 0]])
+    return System(A, np.kron(np.eye(n), [[h * h], [h]]), (2,) * n, (1,) * n)
