@@ -1,0 +1,170 @@
+"""The regression theorem of Duarte, Bajwa and Calderbank, its lemma and its signal model."""
+
+from dataclasses import dataclass
+from math import log, sqrt
+from typing import Any, Self
+
+import numpy as np
+
+from ..errors import InputError
+from ..partition import Partition
+from ..problem import Problem
+from ..validation import Floats, as_count, as_number, column_squares, read_only
+from .geometry import Coherence, coherence_of
+from .setting import as_setting, as_sigma
+
+ERROR_CONSTANT = 16 * (1 + sqrt(2)) ** 2
+UNEVEN = "the groups differ in size, and the slides take them equal"
+
+
+@dataclass(frozen=True)
+class Groups:
+    """p groups of m coefficients. With r responses, a group is a block of rows times r."""
+
+    p: int
+    m: int
+    n_samples: int
+
+    @classmethod
+    def of(cls, setting: Problem) -> Self:
+        (p, n_block_columns), (d, r) = setting.blocks.shape, setting.Y.shape
+        if n_block_columns > 1:
+            raise InputError(
+                f"blocks has {n_block_columns} block columns, each a group lasso of its own: "
+                "pass one at a time"
+            )
+        if setting.X.shape[1] * r == 1:
+            raise InputError("X has one column, so log(pm) is 0: pass at least two")
+        return cls(p, setting.blocks.row_axis.largest * r, d)
+
+    @property
+    def log_size(self) -> float:
+        return log(self.p * self.m)
+
+    def noise_scale(self, sigma: float) -> float:
+        """λσ√m, with the slides' λ = √(2·log(pm))."""
+        return sigma * sqrt(2 * self.m * self.log_size)
+
+    def lam(self, sigma: float) -> float:
+        return 2 * self.noise_scale(sigma) / self.n_samples
+
+    def error_bound(self, k: int, sigma: float) -> float:
+        return ERROR_CONSTANT * self.m * k * sigma**2 * self.log_size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupLassoGuarantee:
+    """The slides' theorem, for `penalty=L2()` on X with unit columns: `X / column_norms`.
+
+    Attributes:
+        lam: the slides' λ in this package's scaling.
+        error_bound: on ‖Xβ − Xβ̂‖². It holds on every instance that passes `proof_conditions`.
+        mu_holds: whether μ ≤ 1/m.
+        min_c0, min_c1: what the constants C₀ and C₁, which the slides do not give, must reach.
+        reasons: the assumptions that are known to fail.
+    """
+
+    lam: float
+    error_bound: float
+    mu_holds: bool
+    min_c0: float
+    min_c1: float
+    reasons: tuple[str, ...]
+    n_groups: int
+    group_size: int
+    coherence: Coherence
+    column_norms: Floats
+
+    @property
+    def applies(self) -> bool | None:
+        """False if an assumption fails. Otherwise None, since C₀ and C₁ are unknown."""
+        return False if self.reasons else None
+
+    def __repr__(self) -> str:
+        title = f"Group lasso theorem (p = {self.n_groups} groups, m = {self.group_size})"
+        ratios = f"needs C0 ≥ {self.min_c0:.4g} and C1 ≥ {self.min_c1:.4g}, which are not published"
+        if self.reasons:
+            return "\n  ".join([f"{title} does not apply", *self.reasons, f"also {ratios}"])
+        return (
+            f"{title} is undecided\n  μ = {self.coherence.mu:.4g} is at most 1/m\n  {ratios}\n"
+            f"  if they do, λ = {self.lam:.6g} gives ‖Xβ − Xβ̂‖² ≤ {self.error_bound:.6g} with "
+            "high probability"
+        )
+
+
+def group_lasso_guarantee(
+    X: Any, blocks: Any, n_active: int, sigma: float, *, n_responses: int | None = None
+) -> GroupLassoGuarantee:
+    """λ, the regression bound and the assumptions for `n_active` random groups.
+
+    `blocks=None` gives the lasso. With several responses, from the `cols` of `blocks` or from
+    `n_responses`, it is the theorem for multiple measurement vectors; X ⊗ I is never formed.
+    """
+    setting, sigma = as_setting(X, blocks, n_responses), as_sigma(sigma)
+    groups = Groups.of(setting)
+    k, measures = _as_n_active(n_active, groups.p), coherence_of(setting)
+    norms = np.sqrt(column_squares(setting.X))
+    mu_holds = measures.mu * groups.m <= 1 + 1e-12
+    failures = {
+        f"μ = {measures.mu:.4g} exceeds 1/m = {1 / groups.m:.4g}": not mu_holds,
+        UNEVEN: not setting.blocks.row_axis.is_even,
+        "the columns of X are not of unit norm: divide each by its norm before solving": (
+            np.abs(norms - 1).max() > 1e-4
+        ),
+    }
+    return GroupLassoGuarantee(
+        lam=groups.lam(sigma),
+        error_bound=groups.error_bound(k, sigma),
+        mu_holds=mu_holds,
+        min_c0=k * measures.spectral_norm**2 * groups.log_size / groups.p,
+        min_c1=measures.mu_block * groups.log_size,
+        reasons=tuple(reason for reason, fails in failures.items() if fails),
+        n_groups=groups.p,
+        group_size=groups.m,
+        coherence=measures,
+        column_norms=read_only(norms),
+    )
+
+
+def near_isometry_bound(
+    X: Any, blocks: Any, n_active: int, *, n_responses: int | None = None
+) -> float:
+    """The lemma's bound on (E‖X_IᵀX_I − I‖₂^q)^(1/q), for X with unit columns.
+
+    Each of the p groups joins I with probability `n_active` / p, and q = 2·log(pm).
+    """
+    setting = as_setting(X, blocks, n_responses)
+    groups = Groups.of(setting)
+    if not setting.blocks.row_axis.is_even:
+        raise InputError(f"in blocks {UNEVEN}: pass groups of one size")
+    delta, measures = _as_n_active(n_active, groups.p) / groups.p, coherence_of(setting)
+    spread = delta * groups.log_size * (1 + (groups.m - 1) * measures.mu)
+    norm = measures.spectral_norm
+    return 20 * measures.mu_block * groups.log_size + delta * norm**2 + 9 * sqrt(spread) * norm
+
+
+def random_group_signal(
+    blocks: Partition, n_active: int, *, magnitude: float = 1.0, seed: Any = None
+) -> Floats:
+    """A β from the slides' model: uniformly chosen groups, with independent uniform directions.
+
+    Each active group has Euclidean norm `magnitude`. The result is a vector if `blocks` has no
+    `cols`, and otherwise a matrix with `n_active` groups in each block column.
+    """
+    if not isinstance(blocks, Partition):
+        raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
+    grid, rng = blocks.fitted_to(blocks.row_axis.length), np.random.default_rng(seed)
+    rows, cols = grid.row_axis, grid.col_axis
+    k = _as_n_active(n_active, len(rows))
+    active = np.column_stack([rng.permutation(len(rows)) < k for _ in range(len(cols))])
+    beta = rng.standard_normal((rows.length, cols.length))
+    norms = grid.per_block(np.linalg.matrix_norm, beta)
+    factors = active * as_number("magnitude", magnitude, positive=True) / norms
+    beta = beta * factors[np.ix_(rows.owner, cols.owner)] + 0.0  # no negative zeros
+    return beta[:, 0] if blocks.cols is None else beta
+
+
+def _as_n_active(n_active: Any, n_groups: int) -> int:
+    if as_count("n_active", n_active, least=0) > n_groups:
+        raise InputError(f"n_active is {n_active}: pass at most the number of groups, {n_groups}")
+    return int(n_active)

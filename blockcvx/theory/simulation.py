@@ -1,0 +1,118 @@
+"""A λ for the witness on a fixed design, from simulated noise in place of a union bound."""
+
+from dataclasses import dataclass, replace
+from math import ceil, log, log1p
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, SizeLimitError
+from ..problem import Problem
+from ..progress import Progress
+from ..validation import Floats, Mask, as_count
+from .constants import constants_of
+from .gram import Gram
+from .setting import as_probability, as_setting, as_sigma
+
+MOST_DRAWS = 10_000_000
+BATCH_ENTRIES = 2**21
+
+
+@dataclass(frozen=True, repr=False)
+class SimulatedLam:
+    """At any λ above `lam` the witness fails with probability at most `failure`, if `applies`.
+
+    That statement is itself right with probability `confidence` over the `draws`. When an
+    assumption fails, `reasons` says which and `lam` is None.
+    """
+
+    lam: float | None
+    failure: float
+    confidence: float
+    draws: int
+    reasons: tuple[str, ...] = ()
+
+    @property
+    def applies(self) -> bool:
+        """Whether every assumption holds."""
+        return not self.reasons
+
+    def __repr__(self) -> str:
+        if not self.applies:
+            return "\n  ".join(["The simulated λ does not apply", *self.reasons])
+        return (
+            f"Simulated λ: above {self.lam:.6g} the witness fails with probability at most "
+            f"{self.failure:.3g}\n  {self.draws:,} draws, confidence {self.confidence:g}"
+        )
+
+
+def simulated_lam(
+    X: Any,
+    blocks: Any,
+    support: Any,
+    sigma: float,
+    failure: float = 0.05,
+    *,
+    n_responses: int | None = None,
+    draws: int | None = None,
+    confidence: float = 0.999,
+    seed: Any = 0,
+) -> SimulatedLam:
+    """A valid λ, sharper than Theorem 2's: a quantile of max_i |X_iᵀ(I − P_A)W|₁ / (dγ).
+
+    The first arguments are those of `fixed_design_guarantee`.
+
+    Args:
+        draws: how many noise matrices W to draw. By default 100 / `failure`.
+        confidence: the order statistic taken exceeds the true quantile with this probability.
+    """
+    from scipy.stats import binom
+
+    sigma, failure = as_sigma(sigma), as_probability("failure", failure)
+    confidence = as_probability("confidence", confidence)
+    wanted = 100 / failure if draws is None else as_count("draws", draws)
+    fewest = log(1 - confidence) / log1p(-failure)
+    if max(wanted, fewest) > MOST_DRAWS:
+        raise SizeLimitError(
+            f"the simulation needs over {MOST_DRAWS:,} draws: raise failure or lower draws"
+        )
+    draws = ceil(wanted)
+    rank = int(binom.ppf(confidence, draws, 1 - failure))
+    if rank >= draws:
+        raise InputError(
+            f"draws is {draws}: pass at least {ceil(fewest)} for this failure and confidence"
+        )
+    setting = as_setting(X, blocks, n_responses)
+    constants = constants_of(setting, support)
+    result = SimulatedLam(None, failure, confidence, draws, constants.violations)
+    if result.reasons:
+        return result
+    mask, rng = setting.as_support(support), np.random.default_rng(seed)
+    largest = np.zeros(draws)
+    with Progress("Simulating noise", draws * mask.shape[1]) as progress:
+        for active, width, column in zip(
+            mask.T, setting.blocks.col_axis.sizes, constants.columns, strict=True
+        ):
+            terms = _noise_terms(setting, active, width, draws, rng, progress)
+            largest = np.maximum(largest, terms / (1 - column.sharp_incoherence))
+    return replace(result, lam=sigma * float(np.sort(largest)[rank]))
+
+
+def _noise_terms(
+    setting: Problem, active: Mask, width: int, draws: int, rng: Any, progress: Progress
+) -> Floats:
+    """Draws of max_i |X_iᵀ(I − P_A)W|₁ / d in one block column, at unit noise."""
+    X, rows = setting.X, setting.blocks.row_axis
+    members = rows.members(np.flatnonzero(active))
+    regression = Gram(X).regress_on(members)
+    assert regression is not None
+    batch, terms = max(1, BATCH_ENTRIES // (max(X.shape) * width)), []
+    for start in range(0, draws, batch):
+        count = min(batch, draws - start)
+        products = X.T @ rng.standard_normal((X.shape[0], count * width))
+        products -= regression[1] @ products[members]
+        by_draw = np.abs(products).reshape(-1, count, width).sum(axis=2)
+        norms = rows.per_block(lambda stack: stack.sum(axis=1), by_draw)
+        terms.append(norms[~active].max(axis=0, initial=0))
+        progress.advance(count)
+    return np.concatenate(terms) / X.shape[0]
