@@ -1,1 +1,11 @@
+from .cases import Case as Case
+from .catalogue import FEATURES as FEATURES
+from .catalogue import battery as battery
+from .checking import SolverReport as SolverReport
+from .checking import assert_optimal as assert_optimal
+from .checking import check_solver as check_solver
+from .exchange import export_battery as export_battery
+from .exchange import score_answers as score_answers
 from .penalty_check import check_penalty as check_penalty
+from .planting import Planted as Planted
+from .planting import planted_problem as planted_problem

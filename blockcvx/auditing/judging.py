@@ -1,0 +1,87 @@
+"""The verdict: a lower bound on the optimum proves a pass, and a better Θ proves a failure."""
+
+from functools import cached_property
+
+import numpy as np
+
+from ..problem import Problem
+from ..solving.backends import Settings, solve_sequence
+from ..validation import Floats, Mask
+from .measuring import Measurement
+
+REFERENCE_TOLERANCE = 1e-12
+CONVERGED = 1e-8  # a reference with a larger relative gap convicts nobody
+
+
+class Trial:
+    """One Θ against one problem. Nothing is solved until it is needed.
+
+    A `rough` trial solves only as far as the verdict needs. `known` stands in for the solve.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        lam: float,
+        theta: Floats,
+        tol: float,
+        *,
+        known: Floats | None = None,
+        rough: bool = False,
+    ) -> None:
+        self.problem, self.lam, self.tol = problem, lam, tol
+        self.answer = Measurement(problem, lam, theta).made_feasible()
+        self.passes_on_gap = bool(self.answer.meets(tol).all())
+        self._known, self._rough = known, rough
+
+    def solve(self, support: Mask | None = None) -> tuple[Floats, Floats]:
+        """A solution, and for each block column a lower bound on the optimum."""
+        answer, tol = self.answer, self.tol / 100
+        settings = Settings.checked(
+            self.problem, "auto", tol if self._rough else min(tol, REFERENCE_TOLERANCE)
+        )
+        # Where there are many solutions, starting from the answer finds one near it.
+        usable = np.array([[a.objective <= a.null_objective for a in answer.assessments]])
+        kept = usable & (np.isfinite(self.problem.weights) if support is None else support)
+        start = np.where(answer.entries_of(kept), answer.theta, 0.0)
+        (outcomes,) = solve_sequence(
+            self.problem, [self.lam], settings, support, start, polished=not self._rough
+        )
+        bounds = np.array([o.assessment.objective - o.assessment.gap for o in outcomes])
+        return self.problem.assemble([outcome.fit for outcome in outcomes]), bounds
+
+    @cached_property
+    def _solved(self) -> tuple[Measurement, Floats]:
+        theta, bounds = self.solve() if self._known is None else (self._known, np.zeros(1))
+        reference = Measurement(self.problem, self.lam, theta)
+        with np.errstate(invalid="ignore"):
+            return reference, np.fmax(bounds, reference.objectives - reference.gaps)
+
+    @property
+    def reference(self) -> Measurement:
+        return self._solved[0]
+
+    @property
+    def reference_gaps(self) -> Floats:
+        """The most by which each block column of the reference can be suboptimal."""
+        return np.maximum(self.reference.objectives - self._solved[1], 0.0)
+
+    @cached_property
+    def converged(self) -> Mask:
+        return self.reference_gaps <= self.reference.allowances(max(self.tol / 10, CONVERGED))
+
+    @cached_property
+    def excess(self) -> Floats:
+        """The least by which each block column of the answer is suboptimal."""
+        return np.maximum(self.answer.objectives - self.reference.objectives, 0.0)
+
+    @cached_property
+    def optimal(self) -> bool | None:
+        if self.passes_on_gap:
+            return True
+        answer, allowed = self.answer, self.answer.allowances(self.tol)
+        if np.isinf(answer.objectives).any():
+            return False
+        if (np.minimum(answer.gaps, answer.objectives - self._solved[1]) <= allowed).all():
+            return True
+        return False if ((self.excess > allowed) & self.converged).any() else None

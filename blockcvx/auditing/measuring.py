@@ -1,0 +1,98 @@
+"""What two products with X tell about a Θ."""
+
+from functools import cached_property, partial
+
+import numpy as np
+
+from ..duality import Assessment, penalty_term
+from ..problem import Problem
+from ..reductions import BlockColumn
+from ..reductions.design import remove_span
+from ..validation import Floats, Mask, column_squares
+
+# A block that moves the fit by less than this share of ‖Y‖ is an interior-point solver's zero.
+NEGLIGIBLE = 1e-6
+
+
+class Measurement:
+    """The objective and the gap of each block column, all sharing one pass over X."""
+
+    def __init__(self, problem: Problem, lam: float, theta: Floats) -> None:
+        self.problem, self.lam, self.theta = problem, lam, theta
+        self.columns, design = problem.block_columns(least_squares=lam == 0), problem.design
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.scaled = design.from_user_units(theta)
+            rows = np.flatnonzero(self.scaled.any(axis=1))
+            self.residual = design.Y - design.predict(rows, self.scaled[rows])
+            self._projected = self.residual.copy()
+            for column in self.columns:
+                if column.basis is not None:
+                    once = remove_span(column.basis, self.residual[:, column.responses])
+                    self._projected[:, column.responses] = remove_span(column.basis, once)
+            correlation = design.correlate(self._projected)
+            parts = [self._assess(c, correlation[:, c.responses]) for c in self.columns]
+        self.assessments = [assessment for assessment, _ in parts]
+        self.levels = np.column_stack([levels for _, levels in parts])
+        self.objectives, self.gaps, _ = np.array(self.assessments).T
+
+    def _assess(self, column: BlockColumn, correlation: Floats) -> tuple[Assessment, Floats]:
+        fit, levels = column.fit_of(self.scaled), column.entry_levels(correlation)
+        thresholds = column.thresholds(self.lam, fit.blocks)
+        penalised, projected = column.penalised_part(fit), self._projected[:, column.responses]
+        found = column.assessment(
+            self.lam,
+            residual_squares=float(np.vdot(projected, projected)),
+            penalty=penalty_term(
+                column.penalty, column.axis.select(fit.blocks), fit.values, thresholds
+            ),
+            alignment=float(
+                np.vdot(penalised.values, correlation[column.axis.members(penalised.blocks)])
+            ),
+            highest_level=float(levels.max()),
+            unexplained=0.5 * np.square(self.residual[:, column.responses] - projected).sum(),
+        )
+        if np.isinf(column.weights[fit.blocks]).any() or not found.objective + found.gap < np.inf:
+            found = Assessment(np.inf, np.inf, column.null_objective)
+        return found, levels
+
+    def allowances(self, tol: float) -> Floats:
+        """The suboptimality that each block column may have; zero where P(Θ) is infinite."""
+        return np.array([a.allowance(tol) if a.objective < np.inf else 0 for a in self.assessments])
+
+    def meets(self, tol: float) -> Mask:
+        return self.gaps <= self.allowances(tol)
+
+    @cached_property
+    def column_norms(self) -> Floats:
+        design = self.problem.design
+        known = design.known_squares
+        return np.sqrt(column_squares(design.X) if known is None else known)
+
+    def shares(self, scaled: Floats) -> Floats:
+        """For each block: the most that an entry moves the fit, as a share of ‖Y‖ there."""
+        lengths = np.array([np.linalg.norm(column.target) for column in self.columns])
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            # A zero column moves nothing, but its entry still counts.
+            norms = np.where(self.column_norms, self.column_norms, self.column_norms.max() or 1)
+            effects = np.abs(scaled) * norms[:, None]
+            largest = self.problem.blocks.per_block(partial(np.max, axis=(1, 2)), effects)
+            return np.where(largest > 0, largest / lengths, 0.0)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        return self.shares(self.scaled)
+
+    def entries_of(self, blocks: Mask) -> Mask:
+        """A mask over blocks as one over the entries of Θ."""
+        grid = self.problem.blocks
+        return blocks[np.ix_(grid.row_axis.owner, grid.col_axis.owner)]
+
+    def made_feasible(self) -> "Measurement":
+        """The same, less any negligible entries that an infinite weight or a sign rule forbids."""
+        if np.isfinite(self.objectives).all():
+            return self
+        problem = self.problem
+        theta = problem.penalty.nearest_feasible(self.theta)
+        theta = np.where(self.entries_of(np.isinf(problem.weights)), 0.0, theta)
+        moved = self.shares(problem.design.from_user_units(self.theta - theta))
+        return Measurement(problem, self.lam, theta) if moved.max() <= NEGLIGIBLE else self

@@ -1,0 +1,27 @@
+"""The norm that a modelling language gives for "the 2-norm" of a matrix block."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..penalties import Penalty
+from ..validation import Floats
+
+
+@dataclass(frozen=True)
+class Spectral(Penalty):
+    """The largest singular value of each block. Its dual is the sum of the singular values."""
+
+    name = "spectral"
+    rigorous = False
+
+    def value(self, stack: Floats) -> Floats:
+        return np.linalg.svd(stack, compute_uv=False)[:, 0]
+
+    def dual_norm(self, stack: Floats) -> Floats:
+        return np.linalg.svd(stack, compute_uv=False).sum(axis=1)
+
+    def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
+        blocks = (cp.reshape(flat[b], shape, order="C") for b in range(flat.shape[0]))
+        return cp.hstack([cp.sigma_max(block) for block in blocks])

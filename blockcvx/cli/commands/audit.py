@@ -1,0 +1,41 @@
+"""`blockcvx audit`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...errors import InputError
+from ..options import ProblemOptions, Strength, load_theta
+from ..output import AsJson, Exit, attributes, finish
+
+FIELDS = (
+    *("optimal", "support_matches", "lam", "tol", "objective", "gap", "suboptimality"),
+    *("relative_suboptimality", "distance", "implied_lam", "hints", "violations"),
+    *("wrongly_zero", "wrongly_nonzero", "negligible"),
+)
+
+
+def command(
+    data: ProblemOptions,
+    strength: Strength,
+    theta: Annotated[str | None, Argument(metavar="THETA", help="The answer, p×r.")] = None,
+    tol: Annotated[float, Option(help="Largest relative suboptimality that passes.")] = 1e-6,
+    require_support: Annotated[
+        bool, Option("--require-support", help="A wrong support fails too.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Judge another solver's Θ, and say why it is wrong."""
+    from ...auditing import audit
+
+    strength.check()
+    if theta is None and data.target:
+        theta, data = data.y, replace(data, y=None)
+    if theta is None:
+        raise InputError("THETA is missing: give X, Y and THETA, or X and THETA with --target")
+    problem = data.load()
+    report = audit(problem, strength.value(problem), load_theta(theta, problem, True), tol)
+    claims = [report.optimal, report.support_matches if require_support else True]
+    status = Exit.FAILURE if False in claims else Exit.UNDECIDED if None in claims else Exit.SUCCESS
+    finish(attributes(report, FIELDS) if as_json else report, status)

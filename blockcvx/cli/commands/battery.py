@@ -1,0 +1,48 @@
+"""`blockcvx battery`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...errors import InputError
+from ...text import plain
+from ..output import AsJson, Exit, attributes, finish
+
+
+def command(
+    folder: Annotated[Path, Argument(help="Where the cases are written, or were.")],
+    answers: Annotated[
+        Path | None, Option("--score", metavar="ANSWERS", help="Score this folder of answers.")
+    ] = None,
+    format: Annotated[str | None, Option(help="csv (the default), mat or npz.")] = None,
+    penalty: Annotated[
+        str | None, Option(help="The penalties to export, such as l1,l2. By default all.")
+    ] = None,
+    supports: Annotated[
+        str | None,
+        Option(help="What the solver can do, such as groups,weights, or none. By default all."),
+    ] = None,
+    tol: Annotated[float, Option(help="Largest relative suboptimality that passes.")] = 1e-6,
+    require_support: Annotated[bool, Option(help="Whether a wrong support fails.")] = True,
+    as_json: AsJson = False,
+) -> None:
+    """Export test cases for another solver, or score its answers."""
+    from ...testing import export_battery, score_answers
+
+    if answers is None:
+        features = _words(supports and supports.replace("-", "_"))
+        names = export_battery(folder, (format or "csv").lower(), _words(penalty), features)
+        finish({"cases": names} if as_json else plain(f"Wrote {len(names)} cases to {folder}"))
+    if (format, penalty, supports) != (None, None, None):
+        raise InputError("--format, --penalty and --supports are for the export: drop them")
+    report = score_answers(folder, answers, tol, support=require_support)
+    status = Exit.SUCCESS if report.passed else Exit.FAILURE if report.failures else Exit.UNDECIDED
+    results = [attributes(found, ("name", "grade", "result", "reason")) for found in report.results]
+    finish({"passed": report.passed, "results": results} if as_json else report, status)
+
+
+def _words(typed: str | None) -> list[str] | None:
+    if typed is None:
+        return None
+    return [word for word in typed.lower().replace(",", " ").split() if word != "none"]

@@ -1,0 +1,185 @@
+"""The cases of the battery, shaped to what a solver supports."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import hadamard
+
+from ..errors import InputError
+from ..partition import Partition
+from ..penalties import BUILT_IN, Penalty, from_record
+from ..problem import Problem
+from ..validation import Floats, read_only, require_choice
+from .cases import Case
+from .pairs import prox
+from .planting import planted_problem
+
+FEATURES = (
+    *("groups", "uneven_groups", "multi_response", "block_columns"),
+    *("weights", "zero_weights", "infinite_weights"),
+    *("intercept", "standardize", "sample_weight", "sparse"),
+)
+GRADES = ("basic", "hard", "robust")
+# With XᵀX = d·I and Y = X·TOY, the solution is the prox of each block of TOY.
+TOY = np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
+
+HARD: dict[str, dict[str, Any]] = {
+    "narrow_margin": {"margin": 1e-4},
+    "ties": {"n_ties": 2},
+    "small_block": {"smallest": 1e-3},
+    "all_active": {"n_active": 12},
+    "ill_conditioned": {"condition": 1e3},
+    "wide": {"n_samples": 10},
+    "rank_deficient": {"rank": 8},
+    "non_unique": {"n_duplicates": 1},
+    "small_lambda": {"lam": 1e-3, "noise": 1e-3},
+}
+UNITS: dict[str, dict[str, Any]] = {
+    "y_times_1e-3": {"scale": 1e-3},
+    "y_times_1e-8": {"scale": 1e-8},
+    "y_times_1e8": {"scale": 1e8},
+    "x_times_1e-6": {"x_scale": 1e-6},
+    "x_times_1e6": {"x_scale": 1e6},
+}
+
+
+def battery(penalties: Any = None, supports: Iterable[str] | None = None) -> list[Case]:
+    """The graded cases for a solver, the same on every call.
+
+    Args:
+        penalties: one or several, as objects or names such as "l2". By default all built-in ones.
+        supports: the `FEATURES` that the solver has; by default all. With none, the cases have
+            one response and a block per predictor.
+    """
+    features = FEATURES if supports is None else _as_list(supports)
+    for feature in features:
+        require_choice("supports", feature, FEATURES)
+    chosen = [
+        penalty if isinstance(penalty, Penalty) else from_record({"name": penalty})
+        for penalty in _as_list(BUILT_IN if penalties is None else penalties)
+    ]
+    if not chosen:
+        raise InputError("penalties is empty: name at least one")
+    names = [getattr(penalty, "name", type(penalty).__name__) for penalty in chosen]
+    cases = []
+    for k, (name, penalty) in enumerate(zip(names, chosen, strict=True)):
+        label = name if names.count(name) == 1 else f"{name}{k + 1}"
+        built = _Builder(penalty, set(features)).cases()
+        cases += [replace(case, name=f"{label}-{case.name}") for case in built]
+    return cases
+
+
+def _as_list(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
+
+
+class _Builder:
+    """The cases of one penalty, on the richest grid that the solver supports."""
+
+    def __init__(self, penalty: Penalty, features: set[str]) -> None:
+        self.penalty, self.features, self._seed = penalty, features, 0
+        has_groups = bool(features & {"groups", "uneven_groups"})
+        has_responses = bool(features & {"multi_response", "block_columns"})
+        rows = [1, 2, 3] * 4 if "uneven_groups" in features else [1 + has_groups] * 12
+        cols = [2, 3] if "block_columns" in features else [3 if has_responses else 1]
+        self.blocks = Partition(rows, cols)
+        self.toy = TOY[:, : 1 + has_responses]
+        self.toy_rows = [2, 2] if has_groups else [1] * 4
+
+    def cases(self) -> list[Case]:
+        grades = zip(GRADES, (self._basic(), self._hard(), self._robust()), strict=True)
+        return [replace(case, grade=grade) for grade, cases in grades for case in cases]
+
+    def _planted(self, name: str, blocks: Partition | None = None, **options: Any) -> Case:
+        self._seed += 1
+        made = planted_problem(blocks or self.blocks, self.penalty, seed=self._seed, **options)
+        return Case(name, "", made.problem, made.lam, made.theta)
+
+    def _toy(
+        self, name: str, lam: float = 1.0, unit: float = 1.0, X: Any = None, weights: Any = None
+    ) -> Case:
+        """For X with orthogonal columns of mean square 1."""
+        X, grid = 2 * np.eye(4) if X is None else X, Partition(self.toy_rows)
+        problem = Problem(X, unit * X @ self.toy, grid, self.penalty, weights)
+        parts = zip(np.split(self.toy, len(self.toy_rows)), problem.weights[:, 0], strict=True)
+        theta = [0 * v if np.isinf(w) else prox(self.penalty, v, lam * w) for v, w in parts]
+        return Case(name, "", problem, unit * lam, unit * np.vstack(theta))
+
+    def _restated(self, case: Case, theta: Floats | None = None, **changes: Any) -> Case:
+        own = case.problem
+        arguments = {"X": own.X, "Y": own.Y, "blocks": own.blocks, "penalty": own.penalty}
+        problem = Problem(**arguments | changes)
+        return replace(case, problem=problem, theta=case.theta if theta is None else theta)
+
+    def _basic(self) -> Iterator[Case]:
+        yield self._toy("orthogonal")
+        yield self._planted("planted")
+        if self.blocks != (single := Partition([1] * 12, [1])):
+            yield self._planted("one_response", single)
+        yield self._planted("above_lambda_max", n_active=0)
+        shape = self.blocks.shape
+        if "weights" in self.features:
+            uneven = np.geomspace(0.4, 2.5, np.prod(shape)).reshape(shape)
+            yield self._planted("weights", weights=uneven)
+        if "zero_weights" in self.features and not self.penalty.constrains:
+            free = np.ones(shape)
+            free[1] = 0
+            yield self._planted("zero_weight", weights=free)
+        if "infinite_weights" in self.features:
+            weights = [np.inf] + [1] * (len(self.toy_rows) - 1)
+            yield self._toy("infinite_weight", lam=0.1, weights=weights)
+        centred = hadamard(8)[:, 1:5].astype(float)
+        if "intercept" in self.features:
+            case = self._toy("intercept", lam=0.25, X=centred)
+            X, Y = centred + np.array([5, -2, 0, 1]), case.problem.Y + 7
+            yield self._restated(case, X=X, Y=Y, fit_intercept=True)
+        if "standardize" in self.features:
+            case, units = self._toy("standardize", lam=0.25, X=centred), np.array([10, 0.1, 3, 1])
+            yield self._restated(
+                case, case.theta / units[:, None], X=centred * units, standardize=True
+            )
+        if "sample_weight" in self.features:
+            case = self._planted("sample_weight")
+            shares = np.linspace(0.1, 1.9, len(case.problem.Y))  # their mean is 1
+            X, Y = (data / np.sqrt(shares)[:, None] for data in (case.problem.X, case.problem.Y))
+            yield self._restated(case, X=X, Y=Y, sample_weight=3 * shares)
+
+    def _hard(self) -> Iterator[Case]:
+        yield self._planted("at_lambda_max", n_active=0, n_ties=1)
+        yield from (self._planted(name, **options) for name, options in HARD.items())
+
+    def _robust(self) -> Iterator[Case]:
+        yield self._toy("small_units", unit=1e-6)
+        yield self._toy("large_units", unit=1e8)
+        yield from (self._planted(name, **options) for name, options in UNITS.items())
+
+        case = self._toy("zero_response")
+        yield self._restated(case, 0 * case.theta, Y=0 * case.problem.Y)
+        X, size = case.problem.X, self.toy_rows[0]
+        theta = np.vstack([case.theta, 0 * case.theta[:size]])
+        longer = Partition([*self.toy_rows, size])
+        for name, extra in (("zero_columns", 0 * X), ("duplicate_columns", X)):
+            wider = np.hstack([X, extra[:, :size]])
+            yield self._restated(self._toy(name), theta, X=wider, blocks=longer)
+        yield replace(self._planted("after_other_data"), before=self._planted("other_data"))
+        yield replace(self._toy("wrong_start"), arguments={"start": np.ones(self.toy.shape)})
+        yield replace(self._toy("integer_x"), arguments={"X": X.astype(np.int64)})
+
+        forms = {
+            "read_only": read_only,
+            "fortran_order": np.asfortranarray,
+            "strided": lambda array: array.repeat(2, axis=1)[:, ::2],
+        }
+        for name, form in forms.items():
+            case = self._planted(name)
+            arrays = {"X": case.problem.X.copy(), "Y": case.problem.Y.copy()}
+            yield replace(case, arguments={key: form(array) for key, array in arrays.items()})
+        if "sparse" in self.features:
+            case = self._planted("sparse_csc")
+            yield (case := self._restated(case, X=sparse.csc_array(case.problem.X)))
+            for kind in ("csr", "coo"):
+                arguments = {"X": case.problem.X.asformat(kind)}
+                yield replace(case, name=f"sparse_{kind}", arguments=arguments)

@@ -1,0 +1,86 @@
+"""Assertions on one answer, and a whole battery's report."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from ..auditing import AuditReport, audit
+from ..problem import Problem
+from ..progress import track
+from ..text import plain
+from .cases import CaseResult, Result, Solver
+from .catalogue import battery
+
+
+def assert_optimal(
+    problem: Problem, lam: float, theta: Any, tol: float = 1e-6, *, support: bool = False
+) -> AuditReport:
+    """Raise `AssertionError`, with the audit as its message, unless Θ is shown to be optimal.
+
+    With `support`, its zero and non-zero blocks must be right too.
+    """
+    __tracebackhide__ = True
+    report = audit(problem, lam, theta, tol)
+    if not report.optimal or (support and not report.support_matches):
+        raise AssertionError(str(report))
+    return report
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SolverReport:
+    """The result of every case."""
+
+    results: tuple[CaseResult, ...]
+
+    def names(self, result: str) -> list[str]:
+        """The cases that "passed", "failed", were "skipped" or stayed "undecided"."""
+        return [found.name for found in self.results if found.result is Result(result)]
+
+    @property
+    def failures(self) -> list[CaseResult]:
+        return [found for found in self.results if found.result is Result.FAILED]
+
+    @property
+    def passed(self) -> bool:
+        """Whether some case ran, and all that ran passed."""
+        return {found.result for found in self.results} - {Result.SKIPPED} == {Result.PASSED}
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError("a solver report has no truth value: use .passed")
+
+    def __repr__(self) -> str:
+        lines = []
+        for grade in dict.fromkeys(found.grade for found in self.results):
+            counts = Counter(found.result for found in self.results if found.grade == grade)
+            lines.append(f"{grade}: " + ", ".join(f"{counts[r]} {r}" for r in Result if counts[r]))
+        lines += [
+            f"{found.result.upper()} {found.name}: {found.reason}"
+            for found in self.results
+            if found.result in (Result.FAILED, Result.UNDECIDED)
+        ]
+        skips = Counter(found.reason for found in self.results if found.result is Result.SKIPPED)
+        lines += [f"Skipped {count}: {reason}" for reason, count in skips.items()]
+        return "\n".join(map(plain, lines))
+
+
+def check_solver(
+    solver: Solver,
+    penalties: Any = None,
+    supports: Iterable[str] | None = None,
+    tol: float = 1e-6,
+    *,
+    support: bool = True,
+) -> SolverReport:
+    """Run a solver through the `battery`. An exception fails its own case only.
+
+    Args:
+        solver: called as `solver(problem, lam)`. It returns Θ, or an object with `.theta` and
+            perhaps a `.gap`. If it has further parameters `X`, `Y` or `start`, it also gets the
+            arrays in their raw form, and in one case a wrong starting point.
+        penalties, supports: what the solver can do; see `battery`.
+        support: whether the zero and non-zero blocks must be right too.
+    """
+    cases = battery(penalties, supports)
+    shown = track(cases, "Checking", len(cases))
+    return SolverReport(tuple(case.run(solver, tol, support=support) for case in shown))

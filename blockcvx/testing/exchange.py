@@ -1,0 +1,174 @@
+"""The battery as files, and the scoring of files of answers, for solvers in other languages."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import savemat
+
+from ..errors import InputError
+from ..io import ReadOptions, atomic_write, read_table, read_theta, write_table
+from ..io.reading import opening
+from ..partition import Partition
+from ..penalties import from_record, to_record
+from ..problem import Problem
+from ..progress import track
+from ..validation import is_sparse, require_choice
+from .cases import Case, CaseResult, Result
+from .catalogue import battery
+from .checking import SolverReport
+
+Folder = str | os.PathLike[str]
+FORMATS = ("csv", "mat", "npz")
+INDEX = "cases.csv"
+ANSWER_KINDS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".mat")
+
+
+def export_battery(
+    folder: Folder,
+    format: str = "csv",
+    penalties: Any = None,
+    supports: Iterable[str] | None = None,
+) -> list[str]:
+    """Write the battery with its solutions to a new or empty folder, and return the case names.
+
+    `cases.csv` lists the cases. Each is a .mat or .npz file, or a folder of CSV files. Cases about
+    Python's own kinds of array are left out.
+    """
+    require_choice("format", format, FORMATS)
+    cases = [
+        case
+        for case in battery(penalties, supports)
+        if not case.arguments and case.before is None and not is_sparse(case.problem.X)
+    ]
+    index = io.StringIO()
+    rows = [_index_row(case, format) for case in cases]
+    writer = csv.DictWriter(index, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+
+    root = Path(folder)
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise InputError(f"folder {str(root)!r} is in use: name a new or empty one")
+    root.mkdir(parents=True, exist_ok=True)
+    for case in track(cases, "Writing", len(cases)):
+        _write(root / case.name, format, _arrays(case))
+    # Last, so that an interrupted export cannot be taken for a whole one.
+    with atomic_write(root / INDEX) as stream:
+        stream.write(index.getvalue().encode())
+    return [case.name for case in cases]
+
+
+def _index_row(case: Case, format: str) -> dict[str, Any]:
+    problem = case.problem
+    return {
+        "name": case.name,
+        "grade": case.grade,
+        "format": format,
+        "penalty": problem.penalty.name,
+        "lam": case.lam,
+        "objective": problem.objective(case.theta, case.lam),
+        "intercept": int(problem.fit_intercept),
+        "standardize": int(problem.standardize),
+        "penalty_json": json.dumps(to_record(problem.penalty)),
+    }
+
+
+def _arrays(case: Case) -> dict[str, Any]:
+    problem, shares = case.problem, case.problem.sample_weight
+    return {
+        "X": problem.X,
+        "Y": problem.Y,
+        "lam": np.array([[case.lam]]),
+        "row_groups": problem.blocks.row_axis.owner[:, None] + 1.0,
+        "col_groups": problem.blocks.col_axis.owner[:, None] + 1.0,
+        "weights": problem.weights,
+        "sample_weight": np.ones((len(problem.Y), 1)) if shares is None else shares[:, None],
+        "solution": case.theta,
+    }
+
+
+def _write(stem: Path, format: str, arrays: dict[str, Any]) -> None:
+    if format == "csv":
+        stem.mkdir()
+        for name, array in arrays.items():
+            write_table(stem / f"{name}.csv", array)
+        return
+    with atomic_write(f"{stem}.{format}") as stream:
+        if format == "mat":
+            savemat(stream, arrays)
+        else:
+            np.savez(stream, **arrays)
+
+
+def score_answers(
+    folder: Folder, answers: Folder, tol: float = 1e-6, *, support: bool = True
+) -> SolverReport:
+    """Judge a folder of answers to the battery that was exported to `folder`.
+
+    The answer to a case is one matrix in a file named after it, such as `l2-planted.csv`. An
+    answer that is missing or cannot be read fails its case.
+    """
+    if not Path(answers).is_dir():
+        raise InputError(f"answers is {str(answers)!r}, which is no folder: check the name")
+    cases = _read_cases(Path(folder))
+    files: dict[str, list[Path]] = {case.name: [] for case in cases}
+    for file in sorted(Path(answers).iterdir()):
+        if file.suffix.lower() in ANSWER_KINDS and file.stem.lower() in files:
+            files[file.stem.lower()].append(file)
+    if not any(files.values()):
+        raise InputError(
+            f"{str(answers)!r} holds no answer: name each file after its case, as in "
+            f"{cases[0].name}.csv"
+        )
+    shown = track(cases, "Scoring", len(cases))
+    return SolverReport(tuple(_score(case, files[case.name], tol, support) for case in shown))
+
+
+def _score(case: Case, files: list[Path], tol: float, support: bool) -> CaseResult:
+    if len(files) != 1:
+        names = " and ".join(file.name for file in files)
+        return case.ended(Result.FAILED, f"{names} compete: keep one" if files else "no answer")
+    try:
+        theta = read_theta(files[0], (len(case.theta), case.theta.shape[1]), for_audit=True).values
+    except InputError as error:
+        return case.ended(Result.FAILED, str(error))
+    return case.judge(theta, tol, support=support)
+
+
+def _read_cases(root: Path) -> list[Case]:
+    """From the files, not from `battery`, whose numbers can differ between machines."""
+    with opening(root / INDEX) as (path, _):
+        rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
+        if not rows or not all(re.fullmatch(r"[\w-]+", row.get("name") or "") for row in rows):
+            raise InputError("this is no list of cases: export the battery again")
+        return [_read_case(root / row["name"], row) for row in rows]
+
+
+def _read_case(stem: Path, row: dict[str, str]) -> Case:
+    format = row["format"]
+    require_choice("format", format, FORMATS)
+
+    def read(name: str) -> Any:
+        if format != "csv":
+            return read_table(f"{stem}.{format}:{name}").values
+        exact = ReadOptions(header=False, row_names=False, separator=",", decimal=".", missing=())
+        return read_table(stem / f"{name}.csv", exact).values
+
+    groups = (read(name).ravel().astype(int) for name in ("row_groups", "col_groups"))
+    shares = read("sample_weight").ravel()
+    problem = Problem(
+        *(read("X"), read("Y"), Partition.from_labels(*groups)),
+        penalty=from_record(json.loads(row["penalty_json"])),
+        weights=read("weights"),
+        fit_intercept=row["intercept"] == "1",
+        standardize=row["standardize"] == "1",
+        sample_weight=None if (shares == 1).all() else shares,
+    )
+    return Case(row["name"], row["grade"], problem, read("lam").item(), read("solution"))
