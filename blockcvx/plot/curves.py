@@ -17,6 +17,8 @@ def _lambda_axis(ax: Any, lams: Any) -> None:
     positive = lams[lams > 0]
     if len(positive) == len(lams):
         ax.set_xscale("log")
+        if lams.max() > 10 * lams.min():  # then minor labels would collide
+            ax.tick_params(axis="x", which="minor", labelbottom=False)
     elif len(positive):
         ax.set_xscale("symlog", linthresh=positive.min())
     ax.set_xlabel("λ")

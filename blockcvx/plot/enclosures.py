@@ -37,10 +37,8 @@ def witness(certificate: "Certificate", ax: Any = None) -> Any:
             style = {"color": colour, "markersize": 4 if len(shown) < 300 else 2.5}
             ax.plot(rank[mine], upper[mine], "o", label=f"{name} ({mine.sum()})", **style)
     inactive = np.flatnonzero(~cert.support.ravel()[shown])[:NAMED]
-    lines = [
-        f"{canvas.label(cert.problem.block_name(*divmod(shown[k], weights.shape[1])))}  {upper[k]:.4f}"
-        for k in inactive
-    ]
+    names = [cert.problem.block_name(*divmod(shown[k], weights.shape[1])) for k in inactive]
+    lines = [f"{canvas.label(n)}  {upper[k]:.4f}" for n, k in zip(names, inactive, strict=True)]
     if lines:
         text = "\n".join(["Largest inactive:", *lines])
         ax.text(0.02, 0.03, text, transform=ax.transAxes, fontsize=8, parse_math=False)

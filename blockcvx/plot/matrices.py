@@ -47,17 +47,31 @@ def theta(estimate: Any, blocks: Partition | None = None, ax: Any = None) -> Any
     for side, draw_line, axis, order, names in sides:
         for edge in axis.starts[1:-1] if len(axis) <= MOST_GRID_LINES else ():
             draw_line(edge - 0.5, color=canvas.GREY, linewidth=0.5)
+        sizes = np.abs(values).max(axis=1 if side is ax.yaxis else 0)[order]
         if axis.labels is not None:
-            canvas.name_ticks(side, axis.labels, (axis.starts[:-1] + axis.starts[1:] - 1) / 2)
-        elif names and len(names) > canvas.MOST_TICK_NAMES:
-            shown = np.flatnonzero(values.any(axis=1 if side is ax.yaxis else 0)[order])
-            canvas.name_ticks(side, [names[k] for k in order[shown]] or None, shown)
+            centres = (axis.starts[:-1] + axis.starts[1:] - 1) / 2
+            _name_the_largest(
+                side, axis.labels, centres, np.maximum.reduceat(sizes, axis.starts[:-1])
+            )
+        elif names:
+            _name_the_largest(side, [names[k] for k in order], np.arange(len(order)), sizes)
         else:
-            canvas.name_ticks(side, names and [names[k] for k in order])
+            canvas.name_ticks(side, None)
     support = blocks.support_of(values)
     title = f"Θ: {support.sum()} of {support.size} blocks are non-zero"
     ax.set(xlabel="response", ylabel="predictor", title=title)
     return ax
+
+
+def _name_the_largest(side: Any, names: Any, places: Any, sizes: Floats) -> None:
+    """Where names would overlap, those of the larger coefficients win."""
+    room = (places[0] + places[-1]) / canvas.MOST_TICK_NAMES
+    shown: list[int] = []
+    for k in np.argsort(-sizes, kind="stable")[: 10 * canvas.MOST_TICK_NAMES]:
+        wanted = sizes[k] > 0 or len(names) <= canvas.MOST_TICK_NAMES
+        if wanted and (np.abs(places[shown] - places[k]) > room).all():
+            shown.append(k)
+    canvas.name_ticks(side, [names[k] for k in shown] or None, places[shown])
 
 
 def _in_block_order(axis: Axis) -> Indices:

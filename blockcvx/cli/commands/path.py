@@ -7,10 +7,12 @@ from typer import Option
 
 from ..options import Jobs, ProblemOptions, Solver, Tolerance
 from ..output import AsJson, Exit, check_destination, finish
+from ..plotting import Picture
 
 
 def command(
     data: ProblemOptions,
+    picture: Picture,
     lam: Annotated[list[float] | None, Option(help="A λ to solve at; may be repeated.")] = None,
     n_lams: Annotated[int, Option(help="Otherwise, how many values from λ_max down.")] = 50,
     min_ratio: Annotated[float, Option(help="The last of them, as a fraction of λ_max.")] = 0.01,
@@ -34,6 +36,7 @@ def command(
     path = solve_path(
         problem, lam or None, tol, n_lams=n_lams, min_ratio=min_ratio, solver=solver, n_jobs=n_jobs
     )
+    picture.draw("path", path)
     if out is not None:
         ever, norms = path.block_norms()
         write_table(
