@@ -33,9 +33,12 @@ from .penalties import SparseGroup as SparseGroup
 from .problem import Problem as Problem
 from .selection import CrossValidation as CrossValidation
 from .selection import cross_validate as cross_validate
+from .selection import refit as refit
 from .solving import Solution as Solution
 from .solving import Status as Status
 from .solving import solve as solve
+from .streaming import ReducedProblem as ReducedProblem
+from .streaming import reduce_rows as reduce_rows
 from .witness import Window as Window
 from .witness import certify as certify
 from .witness import recovery_window as recovery_window

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from .. import __version__
-from ..errors import InputError, MissingExtraError
+from ..errors import ConvergenceWarning, InputError, MissingExtraError
 from . import commands
 from .groups import expand_groups
 from .output import Exit, in_flags, note
@@ -51,6 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         app.command(name)(expand_groups(import_module(f"{commands.__name__}.{name}").command))
     try:
         with warnings.catch_warnings():
+            warnings.simplefilter("always", ConvergenceWarning)
             warnings.showwarning = _show_warning
             typer.main.get_command(app)(arguments, prog_name="blockcvx")
     except SystemExit as stop:

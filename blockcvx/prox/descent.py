@@ -130,7 +130,7 @@ class Descent:
         least, setbacks = forecast, 0
         with one_blas_thread():
             while forecast > goal and setbacks < 5 and not self._out_of_time():
-                self.iterations += newton.step()
+                self.iterations += newton.step(self._cancelled)
                 forecast = self._sweep(thresholds, goal, goal, 2 * self.working.sweep_cost())
                 least, setbacks = (forecast, 0) if forecast < least else (least, setbacks + 1)
         self._newton_reach = newton.reach

@@ -5,13 +5,15 @@ Y − X·y, and the step is solved when y equals x(y) = prox(anchor − σ(Gy �
 longer steps, whatever the conditioning of X.
 """
 
+from threading import Event
+
 import numpy as np
 
 from ..polishing.system import PatternSystem
 from ..validation import Floats
 from .working_set import WorkingSet
 
-MAX_NEWTON_ROWS = 6000
+MAX_NEWTON_ROWS = 4000  # one factorisation, which Ctrl-C must wait for, stays under a second
 
 
 def pattern_system(
@@ -57,7 +59,7 @@ class Newton:
         self.reach = reach  # σ_i times the curvature of block i
         self._dual = working.theta.copy()
 
-    def step(self, max_iterations: int = 12) -> int:
+    def step(self, cancelled: Event, max_iterations: int = 12) -> int:
         """Move `working.theta`; returns the number of iterations."""
         working, y = self._working, self._dual
         steps = self.reach / working.curvatures
@@ -73,7 +75,7 @@ class Newton:
                 working.theta = x
                 self.reach = min(self.reach * (10 if iteration <= 3 else 3), 1e10)
                 return iteration
-            if iteration == max_iterations:
+            if iteration == max_iterations or cancelled.is_set():
                 break
             direction = mismatch.copy()
             try:
