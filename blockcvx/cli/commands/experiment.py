@@ -1,0 +1,80 @@
+"""`blockcvx experiment`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...errors import InputError, import_extra
+from ..output import AsJson, finish, note
+
+NAMES_HELP = (
+    "figure-1a, figure-1b, figure-1c, error-rates, transition, group-lasso, near-isometry, "
+    "printed-lambda, or all."
+)
+
+
+def command(
+    names: Annotated[list[str], Argument(metavar="NAME...", help=NAMES_HELP)],
+    out: Annotated[
+        Path, Option(metavar="FOLDER", help="Write NAME.png and NAME.csv here.")
+    ] = Path(),
+    quick: Annotated[bool, Option("--quick", help="Run a few small points.")] = False,
+    n_trials: Annotated[int | None, Option(help="Trials a point: 20, or 3 if quick.")] = None,
+    sigma: Annotated[float | None, Option(help="Another noise level.")] = None,
+    seed: Annotated[int, Option(help="Results depend on this alone.")] = 0,
+    n_jobs: Annotated[int | None, Option(help="Worker processes; -1 for all cores.")] = None,
+    checkpoints: Annotated[
+        Path | None, Option(metavar="FOLDER", help="Keep finished trials here, and resume.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Reproduce an experiment of the sources, as a figure and its table."""
+    from ...experiments import NAMES, run_experiments
+
+    results = run_experiments(
+        [each for name in names for each in (NAMES if name == "all" else [name])],
+        quick=quick,
+        n_trials=n_trials,
+        sigma=sigma,
+        seed=seed,
+        n_jobs=n_jobs,
+        checkpoints=checkpoints,
+    )
+    import_extra("matplotlib", "plot")
+    for folder in filter(None, (out, checkpoints)):
+        _make_folder(folder)
+    summaries, report = [], {}
+    with _workers_of(scheduler):
+        for result in results:
+            table, figure = result.save(out)
+            note(f"Wrote {figure} and {table}")
+            summaries.append(repr(result))
+            findings = result.findings.to_dict("records")
+            report[result.name] = {"figure": str(figure), "table": str(table), "findings": findings}
+    finish(report if as_json else "\n\n".join(summaries))
+
+
+def _make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"cannot make the folder {str(folder)!r} ({error.strerror}): name another"
+        ) from error
+
+
+@contextmanager
+def _workers_of(scheduler: str | None) -> Iterator[None]:
+    if scheduler is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    with import_extra("distributed", "dask").Client(scheduler), parallel_config(backend="dask"):
+        yield

@@ -1,0 +1,5 @@
+"""Monte Carlo studies of recovery, and the experiments of the sources."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,50 @@
+"""The estimators that Section IV sets beside the block estimator (3)."""
+
+import numpy as np
+import scipy.linalg
+
+from ..datasets import BlockRegression
+from ..metrics import estimation_error
+from ..partition import Partition
+from ..penalties import L1
+from ..problem import Problem
+from ..solving import solve
+from ..validation import Floats
+
+LASSO_TOLERANCE = 1e-4
+
+
+def lasso_problem(data: BlockRegression) -> Problem:
+    """(2). Any blocks give the same lasso; single rows keep the solver's working sets small."""
+    return Problem(data.X, data.Y, Partition([1] * len(data.theta), data.blocks.cols), L1())
+
+
+def lasso_path(problem: Problem, lams: Floats, truth: Floats) -> list[Floats]:
+    """Zero, then the estimates at decreasing `lams` until their Frobenius error rises."""
+    path, least = [np.zeros(truth.shape)], np.inf
+    for lam in lams:
+        path.append(solve(problem, lam, tol=LASSO_TOLERANCE, start=path[-1]).theta)
+        error = estimation_error(path[-1], truth, "frobenius")
+        if error > least:
+            break
+        least = error
+    return path
+
+
+def least_squares(X: Floats, Y: Floats) -> Floats:
+    """(33) by its closed form. A Gaussian X is well enough conditioned for that."""
+    return scipy.linalg.cho_solve(scipy.linalg.cho_factor(X.T @ X), X.T @ Y)
+
+
+def refit(problem: Problem, estimate: Floats) -> Floats:
+    """Least squares on the blocks that `estimate` selects."""
+    return solve(problem, 0, support=problem.blocks.support_of(estimate)).theta
+
+
+def least_errors(truth: Floats, **candidates: list[Floats]) -> dict[str, float]:
+    """Each method's least error in both readings of "2-norm". Choosing by Θ* favours a path."""
+    return {
+        f"{method}_{norm}_error": min(estimation_error(theta, truth, norm) for theta in estimates)
+        for method, estimates in candidates.items()
+        for norm in ("spectral", "frobenius")
+    }

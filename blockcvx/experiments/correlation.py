@@ -1,0 +1,84 @@
+"""The printed λ of (11) fails when the columns of a block are correlated; √κ times it does not."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import cholesky
+
+from ..partition import Partition
+from ..problem import Problem
+from ..theory import Guarantee, fixed_design_guarantee
+from ..validation import Floats
+from ..witness import certify
+from .drawing import REFERENCE, curve, legend_below, panels
+from .experiment import Experiment, Study
+from .grids import grid_points
+from .recovery import claims_of
+from .summaries import summarise
+
+BLOCK_SIZE = 20
+SIGNAL = 10  # times σ_w
+RULES = {"printed": "λ as printed in (11)", "corrected": "corrected λ"}
+
+
+@lru_cache(maxsize=1)
+def _setting(n_blocks: int, sigma: float, rho: float) -> tuple[Floats, Partition, Guarantee]:
+    """A square X whose blocks are mutually orthogonal, with columns of norm √(2d), as assumed."""
+    within = cholesky(rho + (1 - rho) * np.eye(BLOCK_SIZE))
+    X = np.sqrt(2 * n_blocks * BLOCK_SIZE) * np.kron(np.eye(n_blocks), within)
+    blocks, support = Partition([BLOCK_SIZE] * n_blocks), np.arange(n_blocks) == 0
+    return X, blocks, fixed_design_guarantee(X, blocks, support, sigma, c1=2, c2=2)
+
+
+def _trial(
+    rng: np.random.Generator, n_blocks: int, sigma: float, correlation: float
+) -> dict[str, Any]:
+    X, blocks, promise = _setting(n_blocks, sigma, correlation)
+    truth = SIGNAL * sigma * (np.arange(len(X)) < BLOCK_SIZE)
+    problem = Problem(X, X @ truth + sigma * rng.standard_normal(len(X)), blocks)
+    outcome: dict[str, Any] = {"promised_failure": promise.failure}
+    for rule, lam in zip(RULES, (promise.printed_lam, promise.lam), strict=True):
+        assert lam is not None
+        success = claims_of(certify(problem, lam, blocks.support_of(truth), solver="prox"))[
+            "success"
+        ]
+        outcome |= {f"{rule}_lam": lam, f"{rule}_failure": None if success is None else not success}
+    return outcome
+
+
+def _tabulate(trials: pd.DataFrame) -> pd.DataFrame:
+    keys = ["n_blocks", "sigma", "correlation", "printed_lam", "corrected_lam", "promised_failure"]
+    return summarise(trials, keys, claims=[f"{rule}_failure" for rule in RULES])
+
+
+def _conclude(table: pd.DataFrame) -> pd.DataFrame:
+    columns = [f"{rule}_{what}" for rule in RULES for what in ("lam", "failure_rate")]
+    return table[["correlation", "promised_failure", *columns]]
+
+
+def _draw(figure: Any, table: pd.DataFrame) -> None:
+    failures, lams = panels(figure, 2)
+    for rule, label in RULES.items():
+        curve(failures, table, "correlation", f"{rule}_failure_rate", label=label)
+        lams.plot(table["correlation"], table[f"{rule}_lam"] / table["sigma"], "-o", markersize=3)
+    promised = table["promised_failure"].max()
+    failures.axhline(promised, label=f"promised: at most {promised:.3g}", **REFERENCE)
+    failures.set(xlabel="correlation inside blocks", ylabel="share of proved failures")
+    lams.set(xlabel="correlation inside blocks", ylabel=r"$\lambda\,/\,\sigma_w$", ylim=(0, None))
+    legend_below(figure, 3)
+
+
+_SIZES = {"n_blocks": 40, "sigma": 1.0}
+STUDY = Study(
+    "printed-lambda",
+    _trial,
+    grid_points(_SIZES | {"correlation": [0.0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95]}),
+    grid_points(_SIZES | {"correlation": [0.0, 0.9]}),
+)
+EXPERIMENTS = {
+    "printed-lambda": Experiment(
+        "The printed λ under correlation", STUDY, _tabulate, _conclude, _draw
+    )
+}

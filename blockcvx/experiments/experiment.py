@@ -1,0 +1,74 @@
+"""What an experiment consists of, and its result."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import import_extra
+from ..io.atomic import atomic_write
+from .grids import Point
+from .runner import Trial
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Trials, which several experiments may share. `quick` is a small part of the work."""
+
+    name: str
+    trial: Trial
+    full: list[Point]
+    quick: list[Point]
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    """`tabulate` makes the table from the trials; `conclude` and `draw` see only the table."""
+
+    title: str
+    study: Study
+    tabulate: Callable[[pd.DataFrame], pd.DataFrame]
+    conclude: Callable[[pd.DataFrame], pd.DataFrame]
+    draw: Callable[[Any, pd.DataFrame], None]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExperimentResult:
+    """One reproduced experiment.
+
+    Attributes:
+        table: everything that the figure shows, with 95% intervals.
+        findings: the few numbers to set beside the source's.
+        trials: a row per trial.
+    """
+
+    name: str
+    title: str
+    table: pd.DataFrame
+    findings: pd.DataFrame
+    trials: pd.DataFrame
+    _draw: Callable[[Any, pd.DataFrame], None]
+
+    def figure(self) -> Any:
+        """A new matplotlib `Figure`, unknown to pyplot. It needs the `plot` extra."""
+        module = import_extra("matplotlib.figure", "plot")
+        figure = module.Figure(figsize=(10, 4.2), layout="constrained")
+        figure.suptitle(self.title)
+        self._draw(figure, self.table)
+        return figure
+
+    def save(self, folder: str | PathLike[str] = ".") -> tuple[Path, Path]:
+        """Write NAME.csv and NAME.png into a folder that exists, and return their paths."""
+        table, image = Path(folder, f"{self.name}.csv"), Path(folder, f"{self.name}.png")
+        with atomic_write(table) as stream:
+            self.table.to_csv(stream, index=False, float_format="%.6g", lineterminator="\n")
+        with atomic_write(image) as stream:
+            self.figure().savefig(stream, format="png", dpi=110)
+        return table, image
+
+    def __repr__(self) -> str:
+        findings = self.findings.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
+        return f"{self.title}\n{findings}"

@@ -1,0 +1,77 @@
+"""The lemma of Duarte, Bajwa and Calderbank: random groups of columns are near an isometry."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..theory import near_isometry_bound
+from .dictionaries import DESIGNS, dictionary, groups_of
+from .drawing import curve, legend_below, panels
+from .experiment import Experiment, Study
+from .grids import grid_points
+from .summaries import summarise
+
+DRAWS_PER_TRIAL = 25  # a high moment needs many draws
+KEYS = ["design", "n_samples", "group_size", "n_active"]
+
+
+@cache
+def _bound(design: str, n_samples: int, size: int, n_active: int) -> float:
+    X = dictionary(design, n_samples)
+    return near_isometry_bound(X, groups_of(X, size), n_active)
+
+
+def _trial(
+    rng: np.random.Generator, design: str, n_samples: int, group_size: int, n_active: int
+) -> dict[str, Any]:
+    X, deviations = dictionary(design, n_samples), []
+    n_groups, q = X.shape[1] // group_size, 2 * np.log(X.shape[1])
+    for chosen in rng.random((DRAWS_PER_TRIAL, n_groups)) < n_active / n_groups:
+        columns = X[:, chosen.repeat(group_size)]
+        deviations.append(np.abs(np.linalg.eigvalsh(columns.T @ columns) - 1).max(initial=0))
+    bound = _bound(design, n_samples, group_size, n_active)
+    return {"q": q, "bound": bound, "power": np.mean(np.power(deviations, q))}
+
+
+def _tabulate(trials: pd.DataFrame) -> pd.DataFrame:
+    table = summarise(trials, [*KEYS, "q", "bound"], means=["power"])
+    for end in ("", "_low", "_high"):
+        table[f"moment{end}"] = table.pop(f"power{end}") ** (1 / table["q"])
+    return table
+
+
+def _conclude(table: pd.DataFrame) -> pd.DataFrame:
+    cases = table.assign(ratio=table["bound"] / table["moment"]).groupby(KEYS[:3], sort=False)
+    return cases.agg(
+        largest_moment=("moment", "max"),
+        least_bound=("bound", "min"),
+        least_bound_over_moment=("ratio", "min"),
+    ).reset_index()
+
+
+def _draw(figure: Any, table: pd.DataFrame) -> None:
+    for ax, (design, title) in zip(panels(figure, 2, sharey=True), DESIGNS.items(), strict=True):
+        cases = table[table["design"] == design]
+        for color, (m, case) in enumerate(cases.groupby("group_size")):
+            curve(ax, case, "n_active", "moment", color=f"C{color}", label=f"m = {m}")
+            ax.plot(case["n_active"], case["bound"], color=f"C{color}", linestyle="--", lw=1)
+        ax.plot([], [], "k--", lw=1, label="the lemma's bound")
+        d = cases["n_samples"].iloc[0]
+        ax.set(title=f"{title}, {d}×{2 * d}", xlabel="expected number of groups k", yscale="log")
+        ax.set_xscale("log", base=2)
+        ax.xaxis.set_major_formatter("{x:g}")
+    figure.axes[0].set(ylabel=r"$(E\,\|X_I^T X_I - I\|_2^q)^{1/q}$", ylim=(0.01, None))
+    legend_below(figure, 4)
+
+
+STUDY = Study(
+    "near-isometry",
+    _trial,
+    grid_points(dict(zip(KEYS, (DESIGNS, 512, [1, 4, 16], [1, 2, 4, 8, 16]), strict=True))),
+    grid_points(dict(zip(KEYS, (DESIGNS, 64, [4], [1, 4]), strict=True))),
+)
+EXPERIMENTS = {
+    "near-isometry": Experiment("The near-isometry lemma", STUDY, _tabulate, _conclude, _draw)
+}

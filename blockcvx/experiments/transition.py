@@ -1,0 +1,94 @@
+"""The phase transition of Negahban and Wainwright, for two responses whose supports overlap."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..problem import Problem
+from ..witness import certify
+from .drawing import REFERENCE, curve, legend_below, panels
+from .experiment import Experiment, Study
+from .grids import Point, grid_points
+from .recovery import claims_of
+from .summaries import summarise
+
+CASE = ["n_features", "n_active", "sigma", "overlap"]
+
+
+def _trial(
+    rng: np.random.Generator,
+    n_features: int,
+    n_active: int,
+    sigma: float,
+    overlap: float,
+    theta: float,
+) -> dict[str, Any]:
+    """`theta` is their rescaled sample size, d / ((4 − 3α)·s·log(p − (2 − α)·s))."""
+    p, s, shared = n_features, n_active, round(overlap * n_active)
+    d = round(theta * (4 * s - 3 * shared) * np.log(p - 2 * s + shared))
+    # The responses share X, so equal signs would make them one problem counted twice.
+    truth, signs = np.zeros((p, 2)), rng.choice([-1.0, 1.0], (2, s))
+    truth[:s, 0], truth[s - shared : 2 * s - shared, 1] = signs
+    X = rng.standard_normal((d, p))
+    Y = X @ truth + sigma * rng.standard_normal((d, 2))
+    lam = np.sqrt(np.log(p) * np.log(s) / d)
+    certificate = certify(Problem(X, Y), lam, support=truth.any(axis=1), solver="prox")
+    return {"n_samples": d} | claims_of(certificate)
+
+
+def _points(cases: list[tuple[int, int]], overlaps: list[float], thetas: Any) -> list[Point]:
+    rest = {"sigma": 0.1, "overlap": overlaps, "theta": thetas}
+    return [pt for p, s in cases for pt in grid_points({"n_features": p, "n_active": s} | rest)]
+
+
+def _tabulate(trials: pd.DataFrame) -> pd.DataFrame:
+    return summarise(trials, [*CASE, "theta", "n_samples"], claims=["success", "exact"])
+
+
+def crossing(thetas: Any, rates: Any) -> float:
+    """Where the best increasing fit to the rates reaches ½; NaN if it does not pass through."""
+    from scipy.optimize import isotonic_regression
+
+    fit = isotonic_regression(np.asarray(rates, dtype=float)).x
+    if not fit[0] < 0.5 <= fit[-1]:
+        return np.nan
+    k = int(np.argmax(fit >= 0.5))
+    return float(np.interp(0.5, fit[k - 1 : k + 1], np.asarray(thetas)[k - 1 : k + 1]))
+
+
+def _conclude(table: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(
+        dict(zip(CASE, key, strict=True))
+        | {f"{x}_at_half": crossing(case[x], case["success_rate"]) for x in ("theta", "n_samples")}
+        for key, case in table.groupby(CASE, sort=False)
+    )
+
+
+def _draw(figure: Any, table: pd.DataFrame) -> None:
+    raw, rescaled = panels(figure, 2, sharey=True)
+    for color, (alpha, cases) in enumerate(table.groupby("overlap")):
+        sizes = cases.groupby(["n_features", "n_active"], sort=False)
+        for line, ((p, s), case) in zip(("-", "--"), sizes, strict=False):
+            style = {"color": f"C{color}", "linestyle": line}
+            style["label"] = f"α = {alpha:g}, p = {p}, s = {s}"
+            curve(raw, case, "n_samples", "success_rate", **style)
+            curve(rescaled, case, "theta", "success_rate", **style)
+    rescaled.axvline(1, **REFERENCE)
+    rescaled.axhline(0.5, **REFERENCE)
+    raw.set(xlabel="samples d", ylabel="share of proved successes")
+    rescaled.set(xlabel="rescaled sample size θ")
+    legend_below(figure, 3)
+
+
+STUDY = Study(
+    "transition",
+    _trial,
+    _points([(512, 24), (256, 12)], [0.25, 0.5, 1.0], [0.4, 0.6, 0.8, 0.9, 1, 1.1, 1.2, 1.5, 2]),
+    _points([(128, 8)], [0.5], [0.4, 1, 2.0]),
+)
+EXPERIMENTS = {
+    "transition": Experiment(
+        "The transition of Negahban and Wainwright", STUDY, _tabulate, _conclude, _draw
+    )
+}
