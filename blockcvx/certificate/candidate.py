@@ -12,7 +12,7 @@ from ..rounding import above, dot_above, gamma, norm_above, row_norms_above
 from ..validation import Floats, Indices, Mask, as_dense
 from .conditioning import Conditioning, prove_conditioning
 from .frame import DATA_ROUNDINGS, Frame
-from .structure import independent_columns, twin_classes
+from .structure import independent_columns
 
 MAX_GRAM_ROWS = 6000
 
@@ -29,19 +29,19 @@ class Candidate:
         self.frame, self.support, self.weights = frame, support, problem.weights[:, j]
         self.responses = problem.blocks.col_axis.block(j)
         self.user_theta = user_theta[:, self.responses]
-        whole = np.zeros((frame.Z.shape[1], len(self.responses)))
-        np.multiply(self.user_theta, frame.scale[:, None], out=whole[: grid.length])
 
         penalised = support & (self.weights > 0) & (self.weights < np.inf)
-        self.twins = twin_classes(problem, penalised.nonzero()[0], self.weights)
+        self.twins = frame.twins(penalised, self.weights)
+        merged = self.user_theta.copy() if self.twins else self.user_theta
         for first, *copies in self.twins:
             penalised[copies] = False
-            whole[grid.block(first)] += sum(whole[grid.block(copy)] for copy in copies)
+            merged[grid.block(first)] += sum(merged[grid.block(copy)] for copy in copies)
         self.blocks = penalised.nonzero()[0]
         self.block_axis = grid.select(self.blocks)
 
-        unpenalised = grid.members((self.weights == 0).nonzero()[0])
-        unpenalised = np.concatenate([frame.intercept_rows, unpenalised])
+        unpenalised = frame.intercept_rows
+        if not self.weights.all():
+            unpenalised = np.append(unpenalised, grid.members((self.weights == 0).nonzero()[0]))
         self.free_rows = unpenalised
         self.free_conditioning = self._condition(unpenalised) if len(unpenalised) else None
         if len(unpenalised) and self.free_conditioning is None:
@@ -50,13 +50,18 @@ class Candidate:
                 self.free_conditioning = self._condition(self.free_rows)
         self.has_dependent_columns = len(self.free_rows) < len(unpenalised)
 
-        self.rows = np.concatenate([grid.members(self.blocks), self.free_rows])
-        self.axis = Axis(np.concatenate([self.block_axis.sizes, np.ones_like(self.free_rows)]))
-        self.Z, self.norms, self.theta = (
-            frame.Z[:, self.rows],
-            frame.norms[self.rows],
-            whole[self.rows],
-        )
+        self.rows, self.axis = grid.members(self.blocks), self.block_axis
+        self.theta = merged[self.rows] * frame.scale[self.rows, None]
+        if len(self.free_rows):
+            self.rows = np.concatenate([self.rows, self.free_rows])
+            self.axis = Axis(np.concatenate([self.axis.sizes, np.ones_like(self.free_rows)]))
+            start, given = (
+                np.zeros((len(self.free_rows), merged.shape[1])),
+                self.free_rows < len(merged),
+            )
+            start[given] = merged[self.free_rows[given]] * frame.scale[self.free_rows[given], None]
+            self.theta = np.vstack([self.theta, start])
+        self.Z, self.norms = frame.Z[:, self.rows], frame.norms[self.rows]
         self._restore_ties()
         self._find_residual(frame.T[:, self.responses])
 
@@ -81,7 +86,8 @@ class Candidate:
         places = self.axis.members(blocks)
         if not len(blocks):
             return places, self.theta[places], guess[places]
-        parts = self.axis.select(blocks).per_entry(
+        axis = self.block_axis if self.nonzero.all() else self.axis.select(blocks)
+        parts = axis.per_entry(
             lambda *stacks: self.frame.penalty.face(*stacks) or (),
             self.theta[places],
             guess[places],

@@ -31,6 +31,7 @@ class Examination:
         self.findings: list[Findings] = []
         self.rational: dict[int, RationalTheta] = {}
         self._subgradient = np.empty(theta.shape)
+        self._grids: dict[str, Any] = {}
         n_columns = support.shape[1]
         with np.errstate(all="ignore"):
             for first in range(0, n_columns, COLUMNS_PER_PASS):
@@ -48,19 +49,23 @@ class Examination:
 
     def consider(self, rational: Mapping[int, RationalTheta]) -> None:
         """Use those of the claimed exact solutions that are exactly optimal."""
-        from .exact import ExactColumn, fits_exact_arithmetic, sharpened
+        from .exact import exact_findings
 
         for j, theta in rational.items():
-            found, support = self.findings[j], self.support[:, j]
-            if fits_exact_arithmetic(self.problem, support | found.open_blocks(support)):
-                exact = ExactColumn(self.problem, self.lam, j, support)
-                own = self.theta[:, exact.responses]
-                self.findings[j] = sharpened(found, exact, theta, support, own)
-                if self.findings[j] is not found:
-                    self.rational[j] = theta
+            found = self.findings[j]
+            own = self.theta[:, self.problem.blocks.col_axis.block(j)]
+            self.findings[j] = exact_findings(
+                self.problem, self.lam, j, self.support[:, j], found, theta, own
+            )
+            if self.findings[j] is not found:
+                self.rational[j] = theta
+        self._grids.clear()
 
     def grid(self, field: str) -> Any:
-        return np.column_stack([getattr(found, field) for found in self.findings])
+        """One field of the findings as a p̄×r̄ array."""
+        if field not in self._grids:
+            self._grids[field] = np.array([getattr(found, field) for found in self.findings]).T
+        return self._grids[field]
 
     @property
     def violating(self) -> Mask:
@@ -82,11 +87,14 @@ class Examination:
         inactive = ~self.support
         # Where no inactive block passes 1, restricted solutions solve the whole block column.
         solves_whole = ~(inactive & ~(self.grid("upper") <= 1)).any(axis=0)
-        unique = _all_of(
+        columns = [
             self._column_is_unique(j) if solves_whole[j] else None for j in range(len(solves_whole))
-        )
+        ]
+        unique = _all_of(columns)
         missing = (self.support & self.grid("sometimes_zero")).any()
-        if missing or (inactive & self.grid("above_one")).any():
+        # A second solution that the support does not hold must use a block outside it.
+        spills = any(u is False and f.unique for u, f in zip(columns, self.findings, strict=True))
+        if missing or spills or (inactive & self.grid("above_one")).any():
             return unique, False
         recovered = verdict is Verdict.SUCCESS and self.grid("always_nonzero")[self.support].all()
         return unique, True if recovered else None
@@ -96,14 +104,14 @@ class Examination:
         if found.below_one[inactive].all() or found.unique is False:
             return found.unique
         shared = (found.always_nonzero[m].any() and inactive[m].any() for m in found.twins)
-        return False if any(shared) else None
+        return False if any(shared) else found.unique_with_ties
 
     def certificate(self) -> Certificate:
         problem, support, verdict = self.problem, self.support, self.verdict
         upper, (unique, exact_recovery) = self.grid("upper"), self._claims(verdict)
         margin = None if support.all() else float(1 - upper[~support].max())
         if margin == 0 and verdict is Verdict.SUCCESS:  # nearer to 1 than any double below it
-            margin = min(found.exact_margin for found in self.findings if found.exact_margin)
+            margin = min((f.exact_margin for f in self.findings if f.exact_margin), default=0.0)
         distances = [found.distance for found in self.findings]
         duplicates = tuple(
             tuple((int(i), j) for i in members)

@@ -10,6 +10,7 @@ from ..validation import Floats, Mask
 from .frame import DATA_ROUNDINGS
 
 TRIAL_SHIFTS = tuple(2.0**-exponent for exponent in (6, 12, 18, 24, 30, 36, 42))
+MAX_UNIT = 2.0**500  # below it, no entry of the Gram matrix overflows
 
 
 class Conditioning(NamedTuple):
@@ -32,9 +33,12 @@ def prove_conditioning(
 ) -> Conditioning | None:
     """`gram` is the computed ZᵀZ and `norms` bounds Z's columns. None if nothing is proved."""
     row_units = power_of_two_above(norms)
-    extent = above(axis.sums(norms * row_norms_above(direction)), axis.largest + 1)
+    has_level, extent = axis.nonzero(direction), np.ones(len(axis))
+    if has_level.any():
+        extent = above(axis.sums(norms * row_norms_above(direction)), axis.largest + 1)
+    if not (norms.max() < MAX_UNIT and extent.max() < MAX_UNIT):
+        return None
     level_units = power_of_two_above(extent)
-    has_level = axis.sums(np.abs(direction).sum(axis=1)) > 0
     if not has_level.any() and (free == free[:, :1]).all():
         free, direction = free[:, :1], direction[:, :1]  # every response gives the same matrix
     n_unknowns = int(free.sum() + has_level.sum())
@@ -43,9 +47,9 @@ def prove_conditioning(
 
     # (C1) In these units no entry of H exceeds 1, even if each term is taken in absolute value.
     gram = gram / row_units / row_units[:, None]
-    direction = direction * (row_units / axis.expand(level_units))[:, None]
     levels = np.zeros((0, 0))
     if has_level.any():
+        direction = direction * (row_units / axis.expand(level_units))[:, None]
         levels = axis.sums(axis.sums(gram * (direction @ direction.T)).T)[has_level][:, has_level]
     parts = []
     for c in np.flatnonzero(free.any(axis=0)):

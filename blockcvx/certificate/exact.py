@@ -1,4 +1,4 @@
-"""Checking a rational candidate in exact arithmetic, for polyhedral penalties (X1 to X3)."""
+"""Checking a rational candidate in exact arithmetic, for polyhedral penalties (X1 to X4)."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -61,18 +61,32 @@ class ExactColumn:
         self._unit_threshold = self._s.sum() * fmpq(*lam.as_integer_ratio())
         self.thresholds = [*self.thresholds_of(self.blocks), *(fmpq(0) for _ in intercept)]
         self.scale = self._scale_of(self.rows)
-        self.Y = to_flint(rationals(problem.Y[samples][:, self.responses]))
-        columns = rationals(raw_columns(problem, self.rows))
-        self._X, self.weighted = to_flint(columns), to_flint((columns * self._s).T)
+
+    @cached_property
+    def Y(self) -> Any:
+        responses = self.problem.Y[counted_samples(self.problem)][:, self.responses]
+        return to_flint(rationals(responses))
+
+    @cached_property
+    def _columns(self) -> Any:
+        return rationals(raw_columns(self.problem, self.rows))
+
+    @cached_property
+    def _X(self) -> Any:
+        return to_flint(self._columns)
+
+    @cached_property
+    def weighted(self) -> Any:
+        """Xᵀ·diag(s)."""
+        return to_flint((self._columns * self._s).T)
 
     def thresholds_of(self, blocks: Indices) -> Any:
         return rationals(self.weights[blocks]) * self._unit_threshold
 
     def _scale_of(self, rows: Indices) -> Any:
         scale = self.problem.scale
-        return rationals(np.ones(len(rows)) if scale is None else np.append(scale, 1)[rows])[
-            :, None
-        ]
+        factors = np.ones(len(rows)) if scale is None else np.append(scale, 1)[rows]
+        return rationals(factors)[:, None]
 
     def residual(self, theta: RationalTheta) -> Any:
         """Y − XΘ, times Θ's denominator."""
@@ -127,17 +141,42 @@ def null_space(hessian: Any) -> Any:
 
 
 def to_floats(theta: RationalTheta) -> Floats:
-    """Correctly rounded, as is Python's division of integers."""
+    """Correctly rounded, as is Python's division of integers. Θ must be `in_range`."""
     values = [int(n) / theta.denominator for n in theta.numerators.ravel()]
     return np.reshape(values, theta.numerators.shape)
 
 
-def sharpened(
-    found: Findings, exact: ExactColumn, theta: RationalTheta, support: Mask, user_theta: Floats
+def exact_findings(
+    problem: Problem,
+    lam: float,
+    j: int,
+    support: Mask,
+    found: Findings,
+    theta: RationalTheta,
+    user_theta: Floats,
 ) -> Findings:
     """What `theta` adds to `found`: nothing, unless it is exactly optimal."""
-    if theta.numerators.shape != (len(exact.rows), len(exact.responses)):
+    if not fits_exact_arithmetic(problem, support | found.open_blocks(support)):
         return found
+    exact = ExactColumn(problem, lam, j, support)
+    if theta.numerators.size != len(exact.rows) * len(exact.responses) or not theta.in_range:
+        return found
+    theta = theta._replace(numerators=theta.numerators.reshape(-1, len(exact.responses)))
+    sharp = _sharpened(found, exact, theta, support, user_theta)
+    wider = support | ~sharp.below_one
+    is_tied = sharp is not found and (wider != support).any() and (sharp.upper <= 1).all()
+    if is_tied and sharp.unique is not False and fits_exact_arithmetic(problem, wider):  # (X4)
+        whole = ExactColumn(problem, lam, j, wider)
+        padded = np.zeros((len(whole.rows), len(whole.responses)), dtype=object)
+        padded[np.isin(whole.rows, exact.rows)] = theta.numerators
+        theta, unknown = theta._replace(numerators=padded), replace(sharp, unique=None)
+        sharp.unique_with_ties = _sharpened(unknown, whole, theta, wider, user_theta).unique
+    return sharp
+
+
+def _sharpened(
+    found: Findings, exact: ExactColumn, theta: RationalTheta, support: Mask, user_theta: Floats
+) -> Findings:
     penalty, denominator = exact.penalty, fmpz(theta.denominator)
     residual, values = exact.residual(theta), theta.numerators * fmpq(1)
     pulls, scaled = exact.split(exact.correlation(residual)), exact.split(values * exact.scale)

@@ -8,7 +8,6 @@ from ..rounding import above, gamma, norm_above, up
 from ..validation import Floats, Indices, Mask
 from .candidate import Candidate
 from .enclosure import Enclosure
-from .structure import twin_classes
 
 
 @dataclass
@@ -26,6 +25,7 @@ class Findings:
     twins: list[Indices]
     kkt_residual: float
     exact_margin: float = 0.0
+    unique_with_ties: bool | None = None  # with the inactive blocks that are exactly at 1 let in
 
     def open_blocks(self, support: Mask) -> Mask:
         """The inactive blocks that are neither proved below 1 nor proved to reach it."""
@@ -47,7 +47,7 @@ def findings_from(candidate: Candidate, enclosure: Enclosure) -> Findings:
     twins, doubtful = candidate.twins, ~support & (upper >= 1) & (lower < 1)
     if doubtful.any():
         penalised = support & (weights > 0) & (weights < np.inf)
-        twins = twin_classes(problem, np.flatnonzero(penalised | doubtful), weights)
+        twins = candidate.frame.twins(penalised | doubtful, weights)
     sometimes_zero = (upper < 1) & (weights > 0)
     unique = None if reach is None else True
     for members in twins:  # (U2)

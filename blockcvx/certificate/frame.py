@@ -1,6 +1,7 @@
 """The user's problem, restated exactly as ½‖T − ZΘ‖² + Σ t_i‖Θ_i‖, and its rounded copy (F1)."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from ..partition import Axis
 from ..problem import Problem
 from ..rounding import above, down, up
-from ..validation import Floats, column_squares, is_sparse
+from ..validation import Floats, Indices, Mask, column_squares, is_sparse
+from .structure import fingerprints, twin_classes
 
-# Each entry of the stored Z and T is within γ_5 of the exact one, relative to either (F2).
+# Each stored column of Z and T is within γ_5 of the exact one, relative to its norm bound (F2).
 DATA_ROUNDINGS = 5
 
 
@@ -35,6 +37,21 @@ class Frame:
         self.scale = np.ones(p) if problem.scale is None else problem.scale
         self.total_weight = float(self.n_samples) if s is None else math.fsum(s)
         self._gains: dict[int, Floats] = {}
+        self._fingerprints = fingerprints(problem)
+
+    def lookalikes(self, blocks: Mask) -> Mask:
+        """`blocks`, and every block that might be a copy of one of them."""
+        return (
+            blocks if self._all_differ else np.isin(self._fingerprints, self._fingerprints[blocks])
+        )
+
+    @cached_property
+    def _all_differ(self) -> bool:
+        return bool(np.diff(np.sort(self._fingerprints)).all())
+
+    def twins(self, blocks: Mask, weights: Floats) -> list[Indices]:
+        """Groups of `blocks` that are copies of one another (S1)."""
+        return twin_classes(self.problem, self._fingerprints, blocks.nonzero()[0], weights)
 
     def thresholds(self, lam: float, weights: Floats) -> tuple[Floats, Floats]:
         """Bounds on t_i = λ·w_i·Σs (F4)."""

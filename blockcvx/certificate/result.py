@@ -32,6 +32,11 @@ class RationalTheta(NamedTuple):
     numerators: Any
     denominator: int
 
+    @property
+    def in_range(self) -> bool:
+        """Whether every entry is well within the range of doubles."""
+        return bool(np.abs(self.numerators).max(initial=0) <= self.denominator << 1000)
+
 
 class Violation(NamedTuple):
     """An inactive block whose norm is proved to reach 1, and the least amount it is over."""
@@ -53,8 +58,8 @@ class Certificate:
         lower, upper: p̄×r̄ enclosures of the exact ‖S̃^(i,j)‖_*/w_ij; zero where w is 0 or inf.
         margin: 1 minus the largest `upper` of an inactive block; None if there is none.
         unique: whether the whole problem has only one solution; None if not decided.
-        exact_recovery: whether the witness succeeds and every solution is non-zero on every block
-            of `support`; None if not decided.
+        exact_recovery: True if the witness succeeds and every solution is non-zero on every block
+            of `support`; False if some solution has another support; else None.
         distance: a bound on the Frobenius distance from `theta` to the restricted problem's exact
             solution; None unless that is proved to be its only one.
         rigorous: False if the verdict rests on a step whose rounding is not accounted for.
@@ -64,6 +69,7 @@ class Certificate:
         own_support: whether `support` is the estimate's own, rather than given.
         solver: where Θ̃ came from. For "clarabel" and "scs", S̃ came from CVXPY's dual variables,
             and `dual_discrepancy` is its largest difference from the polished `subgradient`.
+            If those variables fail their cross-check, the prox solver takes over.
         violating, undecided: the inactive blocks proved to reach 1, and those left open.
         truth, estimate: Θ* if it was given, and then the solution of the whole problem.
         false_positives, false_negatives, max_error: the estimate's wrongly non-zero and wrongly

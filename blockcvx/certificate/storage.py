@@ -9,6 +9,7 @@ import zlib
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..io.atomic import atomic_write
 from ..partition import Axis, Partition
 from ..penalties import from_record, to_record
 from ..problem import Problem
+from ..text import plain
 from ..validation import as_number, as_real_array, is_sparse
 from .checker import Examination
 from .frame import Frame
@@ -32,6 +34,7 @@ MAX_DIGITS = 2**20  # hexadecimal, of one exact number
 _DAMAGE = (
     *(zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError, RuntimeError),
     *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError),
+    TokenError,
 )
 
 
@@ -110,7 +113,9 @@ def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certifi
         raise
     except _DAMAGE as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise InputError(f"{str(path)!r} is not a usable blockcvx certificate: {cause}") from error
+        raise InputError(
+            f"{str(path)!r} is not a usable blockcvx certificate: {plain(cause)}"
+        ) from error
     if problem is not None:
         _require_same(stored, problem, path)
 
@@ -144,16 +149,24 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         total = sum(member.file_size for member in members)
+        if "manifest.npy" not in archive.namelist():
+            raise ValueError("it has no manifest")
         _check_size(total, archive.getinfo("manifest.npy").file_size, path)
         if len(members) > 100 or total > max(2**28, MAX_EXPANSION * path.stat().st_size):
             raise SizeLimitError(
                 f"{str(path)!r} expands to {total:,} bytes in {len(members)} arrays, past a limit "
                 f"of {MAX_EXPANSION} times its size or 100 arrays: store it uncompressed"
             )
+        if len(set(archive.namelist())) < len(members):
+            raise ValueError("it holds two arrays of one name")
         arrays = {}
         for member in members:
+            if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                raise ValueError(f"{member.filename!r} is compressed in a way that NPZ is not")
             with archive.open(member) as stream:
                 array = np.lib.format.read_array(stream, allow_pickle=False)
+                if stream.read(1):  # reaching the end also checks the checksum
+                    raise ValueError(f"{member.filename!r} is longer than its header says")
             if array.dtype.kind not in "biuf" or array.dtype.itemsize > 8:
                 raise ValueError(f"{member.filename!r} holds values of type {array.dtype}")
             arrays[member.filename.removesuffix(".npy")] = array
@@ -191,7 +204,7 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
     )
     if problem.scale is not None:
         scale = as_real_array("scale", arrays["scale"])
-        if scale.shape != problem.scale.shape or not np.allclose(scale, problem.scale, 1e-9, 0):
+        if scale.shape != problem.scale.shape or not np.allclose(scale, problem.scale, 1e-12, 0):
             raise ValueError("its scale factors are not the standard deviations of its X")
         # The proof is about the stored factors, which another machine may round differently.
         vars(problem)["scale"] = scale
@@ -210,10 +223,8 @@ def _rational_from(record: dict[str, Any], n_columns: int) -> dict[int, Rational
         denominator = number(entry["denominator"])
         if not 0 <= int(key) < n_columns or denominator <= 0:
             raise ValueError("an exact solution has a bad block column or denominator")
-        if numerators.size and (
-            numerators.ndim != 2 or np.abs(numerators).max() > denominator << 1000
-        ):
-            raise ValueError("an exact solution is ragged or out of range")
+        if numerators.size and numerators.ndim != 2:
+            raise ValueError("an exact solution is ragged")
         rational[int(key)] = RationalTheta(numerators, denominator)
     return rational
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from ..problem import Problem
-from ..validation import Floats, Indices, as_dense
+from ..validation import Floats, Indices, as_dense, is_sparse
 
 MAX_EXACT_ENTRIES = 2_000_000  # of X that one block column may turn into rationals
+MAX_RANK_COLUMNS = 300
 
 
 def counted_samples(problem: Problem) -> Any:
@@ -15,17 +16,27 @@ def counted_samples(problem: Problem) -> Any:
     return slice(None) if s is None else np.flatnonzero(s)
 
 
-def twin_classes(problem: Problem, blocks: Indices, weights: Floats) -> list[Indices]:
+def fingerprints(problem: Problem) -> Floats:
+    """A number for each block that its copies share. It rules out most others at little cost."""
+    axis, counted = problem.blocks.row_axis, np.arange(len(problem.Y))[counted_samples(problem)]
+    if is_sparse(problem.X):
+        factors = np.zeros(len(problem.Y))
+        factors[counted] = np.sqrt(2.0 + counted)
+        sums = problem.X.T @ factors
+    else:  # not BLAS, whose rounding depends on a column's position
+        few = counted[:: 1 + len(counted) // 8]
+        sums = (problem.X[few] * np.sqrt(2.0 + few)[:, None]).sum(axis=0)
+    return sums[axis.starts[:-1] if axis.order is None else axis.order[axis.starts[:-1]]]
+
+
+def twin_classes(
+    problem: Problem, prints: Floats, blocks: Indices, weights: Floats
+) -> list[Indices]:
     """Groups of `blocks` with the same weight, scale factors and columns of X."""
-    axis, samples = problem.blocks.row_axis, counted_samples(problem)
-    if len(blocks) < 2:
+    if len(set(prints[blocks].tolist())) == len(blocks):
         return []
-    # A few samples of each block's first column rule out most blocks at little cost.
-    few = np.arange(len(problem.Y))[samples]
-    few = few[:: 1 + len(few) // 8]
-    firsts = axis.members(blocks)[axis.select(blocks).starts[:-1]]
-    probes = (as_dense(problem.X[few[:, None], firsts]) * np.sqrt(2.0 + few)[:, None]).sum(axis=0)
-    _, which, counts = np.unique(probes, return_inverse=True, return_counts=True)
+    axis, samples = problem.blocks.row_axis, counted_samples(problem)
+    _, which, counts = np.unique(prints[blocks], return_inverse=True, return_counts=True)
     classes: dict[tuple[Any, ...], list[int]] = {}
     for block in blocks[counts[which] > 1]:
         rows = axis.block(block)
@@ -68,7 +79,7 @@ def from_flint(matrix: Any) -> Any:
 
 def independent_columns(problem: Problem, rows: Indices) -> Indices:
     """The first of `rows` whose columns span exactly what all of them span; all, if too large."""
-    if not 0 < len(rows) * len(problem.Y) <= MAX_EXACT_ENTRIES or len(rows) > 300:
+    if not 0 < len(rows) * len(problem.Y) <= MAX_EXACT_ENTRIES or len(rows) > MAX_RANK_COLUMNS:
         return rows
     columns = to_flint(rationals(raw_columns(problem, rows)))
     echelon, rank = (columns.transpose() * columns).rref()

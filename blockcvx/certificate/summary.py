@@ -32,12 +32,12 @@ def _ranked(cert: Certificate, blocks: Mask, most: int = SHOWN) -> Iterator[tupl
 def _blocks(cert: Certificate) -> Iterator[str]:
     problem, support, name = cert.problem, cert.support, cert.problem.block_name
     what = "Selected" if cert.own_support else "Given support of"
-    yield f"{what} {support.sum()} of {support.size} blocks: {problem.list_blocks(support)}"
-    if not cert.own_support:
-        which = f": {problem.list_blocks(cert.zero)}" if cert.zero.any() else ""
-        yield f"{cert.zero.sum()} of its {support.sum()} blocks came out zero{which}"
-    elif cert.tied.any():
+    count_of = f"{support.sum()} of {support.size} block{'s' * (support.size != 1)}"
+    yield f"{what} {count_of}: {problem.list_blocks(support)}"
+    if cert.own_support and cert.tied.any():
         yield f"Tied at 1, so possibly zero: {problem.list_blocks(cert.tied)}"
+    elif not cert.own_support and cert.zero.any():
+        yield f"In the support but zero in Θ̃ ({cert.zero.sum()}): {problem.list_blocks(cert.zero)}"
     if cert.duplicates:
         groups = (" = ".join(name(*block) for block in group) for group in cert.duplicates)
         yield f"Duplicate columns: {listing(groups, len(cert.duplicates))}"
@@ -70,7 +70,7 @@ def _excess(cert: Certificate, block: tuple[int, int]) -> str:
 def _claims(cert: Certificate) -> Iterator[str]:
     words = _CLAIM if cert.rigorous else {True: "yes", False: "no", None: "undecided"}
     line = f"Unique solution: {words[cert.unique]}. Exact recovery: {words[cert.exact_recovery]}."
-    if cert.distance is not None:
+    if cert.distance is not None and cert.distance < np.inf:
         line += f" Θ is within {cert.distance * 1.05:.1e} of the exact restricted solution."
     yield line
     if cert.noise_term is not None and cert.incoherence_term is not None:
@@ -84,7 +84,10 @@ def _claims(cert: Certificate) -> Iterator[str]:
 def _meaning(cert: Certificate) -> str:
     proves = "proves" if cert.rigorous else "indicates"
     if cert.verdict is Verdict.UNDECIDED:
-        return "Nothing is claimed either way: rounding error is larger than the distance from 1."
+        return (
+            "Nothing is claimed either way: the error bound is larger than the distance from 1. "
+            "Try a support that includes those blocks, or another λ."
+        )
     if cert.verdict is Verdict.FAILURE:
         if (cert.upper[cert.violating] == 1).all():
             return "A tie fails the strict inequality, though a solution may lie on this support."

@@ -23,6 +23,7 @@ MAX_CLAIM_UNKNOWNS = 120  # exact arithmetic for `unique` and `exact_recovery` a
 POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
 TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
 MAX_SUPPORT_ROUNDS = 8
+FIRST_ITERATIONS, TIGHTENING_ITERATIONS = 20_000, 5000
 
 
 def certify(
@@ -37,7 +38,7 @@ def certify(
         solver: "prox", "clarabel" or "scs". "auto" takes S̃ from the dual variables of CVXPY with
             Clarabel if the restricted problem is small enough, and else uses the prox solver.
     """
-    settings = Settings.checked(problem, solver, tol=1e-8)
+    settings = Settings.checked(problem, solver, tol=1e-8, max_iter=FIRST_ITERATIONS)
     problem.penalty.require_norm("certify")
     lam = as_number("lam", lam)
     if lam == 0:
@@ -86,23 +87,35 @@ class _Search:
         support = self._nonzero_blocks()
         if (restricted := self._restricted_settings(support)) != self.settings:
             self._solve(restricted, support)
-        self._examine(self._nonzero_blocks())
+        self._examine_with_twins(self._nonzero_blocks())
         if self.examination.verdict is not Verdict.SUCCESS or not self._is_polished():
             self._tighten(None)
-            self._examine(self._nonzero_blocks())
+            self._examine_with_twins(self._nonzero_blocks())
         for _ in range(MAX_SUPPORT_ROUNDS):
-            found = self.examination
-            lower = found.grid("lower")
-            if not (found.violating | (found.undecided & (lower > 1 - TIE_WIDTH))).any():
+            if not self._entering().any():
                 self._settle_exactly()
-                found, lower = self.examination, self.examination.grid("lower")
-            entering = found.violating | (found.undecided & (lower > 1 - TIE_WIDTH))
+            found, entering = self.examination, self._entering()
             if not entering.any():
                 return
             if (entering & found.grid("above_one")).any():
                 self._tighten(found.support | entering)
-            self._examine(found.support | entering)
+            self._examine_with_twins(found.support | entering)
         self._settle_exactly()
+
+    def _entering(self) -> Mask:
+        found = self.examination
+        return found.violating | (found.undecided & (found.grid("lower") > 1 - TIE_WIDTH))
+
+    def _examine_with_twins(self, support: Mask) -> None:
+        """Which copy of a block a solver uses is an accident, so all of them are let in."""
+        support, weights = support.copy(), self.problem.weights
+        for j in range(support.shape[1]):
+            penalised = weights[:, j] > 0
+            alike = self.frame.lookalikes(support[:, j] & penalised) & penalised
+            if (alike & ~support[:, j]).any():
+                for members in self.frame.twins(alike, weights[:, j]):
+                    support[members, j] = support[members, j].any()
+        self._examine(support)
 
     def certificate(self, own_support: bool) -> Certificate:
         certificate = self.examination.certificate()
@@ -128,11 +141,15 @@ class _Search:
         (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, polished=True)
         self.solver, self.fits = settings.solver, [outcome.fit for outcome in outcomes]
         self.duals = [outcome.dual_residual for outcome in outcomes]
+        failed = settings.solver != "prox" and any(dual is None for dual in self.duals)
+        if failed and self.problem.penalty.scalar_prox is not None:
+            self._tighten(support)
+            self.solver = "prox"
 
     def _tighten(self, support: Mask | None) -> None:
         if self.problem.penalty.scalar_prox is None:
             return
-        settings = replace(self.settings, solver="prox", tol=0.0, max_iter=5000)
+        settings = replace(self.settings, solver="prox", tol=0.0, max_iter=TIGHTENING_ITERATIONS)
         start = self.problem.assemble(self.fits)
         (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, start, True)
         self.fits = [outcome.fit for outcome in outcomes]
@@ -177,7 +194,8 @@ class _Search:
                 continue
             exact = ExactColumn(problem, self.lam, j, support)
             most = MAX_UNKNOWNS if verdict_is_open else MAX_CLAIM_UNKNOWNS
-            if solution := solve_exactly(exact, reduced[j], self.fits[j], most):
+            solution = solve_exactly(exact, reduced[j], self.fits[j], most)
+            if solution is not None and solution.in_range:
                 rational[j], inside = solution, exact.rows < len(theta)
                 theta[exact.rows[inside, None], exact.responses] = to_floats(solution)[inside]
         if rational:
