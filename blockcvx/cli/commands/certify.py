@@ -1,7 +1,7 @@
 """`blockcvx certify`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -14,8 +14,13 @@ from ..options import (
     load_theta,
     write_theta,
 )
-from ..output import AsJson, check_destination, finish
+from ..output import AsJson, attributes, check_destination, finish
 from ..verdicts import Claim, Require, as_record, exit_status
+
+if TYPE_CHECKING:
+    from ...certificate import Certificate
+
+SKIPPED = "Other values of λ: skipped, as the search would dominate the run. --window forces it."
 
 
 def command(
@@ -27,6 +32,9 @@ def command(
     require: Require = Claim.SUCCESS,
     save: Annotated[Path | None, Option(metavar="CERT", help="Write the proof here.")] = None,
     out: Annotated[Path | None, Option(metavar="THETA", help="Write Θ̃ here.")] = None,
+    window: Annotated[
+        bool | None, Option(help="Search other values of λ too; by default, if that is cheap.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Prove whether the primal-dual witness succeeds."""
@@ -48,6 +56,42 @@ def command(
     if out is not None:
         write_theta(out, problem, certificate.theta)
     status = exit_status(certificate, require)
+    lines, record = ([], None) if window is False else _other_lams(certificate, not window)
     if not as_json:
-        finish(certificate, status)
-    finish(as_record(certificate) | {"lambda_max": problem.lambda_max}, status)
+        finish("\n".join([str(certificate), *lines]), status)
+    finish(as_record(certificate) | {"lambda_max": problem.lambda_max, "window": record}, status)
+
+
+def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], dict[str, Any]]:
+    """What other values of λ would give for the same support, as text and for JSON."""
+    from ...certificate import Verdict
+    from ...witness.intervals import around
+    from ...witness.windowing import window_beside
+
+    window = window_beside(certificate, limited)
+    if window is None:
+        return [SKIPPED], {"skipped": True}
+    record = {"skipped": False, "resolution": window.resolution}
+    if certificate.verdict is Verdict.SUCCESS:
+        kept, succeeds = (
+            around(found, certificate.lam) for found in (window.exact, window.success)
+        )
+        record |= {"keeps_support": kept, "keeps_success": succeeds}
+        if kept:
+            line = f"The support stays the same for {window.describe([kept])}."
+        elif succeeds:
+            line = f"The witness keeps succeeding for {window.describe([succeeds])}."
+        else:
+            line = "No interval around this λ is clear of a change of verdict."
+        return [line, window.caveat], record
+    any_lam = True if window.exact else None if window.exact_undecided else False
+    record |= {"any_lam": any_lam}
+    record |= attributes(window, ("success", "exact", "undecided", "exact_undecided"))
+    answer = {
+        True: f"This support is recovered exactly for {window.describe(window.exact)}.",
+        False: "No λ recovers this support exactly.",
+        None: "No λ was found to recover this support exactly; undecided: "
+        f"{window.describe(window.exact_undecided)}.",
+    }[any_lam]
+    succeeding = f"The witness succeeds for {window.describe(window.success)}."
+    return [answer, succeeding, window.caveat], record

@@ -1,0 +1,47 @@
+"""`blockcvx window`."""
+
+from typing import Annotated, Literal
+
+from typer import Option
+
+from ...errors import InputError
+from ..options import ProblemOptions, SupportFile, load_support, load_theta
+from ..output import AsJson, Exit, attributes, finish
+
+FIELDS = ("success", "exact", "undecided", "exact_undecided", "lambda_max", "resolution", "support")
+
+
+def command(
+    data: ProblemOptions,
+    support: SupportFile = None,
+    truth: Annotated[
+        str | None, Option(metavar="THETA", help="The true Θ*, whose support is taken.")
+    ] = None,
+    method: Annotated[str, Option(help="auto (the path for linf and l1) or grid.")] = "auto",
+    resolution: Annotated[float, Option(help="The relative step of the grid.")] = 0.05,
+    min_ratio: Annotated[float, Option(help="The grid's end, as a fraction of λ_max.")] = 1e-4,
+    require: Annotated[
+        Literal["success", "exact"], Option(help="What some λ must give for exit status 0.")
+    ] = "success",
+    as_json: AsJson = False,
+) -> None:
+    """Find the intervals of λ in which a support is recovered."""
+    from ...witness import recovery_window
+
+    if (support is None) == (truth is None):
+        raise InputError("give exactly one of --support and --truth")
+    problem = data.load()
+    if truth is None:
+        blocks = load_support(str(support), problem)
+    else:
+        blocks = problem.blocks.support_of(load_theta(truth, problem))
+    window = recovery_window(
+        problem, blocks, method=method, resolution=resolution, min_ratio=min_ratio
+    )
+    if require == "exact" and not window.exact:
+        status = Exit.UNDECIDED if window.exact_undecided else Exit.FAILURE
+    else:
+        status = Exit.SUCCESS
+    if not as_json:
+        finish(window, status)
+    finish(attributes(window, FIELDS) | {"selected": [*problem.names_of(window.support)]}, status)
