@@ -123,7 +123,7 @@ def _largest_block(grid: Floats, to_beat: float) -> tuple[float, int, int]:
         i, j, power = i[keep], j[keep], power[keep]
     if not len(i):
         return 0.0, 0, 0
-    values = np.linalg.matrix_norm(grid[i, :, j, :], ord=2)
+    values = np.linalg.svdvals(grid[i, :, j, :])[:, 0]
     best = values.argmax()
     return float(values[best]), int(i[best]), int(j[best])
 

@@ -10,7 +10,7 @@ from ..errors import InputError, SizeLimitError
 from ..partition import Axis
 from ..validation import Floats, Indices, as_dense, is_sparse
 
-LARGEST_SUPPORT = 10_000
+LARGEST_SUPPORT, LARGEST_COVARIANCE = 10_000, 20_000
 # Past this condition number, of the matrix scaled to unit diagonal, an inverse keeps few digits.
 LARGEST_CONDITION = 1e10
 TILE_COLUMNS, TILE_ENTRIES = 1024, 2**23
@@ -25,7 +25,7 @@ class Gram:
 
     def __post_init__(self) -> None:
         if self.is_covariance:
-            _check_covariance(as_dense(self.matrix))
+            _check_covariance(self.matrix)
 
     def columns(self, members: Indices) -> Floats:
         if self.is_covariance:
@@ -95,15 +95,20 @@ def diagonal_stack(square: Floats, n_blocks: int) -> Floats:
     return np.einsum("iaib->iab", square.reshape(n_blocks, size, n_blocks, size))
 
 
-def _check_covariance(matrix: Floats) -> None:
+def _check_covariance(matrix: Any) -> None:
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"covariance has shape {matrix.shape}: pass a p×p matrix")
+    if matrix.shape[0] > LARGEST_COVARIANCE:
+        raise SizeLimitError(
+            f"covariance has {matrix.shape[0]:,} rows, over the limit of {LARGEST_COVARIANCE:,}: "
+            "pass that of fewer predictors"
+        )
     scale = np.sqrt(np.abs(matrix.diagonal()))
     scale[scale == 0] = 1
-    correlation = matrix / np.outer(scale, scale)
-    if np.abs(correlation - correlation.T).max() > 1e-8:
-        raise InputError("covariance is not symmetric: pass the covariance of the rows of X")
-    correlation[np.diag_indices(len(matrix))] += 1e-8
+    correlation = as_dense(matrix) / np.outer(scale, scale)
+    if np.abs(correlation - correlation.T).max() > 1e-6:
+        raise InputError("covariance is not symmetric: pass rows and columns in the same order")
+    correlation[np.diag_indices_from(correlation)] += 1e-8
     try:
         np.linalg.cholesky(correlation)
     except np.linalg.LinAlgError:

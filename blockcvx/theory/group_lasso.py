@@ -51,6 +51,11 @@ class Groups:
     def error_bound(self, k: int, sigma: float) -> float:
         return ERROR_CONSTANT * self.m * k * sigma**2 * self.log_size
 
+    def near_isometry_bound(self, k: int, measures: Coherence) -> float:
+        delta, norm = k / self.p, measures.spectral_norm
+        spread = delta * self.log_size * (1 + (self.m - 1) * measures.mu)
+        return 20 * measures.mu_block * self.log_size + delta * norm**2 + 9 * sqrt(spread) * norm
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GroupLassoGuarantee:
@@ -61,6 +66,7 @@ class GroupLassoGuarantee:
         error_bound: on ‖Xβ − Xβ̂‖². It holds on every instance that passes `proof_conditions`.
         mu_holds: whether μ ≤ 1/m.
         min_c0, min_c1: what the constants C₀ and C₁, which the slides do not give, must reach.
+        near_isometry_bound: as the function of that name gives it; None for uneven groups.
         reasons: the assumptions that are known to fail.
     """
 
@@ -69,6 +75,7 @@ class GroupLassoGuarantee:
     mu_holds: bool
     min_c0: float
     min_c1: float
+    near_isometry_bound: float | None
     reasons: tuple[str, ...]
     n_groups: int
     group_size: int
@@ -82,14 +89,20 @@ class GroupLassoGuarantee:
 
     def __repr__(self) -> str:
         title = f"Group lasso theorem (p = {self.n_groups} groups, m = {self.group_size})"
-        ratios = f"needs C0 ≥ {self.min_c0:.4g} and C1 ≥ {self.min_c1:.4g}, which are not published"
+        ratios = f"it needs C0 ≥ {self.min_c0:.4g} and C1 ≥ {self.min_c1:.4g}; neither is given"
         if self.reasons:
-            return "\n  ".join([f"{title} does not apply", *self.reasons, f"also {ratios}"])
-        return (
-            f"{title} is undecided\n  μ = {self.coherence.mu:.4g} is at most 1/m\n  {ratios}\n"
-            f"  if they do, λ = {self.lam:.6g} gives ‖Xβ − Xβ̂‖² ≤ {self.error_bound:.6g} with "
-            "high probability"
-        )
+            lines = [f"{title} does not apply", *self.reasons, ratios]
+        else:
+            lines = [
+                f"{title} is undecided",
+                f"μ = {self.coherence.mu:.4g} is at most 1/m",
+                ratios,
+                f"where the proof's conditions hold, λ = {self.lam:.6g} gives "
+                f"‖Xβ − Xβ̂‖² ≤ {self.error_bound:.6g}",
+            ]
+        if self.near_isometry_bound is not None:
+            lines.append(f"near-isometry bound, with unit columns: {self.near_isometry_bound:.4g}")
+        return "\n  ".join(lines)
 
 
 def group_lasso_guarantee(
@@ -104,10 +117,11 @@ def group_lasso_guarantee(
     groups = Groups.of(setting)
     k, measures = _as_n_active(n_active, groups.p), coherence_of(setting)
     norms = np.sqrt(column_squares(setting.X))
+    is_even = setting.blocks.row_axis.is_even
     mu_holds = measures.mu * groups.m <= 1 + 1e-12
     failures = {
         f"μ = {measures.mu:.4g} exceeds 1/m = {1 / groups.m:.4g}": not mu_holds,
-        UNEVEN: not setting.blocks.row_axis.is_even,
+        UNEVEN: not is_even,
         "the columns of X are not of unit norm: divide each by its norm before solving": (
             np.abs(norms - 1).max() > 1e-4
         ),
@@ -118,6 +132,7 @@ def group_lasso_guarantee(
         mu_holds=mu_holds,
         min_c0=k * measures.spectral_norm**2 * groups.log_size / groups.p,
         min_c1=measures.mu_block * groups.log_size,
+        near_isometry_bound=groups.near_isometry_bound(k, measures) if is_even else None,
         reasons=tuple(reason for reason, fails in failures.items() if fails),
         n_groups=groups.p,
         group_size=groups.m,
@@ -137,10 +152,7 @@ def near_isometry_bound(
     groups = Groups.of(setting)
     if not setting.blocks.row_axis.is_even:
         raise InputError(f"in blocks {UNEVEN}: pass groups of one size")
-    delta, measures = _as_n_active(n_active, groups.p) / groups.p, coherence_of(setting)
-    spread = delta * groups.log_size * (1 + (groups.m - 1) * measures.mu)
-    norm = measures.spectral_norm
-    return 20 * measures.mu_block * groups.log_size + delta * norm**2 + 9 * sqrt(spread) * norm
+    return groups.near_isometry_bound(_as_n_active(n_active, groups.p), coherence_of(setting))
 
 
 def random_group_signal(

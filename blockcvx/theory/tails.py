@@ -50,7 +50,8 @@ class Sizes:
         require_moderate(name, c)
         if c <= 1:
             raise InputError(f"{name} is {c:g}: pass a number above 1")
-        return c, count * exp(-(c - 1) * rate)
+        # An underflow to zero would promise certainty.
+        return c, max(count * exp(-(c - 1) * rate), 1e-300)
 
     def error_tail(self, name: str, given: Any, share: float) -> tuple[float, float]:
         """The same for the error bound. With no active block there is no error to bound."""

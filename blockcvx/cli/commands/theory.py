@@ -1,0 +1,166 @@
+"""`blockcvx theory`."""
+
+from dataclasses import dataclass, fields, is_dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ...errors import InputError
+from ..options import Grid, ProblemOptions, Reading, SupportFile, load_support, load_theta
+from ..output import AsJson, finish, note
+from ..penalty_choice import PenaltyChoice
+
+if TYPE_CHECKING:
+    from ...problem import Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files:
+    x: Annotated[str, Argument(metavar="X", help="The predictors, or their covariance.")]
+    y: Annotated[str | None, Argument(metavar="[Y]", help="The responses, if you have them.")] = (
+        None
+    )
+    target: Annotated[list[str] | None, Option(help="A column of X that is a response.")] = None
+    responses: Annotated[int | None, Option(min=1, help="Their number, with no Y.")] = None
+    covariance: Annotated[bool, Option("--covariance", help="X is a p×p covariance.")] = False
+    grid: Grid
+    reading: Reading
+
+    @property
+    def has_responses(self) -> bool:
+        return self.y is not None or bool(self.target)
+
+    def load(self) -> "Problem":
+        import numpy as np
+
+        from ...io import load_table
+        from ...problem import Problem
+
+        if self.has_responses:
+            shared = {name: getattr(self, name) for name in ("x", "y", "target", "grid", "reading")}
+            return ProblemOptions(choice=PenaltyChoice(), **shared).load()
+        X = load_table(
+            self.x, options=self.reading.options(), drop_missing=self.reading.drop_missing
+        )
+        note(X)
+        (d, p), r = X.values.shape, self.responses or 1
+        blocks = self.grid.partition(p, r, X.columns)
+        values = X.values
+        if self.covariance and X.rows and X.columns and sorted(X.rows) == sorted(X.columns):
+            values = values[np.argsort(X.rows)[np.argsort(np.argsort(X.columns))]]
+        return Problem(values, np.broadcast_to(0.0, (d, r)), blocks, feature_names=X.columns)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    support: SupportFile = None
+    truth: Annotated[str | None, Option(metavar="THETA", help="The true Θ*.")] = None
+    sigma: Annotated[float | None, Option(help="The standard deviation of the noise.")] = None
+    failure: Annotated[float, Option(help="The probability of failure allowed.")] = 0.05
+    samples: Annotated[int | None, Option(min=1, help="The sample size, for a covariance.")] = None
+    simulate: Annotated[bool, Option("--simulate", help="Add the simulated λ.")] = False
+    active: Annotated[
+        int | None, Option(min=0, metavar="K", help="Add the group lasso theorem for K groups.")
+    ] = None
+
+    @property
+    def has_support(self) -> bool:
+        return self.support is not None or self.truth is not None
+
+
+def command(files: Files, question: Question, as_json: AsJson = False) -> None:
+    """Show what the theorems promise for a design, or for a covariance.
+
+    X alone gives its coherence. A support adds the constants of the assumptions, and --sigma the
+    guarantee. X is taken as it is: not centred, not scaled.
+    """
+    _check(files, question)
+    sections = _answer(files, question)
+    finish(_as_record(sections) if as_json else "\n\n".join(map(str, sections.values())))
+
+
+def _check(files: Files, question: Question) -> None:
+    has_support, has_sigma = question.has_support, question.sigma is not None
+    has_active, covariance = question.active is not None, files.covariance
+    mistakes = {
+        "give at most one of --support and --truth": question.support and question.truth,
+        "give Y or --responses, not both": files.has_responses and files.responses,
+        "--cols needs the responses: give Y, or their number as --responses": (
+            files.grid.cols and not (files.has_responses or files.responses)
+        ),
+        "--covariance needs --support or --truth": covariance and not has_support,
+        "Y, --target, --simulate and --active need a design: drop them or --covariance": (
+            covariance and (files.has_responses or question.simulate or has_active)
+        ),
+        "--samples needs --covariance and --sigma": (
+            question.samples and not (covariance and has_sigma)
+        ),
+        "--simulate needs --sigma, and --support or --truth": (
+            question.simulate and not (has_support and has_sigma)
+        ),
+        "--active needs --sigma": has_active and not has_sigma,
+        "--sigma needs --support, --truth or --active": has_sigma
+        and not (has_support or has_active),
+    }
+    for message, made in mistakes.items():
+        if made:
+            raise InputError(message)
+
+
+def _answer(files: Files, question: Question) -> dict[str, Any]:
+    from ... import theory
+
+    problem, sigma = files.load(), question.sigma
+    X, blocks = _with_names(problem)
+    theta = None if question.truth is None else load_theta(question.truth, problem)
+    support = None if theta is None else blocks.support_of(theta)
+    if question.support is not None:
+        support = load_support(question.support, problem)
+    if sigma is None:
+        if support is None:
+            return {"coherence": theory.coherence(X, blocks)}
+        return {
+            "constants": theory.design_constants(X, blocks, support, covariance=files.covariance)
+        }
+
+    sections: dict[str, Any] = {}
+    if support is not None:
+        given = X, blocks, support, sigma
+        if files.covariance:
+            guarantee = theory.random_design_guarantee(*given, question.samples, question.failure)
+        else:
+            guarantee = theory.fixed_design_guarantee(*given, question.failure)
+        sections |= {"constants": guarantee.constants, "guarantee": guarantee}
+        if question.simulate:
+            sections["simulated"] = theory.simulated_lam(*given, question.failure)
+    if question.active is not None:
+        slides = theory.group_lasso_guarantee(X, blocks, question.active, sigma)
+        sections |= {"coherence": slides.coherence, "group_lasso": slides}
+        if theta is not None and files.has_responses:
+            noise = problem.Y - problem.X @ problem.as_theta(theta)
+            sections["proof_conditions"] = theory.proof_conditions(X, blocks, theta, noise, sigma)
+    return sections
+
+
+def _with_names(problem: "Problem") -> tuple[Any, Any]:
+    """X and the grid, carrying the names that the files gave."""
+    import pandas as pd
+
+    from ...partition import Axis, Partition
+
+    X, cols = problem.X, problem.blocks.col_axis
+    if problem.feature_names:
+        X = pd.DataFrame(X, columns=problem.feature_names, copy=False)
+    return X, Partition(
+        problem.blocks.row_axis, Axis(cols.sizes, cols.order, problem.block_names[1])
+    )
+
+
+def _as_record(value: Any) -> Any:
+    if is_dataclass(value):
+        derived = [name for name, item in vars(type(value)).items() if isinstance(item, property)]
+        names = [field.name for field in fields(value)] + derived
+        value = {name: getattr(value, name) for name in names}
+    if isinstance(value, dict):
+        return {name: _as_record(item) for name, item in value.items()}
+    return [_as_record(item) for item in value] if type(value) is tuple else value
