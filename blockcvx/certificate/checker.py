@@ -121,21 +121,24 @@ class Examination:
         copied = np.zeros(support.shape, dtype=bool)
         for members in duplicates:
             copied[tuple(zip(*members, strict=True))] = True
-        zero = support & ~problem.blocks.support_of(self.theta)
+        zero = support & ~self.grid("used")
+        with np.errstate(all="ignore"):  # a candidate can be of any size
+            intercept = problem.design.intercept(self.theta)
+            distance = None if None in distances else float(norm_above(np.array(distances)))
         return Certificate(
             problem=problem,
             lam=self.lam,
             support=support,
             verdict=verdict,
             theta=problem.shaped(self.theta),
-            intercept=problem.shaped(problem.design.intercept(self.theta)),
+            intercept=problem.shaped(intercept),
             subgradient=problem.shaped(self._subgradient),
             lower=self.grid("lower"),
             upper=upper,
             margin=margin,
             unique=unique,
             exact_recovery=exact_recovery,
-            distance=None if None in distances else float(norm_above(np.array(distances))),
+            distance=distance,
             rigorous=problem.penalty.rigorous,
             tied=support & (zero | copied) & ~self.grid("below_one"),
             zero=zero,

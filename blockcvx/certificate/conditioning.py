@@ -34,12 +34,12 @@ def prove_conditioning(
     """`gram` is the computed ZᵀZ and `norms` bounds Z's columns. None if nothing is proved."""
     row_units = power_of_two_above(norms)
     has_level, extent = axis.nonzero(direction), np.ones(len(axis))
-    if has_level.any():
+    if any_level := has_level.any():
         extent = above(axis.sums(norms * row_norms_above(direction)), axis.largest + 1)
     if not (norms.max() < MAX_UNIT and extent.max() < MAX_UNIT):
         return None
     level_units = power_of_two_above(extent)
-    if not has_level.any() and (free == free[:, :1]).all():
+    if not any_level and (free == free[:, :1]).all():
         free, direction = free[:, :1], direction[:, :1]  # every response gives the same matrix
     n_unknowns = int(free.sum() + has_level.sum())
     if n_unknowns > n_samples * free.shape[1] or free.sum(axis=0).max(initial=0) > n_samples:
@@ -48,11 +48,11 @@ def prove_conditioning(
     # (C1) In these units no entry of H exceeds 1, even if each term is taken in absolute value.
     gram = gram / row_units / row_units[:, None]
     levels = np.zeros((0, 0))
-    if has_level.any():
+    if any_level:
         direction = direction * (row_units / axis.expand(level_units))[:, None]
         levels = axis.sums(axis.sums(gram * (direction @ direction.T)).T)[has_level][:, has_level]
     parts = []
-    for c in np.flatnonzero(free.any(axis=0)):
+    for c in free.any(axis=0).nonzero()[0]:
         lines = gram[free[:, c]]
         coupling = axis.sums((lines * direction[:, c]).T)[has_level] if len(levels) else lines.T[:0]
         parts.append((lines[:, free[:, c]], coupling))

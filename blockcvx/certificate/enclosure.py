@@ -10,7 +10,7 @@ from .candidate import MAX_GRAM_ROWS, Candidate
 from .location import Location, Span, bound_imbalance, locate
 
 GAP_LIMIT = 1e-8  # of ‖V‖: rounding keeps the radius from the gap about this large
-MAX_SPAN_ROUNDS = 4
+MAX_SPAN_ROUNDS = 6
 
 
 class Enclosure:
@@ -64,9 +64,18 @@ class Enclosure:
         for _ in range(MAX_SPAN_ROUNDS):
             before, span = self.radius, self._subgradient_span(live)
             location = span and self._locate_in(span)
-            if not location or location.holds_candidate or not self.radius < before / 4:
+            if not location or location.holds_candidate or not self.radius < 0.7 * before:
+                return
+            if self._is_settled(location):
                 return
             live = self._live_entries()
+
+    def _is_settled(self, location: Location) -> bool:
+        """Whether a smaller radius could prove nothing more about the blocks."""
+        candidate, (lower, upper) = self._candidate, self._bounds()
+        proved = candidate.axis.nonzero(np.abs(candidate.theta) > location.reach(self.radius))
+        is_open = ~candidate.support & (lower < 1) & (upper >= 1)
+        return not is_open.any() and (proved[: len(candidate.blocks)] == candidate.nonzero).all()
 
     def _accept(self, radius: float) -> None:
         if radius < self.radius:  # which NaN is not

@@ -20,6 +20,7 @@ class Findings:
     above_one: Mask
     always_nonzero: Mask  # in every solution
     sometimes_zero: Mask  # in at least one
+    used: Mask  # non-zero in the user's Θ
     unique: bool | None
     distance: float | None  # from the user's Θ to the only solution
     twins: list[Indices]
@@ -68,6 +69,7 @@ def findings_from(candidate: Candidate, enclosure: Enclosure) -> Findings:
         above_one=lower > 1,
         always_nonzero=nonzero,
         sometimes_zero=sometimes_zero,
+        used=problem.blocks.row_axis.nonzero(candidate.user_theta),
         unique=unique,
         distance=_distance(candidate, reach) if unique and reach is not None else None,
         twins=twins,

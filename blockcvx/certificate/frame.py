@@ -1,7 +1,6 @@
 """The user's problem, restated exactly as ½‖T − ZΘ‖² + Σ t_i‖Θ_i‖, and its rounded copy (F1)."""
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,15 +38,17 @@ class Frame:
         self._gains: dict[int, Floats] = {}
         self._fingerprints = fingerprints(problem)
 
-    def lookalikes(self, blocks: Mask) -> Mask:
-        """`blocks`, and every block that might be a copy of one of them."""
-        return (
-            blocks if self._all_differ else np.isin(self._fingerprints, self._fingerprints[blocks])
-        )
-
-    @cached_property
-    def _all_differ(self) -> bool:
-        return bool(np.diff(np.sort(self._fingerprints)).all())
+    def with_twins(self, support: Mask) -> Mask:
+        """The p̄×r̄ `support`, and every penalised copy of one of its blocks."""
+        prints, support = self._fingerprints, support.copy()
+        ordered = np.sort(prints)
+        if (ordered[1:] != ordered[:-1]).all():
+            return support
+        for blocks, weights in zip(support.T, self.problem.weights.T, strict=True):
+            alike = np.isin(prints, prints[blocks]) & (weights > 0)
+            for members in self.twins(alike, weights) if (alike & ~blocks).any() else ():
+                blocks[members] = blocks[members].any()
+        return support
 
     def twins(self, blocks: Mask, weights: Floats) -> list[Indices]:
         """Groups of `blocks` that are copies of one another (S1)."""

@@ -99,9 +99,6 @@ def _starting_vertices(
     exact: ExactColumn, column: BlockColumn, fit: Fit, most: int
 ) -> list[Atom] | None:
     """Vertices that make up `fit`, pruned to a set whose fitted values are independent."""
-    from scipy.linalg import qr
-    from scipy.optimize import nnls
-
     fit = column.penalised_part(fit)
     axis = column.axis.select(fit.blocks)
     if fit.values.size * min(fit.values.size, most) > MAX_PRUNING_ENTRIES:
@@ -114,6 +111,9 @@ def _starting_vertices(
     if len(shapes) > most:
         return None
     if shapes:
+        from scipy.linalg import qr
+        from scipy.optimize import nnls
+
         X = remove_span(column.basis, column.design.dense_columns(column.axis.members(fit.blocks)))
         X = qr(X, mode="r")[0][: X.shape[1]]
         fitted = np.column_stack([(X[:, axis.block(b)] @ vertex).ravel() for b, vertex in shapes])

@@ -9,7 +9,9 @@ from .threads import one_blas_thread
 from .working_set import WorkingSet
 
 MAX_STEPS = 12
-REACH = 1e11  # as near to a pure Newton step as a singular pattern allows
+# The first is nearly a pure Newton step. On a singular pattern that can overshoot along a flat
+# direction, so each second setback returns to the best point with a shorter reach.
+REACHES = (1e11, 1e11, 1e7, 1e7, 1e4)
 
 
 def polish(working: WorkingSet, lam: float, dual_residual: Floats | None = None) -> None:
@@ -25,7 +27,8 @@ def polish(working: WorkingSet, lam: float, dual_residual: Floats | None = None)
     row_steps = steps.repeat(sizes)[:, None]
     noise = 2e-16 * np.linalg.norm(working.correlation * np.sqrt(row_steps))
 
-    theta, best, least, setbacks = working.theta, working.theta, np.inf, 0
+    theta, least, setbacks = working.theta, np.inf, 0
+    best = theta, theta, theta  # with its force and imbalance, once there is one
     pull = working.correlation - working.gram_times(theta)
     if dual_residual is not None:
         pull = working.columns.correlate(dual_residual, 0)
@@ -36,17 +39,22 @@ def polish(working: WorkingSet, lam: float, dual_residual: Floats | None = None)
             force = (point - theta) / row_steps  # t_i times a subgradient at theta
             imbalance = working.correlation - working.gram_times(theta) - force
             size = float(np.linalg.norm(imbalance * np.sqrt(row_steps)))
-            setbacks += not size < least / 2
+            is_setback = not size < least / 2
+            setbacks += is_setback
             if size < least:
-                best, least = theta.copy(), size
-            if least <= 20 * noise or setbacks > 2 or not has_jacobian(working.penalty):
+                best, least = (theta.copy(), force, imbalance), size
+            is_done = not 20 * noise < least < np.inf or setbacks == len(REACHES)
+            if is_done or not has_jacobian(working.penalty):
                 break
-            far_point = theta + REACH * row_steps * force
+            if is_setback and setbacks % 2 == 0:
+                theta, force, imbalance = best[0].copy(), best[1], best[2]
+            reach = REACHES[setbacks]
+            far_point = theta + reach * row_steps * force
             try:
-                pattern = pattern_system(working, theta, far_point, thresholds, REACH * steps)
+                pattern = pattern_system(working, theta, far_point, thresholds, reach * steps)
             except np.linalg.LinAlgError:
-                break
+                pattern = None
             if pattern is not None:
                 theta[pattern[0]] += pattern[1].solve(imbalance[pattern[0]])
             pull = working.correlation - working.gram_times(theta)
-    working.theta = best
+    working.theta = best[0]

@@ -108,14 +108,7 @@ class _Search:
 
     def _examine_with_twins(self, support: Mask) -> None:
         """Which copy of a block a solver uses is an accident, so all of them are let in."""
-        support, weights = support.copy(), self.problem.weights
-        for j in range(support.shape[1]):
-            penalised = weights[:, j] > 0
-            alike = self.frame.lookalikes(support[:, j] & penalised) & penalised
-            if (alike & ~support[:, j]).any():
-                for members in self.frame.twins(alike, weights[:, j]):
-                    support[members, j] = support[members, j].any()
-        self._examine(support)
+        self._examine(self.frame.with_twins(support))
 
     def certificate(self, own_support: bool) -> Certificate:
         certificate = self.examination.certificate()

@@ -1,0 +1,81 @@
+"""What a proof costs beside a solve, on the cases of the peer benchmark.
+
+    python examples/benchmarks/certify_cost.py [case ...]
+
+Each time is the least of several runs after a warm-up, and includes building the `Problem`.
+A path is certified at its smallest λ. Time in exact arithmetic is shown apart.
+"""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from unittest.mock import patch
+
+import blockcvx as bc
+from blockcvx.witness.certifying import _Search
+
+sys.path.insert(0, str(Path(__file__).parent / "peers"))
+import cases
+
+SECONDS_PER_TIMING = 0.3
+
+
+def least_time(run):
+    """The best (seconds, seconds of them in exact arithmetic), and the result."""
+    settle, times, exact = _Search._settle_exactly, [], []
+
+    def timed_settle(search):
+        start = perf_counter()
+        settle(search)
+        exact.append(perf_counter() - start)
+
+    with patch.object(_Search, "_settle_exactly", timed_settle):
+        while len(times) < 2 or sum(total for total, _ in times[1:]) < SECONDS_PER_TIMING:
+            exact.clear()
+            start, result = perf_counter(), run()
+            times.append((perf_counter() - start, sum(exact)))
+    return *min(times), result
+
+
+def on_case(function, case, solver="prox"):
+    penalty = {"linf": bc.LInf(), "l2": bc.L2()}[case.penalty]
+    problem = bc.Problem(case.X, case.Y, bc.Partition(case.rows, case.cols), penalty)
+    return function(problem, case.lam, solver=solver)
+
+
+def compare_with_solve(names):
+    print("| case | solve, ms | certify, ms | ratio (target 3) | exact arithmetic, ms | verdict |")
+    print("|---|--:|--:|--:|--:|---|")
+    for name in names:
+        try:
+            case = cases.load(name)
+        except cases.MissingDataError:
+            continue
+        solving = least_time(partial(on_case, bc.solve, case))[0]
+        total, exact, cert = least_time(partial(on_case, bc.certify, case))
+        print(
+            f"| {name} | {solving * 1e3:.1f} | {(total - exact) * 1e3:.1f} | "
+            f"{(total - exact) / solving:.1f} | {exact * 1e3:.0f} | {cert.verdict} |",
+            flush=True,
+        )
+
+
+def time_section_iv():
+    seconds, _, cert = least_time(partial(on_case, bc.certify, cases.load("section-iv"), "auto"))
+    print("\n| Section IV | seconds (target 1) |\n|---|--:|")
+    print(f"| certify through {cert.solver} | {seconds:.2f} |")
+    with tempfile.TemporaryDirectory() as folder:
+        cert.save(file := Path(folder, "proof.npz"))
+        command = [sys.executable, "-m", "blockcvx", "verify", file]
+        seconds = least_time(partial(subprocess.run, command, check=True, capture_output=True))[0]
+    print(f"| blockcvx verify, whole process | {seconds:.2f} |")
+
+
+if __name__ == "__main__":
+    chosen = sys.argv[1:] or list(cases.CASES)
+    compare_with_solve(chosen)
+    if "section-iv" in chosen:
+        time_section_iv()

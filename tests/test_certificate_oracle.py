@@ -1,0 +1,95 @@
+"""Verdicts, enclosures and claims against the exact oracle of examples/benchmarks."""
+
+import importlib
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import blockcvx as bc
+from blockcvx.certificate import check
+from blockcvx.certificate.checker import Examination
+from blockcvx.certificate.frame import Frame
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "examples" / "benchmarks"))
+verdicts = importlib.import_module("verdicts")
+FIRST_SEED = 50_000  # clear of the seeds of the long run
+
+
+def test_a_sample_of_the_long_run():
+    counts = Counter()
+    found = {seed: verdicts.judge(seed, counts) for seed in range(FIRST_SEED, FIRST_SEED + 120)}
+    assert {seed: faults for seed, faults in found.items() if faults} == {}
+    assert {"success", "failure", "exact ties"} <= {what for _, _, what in counts}
+
+
+def test_the_judge_notices_false_statements():
+    instance = verdicts.make_instance(FIRST_SEED + 1)
+    cert = bc.certify(instance.problem, instance.lam, instance.support, solver="prox")
+    succeeded = cert.verdict is bc.Verdict.SUCCESS
+    lies = {
+        "verdict": bc.Verdict.FAILURE if succeeded else bc.Verdict.SUCCESS,
+        "lower": cert.upper * (1 + 1e-15),
+        "upper": cert.lower * (1 - 1e-15),
+        "exact_recovery": not cert.exact_recovery,
+        "unique": not cert.unique,
+        "distance": 0.0,
+    }
+    for field, lie in lies.items():
+        assert verdicts.faults(replace(cert, **{field: lie}), instance) == [field]
+
+
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + 30))
+def test_bad_candidates_prove_nothing_false(seed):
+    instance, rng = verdicts.make_instance(seed), np.random.default_rng(seed)
+    problem, lam, support = instance.problem, instance.lam, instance.support
+    good = np.hstack([oracle.theta for oracle in instance.oracles]).astype(float)
+    candidates = [
+        *(0 * good, -good, 2 * good, good[::-1], good * (rng.random(good.shape) < 0.5)),
+        *(np.full(good.shape, size) for size in (5e-324, 1e-200, 1e150, 1.7e308)),
+        good + 1e-300,
+        rng.standard_normal(good.shape) * 10.0 ** rng.integers(-300, 300, good.shape),
+        np.linalg.lstsq(problem.design.dense_columns(np.arange(len(good))), problem.Y)[0],
+    ]
+    for theta in candidates:
+        assert verdicts.faults(check(problem, lam, support, theta), instance) == []
+
+
+def test_false_exact_evidence_is_ignored():
+    problem, support = bc.Problem(np.eye(2), [3.0, 1.0]), np.array([[True], [False]])
+    cert = bc.certify(problem, 0.5, support, solver="prox")
+    (evidence,) = cert.rational.values()
+    for forged in (evidence.numerators + 1, evidence.numerators * 0, np.ones((3, 2), dtype=object)):
+        examination = Examination(Frame(problem), 0.5, support, problem.as_theta(cert.theta))
+        examination.consider({0: evidence._replace(numerators=forged)})
+        assert examination.verdict is bc.Verdict.UNDECIDED
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_underflow_and_overflow_prove_nothing_false(seed):
+    """Columns, sample weights, block weights and λ range over all that doubles can hold."""
+    rng, penalty = np.random.default_rng(seed), ("linf", "l1")[seed % 2]
+    owner, support = np.array([0, 1, 1, 2]), np.array([[True], [True], [False]])
+
+    def sometimes(size, exponents):
+        return 10.0 ** np.where(rng.random(size) < 0.3, rng.choice(exponents, size), 0)
+
+    X = rng.standard_normal((6, 4)) * np.append(1, sometimes(3, [-320, -200, -150, -139, 55]))
+    Y = rng.standard_normal((6, 2)) * 10.0 ** rng.choice([-58, 0, 58])
+    s = np.append(1, sometimes(5, [-320, -200, -30])) * 10.0 ** rng.choice([-58, 0, 58])
+    weights = sometimes(3, [-320, -150, 150, 308]) * (rng.random(3) < [0.7, 1, 1])
+    lam = 0.1 * np.abs(Y).max() * sometimes(1, [-260, -150, 150, 240])[0]
+    intercept = bool(rng.random() < 0.5)
+    blocks = bc.Partition([1, 2, 1])
+    problem = bc.Problem(X, Y, blocks, verdicts.PENALTIES[penalty], weights, intercept, False, s)
+    oracle = verdicts.Oracle(X, Y, owner, penalty, lam, weights, support, intercept, np.ones(4), s)
+    instance = verdicts.Instance(problem, lam, support, [oracle], verdicts.ILL, 0.0)
+    rounded = np.clip(oracle.theta, -(10**300), 10**300)
+    rounded = np.vectorize(lambda q: int(q.numerator) / int(q.denominator))(rounded)
+    for theta in (rounded, 0 * rounded, verdicts.spoiled(rounded, rng)):
+        cert = check(problem, lam, support, theta)
+        assert verdicts.faults(cert, instance) == []
+        assert str(cert.verdict) in repr(cert)
