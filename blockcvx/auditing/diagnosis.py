@@ -1,7 +1,6 @@
 """Why a wrong Θ is wrong. A convention is named only if Θ passes an audit under it."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +12,9 @@ from .judging import Trial
 from .measuring import NEGLIGIBLE, Measurement
 from .screening import Suspect, suspects
 
-# These bound the cost of a diagnosis.
-MAX_AUDITS, MAX_SOLVES = 8, 3
+MAX_FAILED_AUDITS = 3  # bounds the cost of a diagnosis
 MAX_MISFIT = 0.1
-NEAR = 0.05  # of the way from the optimum back to P(0)
+ROUNDING = 1e-9
 
 
 class Diagnosis(NamedTuple):
@@ -52,12 +50,16 @@ def diagnose(trial: Trial) -> Diagnosis:
         return Diagnosis(None, (f"{hint} A zero answer does not show its cause.",))
     if not np.abs(answer.sizes).max() < 1e30:
         return Diagnosis(None, ("Θ is huge: the solver has probably diverged.",))
-    found = _by_convention(trial)
+    found = _as_least_squares(trial) or _by_convention(trial)
     if found.is_explained:
-        return found
+        return found._replace(hints=infeasible + found.hints)
     for theta, how in _rearrangements(answer.theta):
-        other = Trial(problem, trial.lam, theta, trial.tol, known=trial.reference.theta)
-        if other.answer.objectives.sum() < answer.objectives.sum():
+        # This one product tells whether the rearranged Θ is worth an audit.
+        scaled = problem.design.from_user_units(theta)
+        rows = np.flatnonzero(scaled.any(axis=1))
+        residual = problem.design.Y - problem.design.predict(rows, scaled[rows])
+        if np.linalg.norm(residual) < np.linalg.norm(answer.residual):
+            other = Trial(problem, trial.lam, theta, trial.tol, known=trial.reference.theta)
             if other.optimal:
                 return Diagnosis(None, (f"Θ is {how}: put right, it passes.",), True)
             if (further := _by_convention(other)).is_explained:
@@ -82,20 +84,41 @@ def _by_progress(trial: Trial, found: Diagnosis) -> tuple[str, ...]:
         return ()
     if not trial.excess.sum() < descent:
         return ("Θ is no better than zero, and no known convention explains it.",)
-    left = trial.excess.sum() / descent
-    cause = "has probably" if left <= NEAR else "may have"
     return (
-        f"No known convention explains Θ. It is {100 * left:.2g}% short of the full descent from "
-        f"P(0), so the solver {cause} stopped early: tighten its tolerance, which may be "
-        "absolute, or raise its iteration limit.",
+        f"No known convention explains Θ. It is {100 * trial.excess.sum() / descent:.2g}% short "
+        "of the full descent from P(0), so the solver may have stopped early: tighten its "
+        "tolerance, which may be absolute. If that changes nothing, it solves another problem.",
     )
+
+
+def _as_least_squares(trial: Trial) -> Diagnosis | None:
+    """Whether nothing was shrunk, on all blocks or on those that were selected."""
+    answer, given = trial.answer, trial.problem
+    selected, levels = answer.sizes > NEGLIGIBLE, answer.levels
+    if not levels[selected].max() < MAX_MISFIT * trial.lam or given.penalty.constrains:
+        return None
+    restricted = Problem(
+        *(given.X, given.Y, given.blocks, given.penalty, np.where(selected, 0.0, np.inf)),
+        *(given.fit_intercept, given.standardize, given.sample_weight),
+    )
+    if not Trial(restricted, 0.0, answer.theta, trial.tol).passes():
+        return None
+    if (
+        levels.max() < MAX_MISFIT * trial.lam
+        and Trial(given, 0.0, answer.theta, trial.tol).passes()
+    ):
+        return Diagnosis(0.0, ("Θ passes with no penalty at all: it is least squares.",), True)
+    hint = (
+        "Θ passes as least squares on its non-zero blocks: a refit, or a prox that never shrinks."
+    )
+    return Diagnosis(None, (hint,), True)
 
 
 def _by_convention(trial: Trial) -> Diagnosis:
     with np.errstate(all="ignore"):
         candidates = _candidates(trial, list(suspects(trial.answer)))
     retrials, implied, passed = _Retrials(trial), None, list[Candidate]()
-    for candidate in islice(candidates, MAX_AUDITS):
+    for candidate in candidates:
         is_simplest = not passed or candidate.complexity == passed[0].complexity
         gives_lam = implied is None and not candidate.suspect.changes
         if (is_simplest or gives_lam) and retrials.passes(candidate):
@@ -113,10 +136,14 @@ def _by_convention(trial: Trial) -> Diagnosis:
 def _candidates(trial: Trial, found: list[Suspect]) -> list[Candidate]:
     """Close fits before loose ones, and among each the simplest first."""
     problem, lam, width = trial.problem, trial.lam, min(10 * np.sqrt(trial.tol), MAX_MISFIT)
-    close = 10 * min((s.misfit for s in found if s.misfit < np.inf), default=0.0) + 1e-12
-    candidates = []
+    close = 10 * min((s.misfit for s in found if s.misfit < np.inf), default=0.0) + ROUNDING
+    own, candidates = found[0].misfit, []
     for suspect in found:
-        if not suspect.misfit <= min(max(close, width), MAX_MISFIT):
+        # A change must improve the fit clearly, unless the non-zero blocks cannot show it.
+        is_alike = abs(suspect.misfit - own) <= ROUNDING
+        if not suspect.misfit <= min(
+            max(close, width), MAX_MISFIT, np.inf if is_alike else own / 2
+        ):
             continue
         for factor, changes in factors(problem, suspect.treatment.standardize):
             miss = abs(factor * lam / suspect.lam - 1)
@@ -127,23 +154,32 @@ def _candidates(trial: Trial, found: list[Suspect]) -> list[Candidate]:
         ratio = f", {suspect.lam / lam:.6g} times the λ given" if lam else ""
         changes = (*suspect.changes, f"λ = {suspect.lam:.6g}{ratio}")
         candidates.append(Candidate(suspect, suspect.lam, changes, True))
+    # Enough changes would explain any Θ that has few entries.
+    answer = trial.answer
+    entries = np.count_nonzero(answer.theta[answer.entries_of(answer.sizes > NEGLIGIBLE)])
+    candidates = [c for c in candidates if len(c.changes) <= max(entries - 1, 1)]
     candidates.sort(key=lambda c: (c.suspect.misfit > close, c.complexity, c.suspect.misfit))
-    if lam and trial.answer.levels.max() < width * lam:
-        candidates.append(Candidate(found[0], 0.0, ("no penalty at all: least squares",), False))
     return candidates
 
 
 class _Retrials:
-    """Audits under other conventions, of which only the first few may solve."""
+    """Audits under other conventions. Those that state the same problem share one."""
 
     def __init__(self, trial: Trial) -> None:
-        self._answer, self._tol, self._solves = trial.answer, trial.tol, 0
+        self._answer, self._tol = trial.answer, trial.tol
+        self._verdicts: dict[tuple[int, int, bytes], bool] = {}
 
     def passes(self, candidate: Candidate) -> bool:
-        problem, theta = _restated(self._answer, candidate.suspect)
-        retrial = Trial(problem, candidate.lam, theta, self._tol, rough=True)
-        self._solves += not retrial.passes_on_gap
-        return retrial.passes_on_gap or (self._solves <= MAX_SOLVES and bool(retrial.optimal))
+        suspect = candidate.suspect
+        with np.errstate(divide="ignore"):
+            thresholds = (np.log(suspect.weights) + np.log(candidate.lam)).round(9) + 0.0
+        key = id(suspect.treatment), id(suspect.penalty), thresholds.tobytes()
+        if key not in self._verdicts:
+            if list(self._verdicts.values()).count(False) >= MAX_FAILED_AUDITS:
+                return False
+            problem, theta = _restated(self._answer, suspect)
+            self._verdicts[key] = Trial(problem, candidate.lam, theta, self._tol).passes()
+        return self._verdicts[key]
 
 
 def _restated(answer: Measurement, suspect: Suspect) -> tuple[Problem, Floats]:

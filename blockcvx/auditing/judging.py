@@ -16,7 +16,7 @@ CONVERGED = 1e-8  # a reference with a larger relative gap convicts nobody
 class Trial:
     """One Θ against one problem. Nothing is solved until it is needed.
 
-    A `rough` trial solves only as far as the verdict needs. `known` stands in for the solve.
+    `known` stands in for the solve.
     """
 
     def __init__(
@@ -27,25 +27,24 @@ class Trial:
         tol: float,
         *,
         known: Floats | None = None,
-        rough: bool = False,
     ) -> None:
         self.problem, self.lam, self.tol = problem, lam, tol
         self.answer = Measurement(problem, lam, theta).made_feasible()
         self.passes_on_gap = bool(self.answer.meets(tol).all())
-        self._known, self._rough = known, rough
+        self._known = known
 
-    def solve(self, support: Mask | None = None) -> tuple[Floats, Floats]:
+    def solve(self, support: Mask | None = None, rough: bool = False) -> tuple[Floats, Floats]:
         """A solution, and for each block column a lower bound on the optimum."""
-        answer, tol = self.answer, self.tol / 100
+        answer, tol = self.answer, self.tol / 10
         settings = Settings.checked(
-            self.problem, "auto", tol if self._rough else min(tol, REFERENCE_TOLERANCE)
+            self.problem, "auto", tol if rough else min(tol, REFERENCE_TOLERANCE)
         )
         # Where there are many solutions, starting from the answer finds one near it.
         usable = np.array([[a.objective <= a.null_objective for a in answer.assessments]])
         kept = usable & (np.isfinite(self.problem.weights) if support is None else support)
         start = np.where(answer.entries_of(kept), answer.theta, 0.0)
         (outcomes,) = solve_sequence(
-            self.problem, [self.lam], settings, support, start, polished=not self._rough
+            self.problem, [self.lam], settings, support, start, polished=not rough
         )
         bounds = np.array([o.assessment.objective - o.assessment.gap for o in outcomes])
         return self.problem.assemble([outcome.fit for outcome in outcomes]), bounds
@@ -82,6 +81,20 @@ class Trial:
         answer, allowed = self.answer, self.answer.allowances(self.tol)
         if np.isinf(answer.objectives).any():
             return False
-        if (np.minimum(answer.gaps, answer.objectives - self._solved[1]) <= allowed).all():
+        if self._is_within_tolerance_of(self._solved[1]):
             return True
         return False if ((self.excess > allowed) & self.converged).any() else None
+
+    def passes(self) -> bool:
+        """Whether `optimal` is True, at the least cost: no proof of a failure is needed."""
+        if self.passes_on_gap:
+            return True
+        answer = self.answer
+        least_levels = answer.levels - answer.level_radii(answer.allowances(self.tol))
+        if np.isinf(answer.objectives).any() or (least_levels > self.lam).any():
+            return False
+        return self._is_within_tolerance_of(self.solve(rough=True)[1])
+
+    def _is_within_tolerance_of(self, bounds: Floats) -> bool:
+        excess = np.minimum(self.answer.gaps, self.answer.objectives - bounds)
+        return bool((excess <= self.answer.allowances(self.tol)).all())

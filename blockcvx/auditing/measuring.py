@@ -1,10 +1,12 @@
 """What two products with X tell about a Θ."""
 
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from ..duality import Assessment, penalty_term
+from ..partition import Axis
 from ..problem import Problem
 from ..reductions import BlockColumn
 from ..reductions.design import remove_span
@@ -22,7 +24,10 @@ class Measurement:
         self.columns, design = problem.block_columns(least_squares=lam == 0), problem.design
         with np.errstate(over="ignore", invalid="ignore"):
             self.scaled = design.from_user_units(theta)
-            rows = np.flatnonzero(self.scaled.any(axis=1))
+            axis = problem.blocks.row_axis
+            blocks = np.flatnonzero(axis.nonzero(self.scaled != 0))
+            rows = axis.members(blocks)
+            self._blocks, self._rows, self._axis = blocks, rows, axis.select(blocks)
             self.residual = design.Y - design.predict(rows, self.scaled[rows])
             self._projected = self.residual.copy()
             for column in self.columns:
@@ -30,28 +35,29 @@ class Measurement:
                     once = remove_span(column.basis, self.residual[:, column.responses])
                     self._projected[:, column.responses] = remove_span(column.basis, once)
             correlation = design.correlate(self._projected)
-            parts = [self._assess(c, correlation[:, c.responses]) for c in self.columns]
+            parts = [self._assess(column, correlation) for column in self.columns]
         self.assessments = [assessment for assessment, _ in parts]
         self.levels = np.column_stack([levels for _, levels in parts])
         self.objectives, self.gaps, _ = np.array(self.assessments).T
 
     def _assess(self, column: BlockColumn, correlation: Floats) -> tuple[Assessment, Floats]:
-        fit, levels = column.fit_of(self.scaled), column.entry_levels(correlation)
-        thresholds = column.thresholds(self.lam, fit.blocks)
-        penalised, projected = column.penalised_part(fit), self._projected[:, column.responses]
+        responses: Any = column.responses
+        if self.problem.blocks.col_axis.order is None:  # a slice copies nothing
+            responses = slice(responses[0], responses[-1] + 1)
+        values, projected = self.scaled[:, responses][self._rows], self._projected[:, responses]
+        levels = column.entry_levels(correlation[:, responses])
+        thresholds = column.thresholds(self.lam, self._blocks)
+        penalised = self._axis.expand(thresholds > 0)
+        pull = correlation[:, responses][self._rows[penalised]]
         found = column.assessment(
             self.lam,
             residual_squares=float(np.vdot(projected, projected)),
-            penalty=penalty_term(
-                column.penalty, column.axis.select(fit.blocks), fit.values, thresholds
-            ),
-            alignment=float(
-                np.vdot(penalised.values, correlation[column.axis.members(penalised.blocks)])
-            ),
+            penalty=penalty_term(column.penalty, self._axis, values, thresholds),
+            alignment=float(np.vdot(values[penalised], pull)),
             highest_level=float(levels.max()),
-            unexplained=0.5 * np.square(self.residual[:, column.responses] - projected).sum(),
+            unexplained=0.5 * np.square(self.residual[:, responses] - projected).sum(),
         )
-        if np.isinf(column.weights[fit.blocks]).any() or not found.objective + found.gap < np.inf:
+        if not found.objective + found.gap < np.inf:
             found = Assessment(np.inf, np.inf, column.null_objective)
         return found, levels
 
@@ -75,12 +81,22 @@ class Measurement:
             # A zero column moves nothing, but its entry still counts.
             norms = np.where(self.column_norms, self.column_norms, self.column_norms.max() or 1)
             effects = np.abs(scaled) * norms[:, None]
-            largest = self.problem.blocks.per_block(partial(np.max, axis=(1, 2)), effects)
+            largest = _largest_in_blocks(self.problem.blocks.row_axis, effects)
+            largest = _largest_in_blocks(self.problem.blocks.col_axis, largest.T).T
             return np.where(largest > 0, largest / lengths, 0.0)
 
     @cached_property
     def sizes(self) -> Floats:
         return self.shares(self.scaled)
+
+    def level_radii(self, excess: Floats) -> Floats:
+        """How far `levels` lie at most from the solution's, if Θ is suboptimal by `excess` in
+        each block column. This follows from ‖R − R*‖² ≤ 2d·excess."""
+        widths, axis = self.problem.blocks.col_axis.sizes.tolist(), self.problem.blocks.row_axis
+        gain, norms = self.problem.penalty.gain, self.column_norms[:, None]
+        gains = {width: axis.per_block(partial(gain, n_cols=width), norms) for width in set(widths)}
+        radii = [gains[len(column.responses)] * column.inverse_weights for column in self.columns]
+        return np.column_stack(radii) * np.sqrt(2 * excess / self.problem.design.n_samples)
 
     def entries_of(self, blocks: Mask) -> Mask:
         """A mask over blocks as one over the entries of Θ."""
@@ -96,3 +112,9 @@ class Measurement:
         theta = np.where(self.entries_of(np.isinf(problem.weights)), 0.0, theta)
         moved = self.shares(problem.design.from_user_units(self.theta - theta))
         return Measurement(problem, self.lam, theta) if moved.max() <= NEGLIGIBLE else self
+
+
+def _largest_in_blocks(axis: Axis, matrix: Floats) -> Floats:
+    if axis.order is not None:
+        matrix = matrix[axis.order]
+    return matrix if axis.largest == 1 else np.maximum.reduceat(matrix, axis.starts[:-1])

@@ -44,7 +44,9 @@ def audit(
     if not finite.all():
         theta, where = np.zeros(values.shape), ", ".join(map(str, np.argwhere(~finite)[0]))
         defect = f"Θ holds NaN or infinity in {(~finite).sum()} entries, first at [{where}]."
-    trial = Trial(problem, lam, problem.as_theta(theta).copy(), tol, known=known)
+    if values.shape != shape or hasattr(theta, "iloc") or defect:
+        values = problem.as_theta(theta)
+    trial = Trial(problem, lam, values.copy(), tol, known=known)
     if is_turned and min(shape) > 1 and defect is None:
         defect = f"Θ is transposed: its shape is {shape[::-1]}, not {shape}."
     optimal = False if defect else trial.optimal

@@ -3,6 +3,7 @@
 At a solution ⟨Θ_i, X_iᵀR⟩ = dλ·w_i‖Θ_i‖, which gives λ, and no ‖X_iᵀR‖_* exceeds dλ·w_i.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,9 +12,11 @@ import numpy as np
 from ..partition import Partition
 from ..penalties import Penalty
 from ..reductions import standard_design
-from ..validation import Floats
+from ..validation import Floats, Indices
 from .conventions import Changes, Treatment, penalties, treatments, weightings
 from .measuring import NEGLIGIBLE, Measurement
+
+MOST_BLOCKS = 24
 
 
 class Suspect(NamedTuple):
@@ -28,14 +31,15 @@ class Suspect(NamedTuple):
 
 
 def suspects(answer: Measurement) -> Iterator[Suspect]:
-    problem, axis = answer.problem, answer.problem.blocks.row_axis
+    """The first is the problem as it was given."""
+    problem = answer.problem
     active = answer.sizes > NEGLIGIBLE
-    blocks = np.flatnonzero(active.any(axis=1))
-    rows, grid = axis.members(blocks), Partition(axis.select(blocks), problem.blocks.col_axis)
+    rows = np.sort(problem.blocks.row_axis.members(np.flatnonzero(active.any(axis=1))))
     X, theta = problem.X[:, rows], answer.theta[rows]
-    counted = (active & (problem.weights > 0) & np.isfinite(problem.weights))[blocks]
+    penalised = (problem.weights > 0) & np.isfinite(problem.weights)
+    sample = _Sample(problem.blocks, np.where(active & penalised, answer.sizes, 0), rows)
     norms = list(penalties(problem))
-    grids = [(w, w[blocks][counted], changes) for w, changes in weightings(problem)]
+    grids = [(w, w[sample.places], changes) for w, changes in weightings(problem)]
     for treatment, data_changes in treatments(problem):
         design = standard_design(
             X,
@@ -46,13 +50,31 @@ def suspects(answer: Measurement) -> Iterator[Suspect]:
         )
         scaled = theta if treatment.left_scaled else design.from_user_units(theta)
         residual = design.Y - design.predict(np.arange(len(rows)), scaled)
-        pull = design.correlate(residual) / design.n_samples
-        alignment = grid.per_block(lambda stack: stack.sum(axis=(1, 2)), pull * scaled)[counted]
+        blocks = sample.stacks(scaled)
+        pulls = sample.stacks(design.correlate(residual) / design.n_samples)
+        alignment = sum(map(np.vdot, blocks, pulls))
         for penalty, norm_changes in norms:
-            values = grid.per_block(penalty.value, scaled)[counted]
-            duals = grid.per_block(penalty.dual_norm, pull)[counted]
+            values = np.concatenate(list(map(penalty.value, blocks)))
+            duals = np.concatenate(list(map(penalty.dual_norm, pulls)))
             for weights, own, weight_changes in grids:
-                lam = float(alignment.sum() / (own @ values))
+                lam = float(alignment / (own @ values))
                 misfit = float((duals / own).max() / lam - 1) if lam > 0 else np.inf
                 changes = norm_changes + weight_changes + data_changes
                 yield Suspect(treatment, penalty, weights, changes, lam, max(misfit, 0.0))
+
+
+class _Sample:
+    """The largest non-zero blocks, to be cut out of matrices that hold only `rows`."""
+
+    def __init__(self, grid: Partition, sizes: Floats, rows: Indices) -> None:
+        largest = np.argsort(-sizes, axis=None)[: min(np.count_nonzero(sizes), MOST_BLOCKS)]
+        by_shape = defaultdict(list)
+        for i, j in zip(*np.unravel_index(largest, sizes.shape), strict=True):
+            members = rows.searchsorted(grid.row_axis.block(i))[:, None]
+            entries = members * grid.col_axis.length + grid.col_axis.block(j)
+            by_shape[entries.shape].append(((i, j), entries))
+        self.places = tuple(np.array([at for group in by_shape.values() for at, _ in group]).T)
+        self._entries = [np.stack([entries for _, entries in group]) for group in by_shape.values()]
+
+    def stacks(self, matrix: Floats) -> list[Floats]:
+        return [matrix.take(entries) for entries in self._entries]

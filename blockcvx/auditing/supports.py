@@ -1,11 +1,10 @@
 """Which blocks are wrongly zero or non-zero, allowing for problems with many solutions."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ..validation import Floats, Mask
+from ..validation import Mask
 from .judging import CONVERGED, Trial
 from .measuring import NEGLIGIBLE
 
@@ -49,22 +48,8 @@ def _excluded(trial: Trial, extra: Mask) -> tuple[Mask, bool]:
     forbidden, extra = extra & np.isinf(weights), extra & (weights > 0) & np.isfinite(weights)
     if not extra.any() or trial.lam == 0:
         return forbidden, True
-    radii = _level_radii(trial)
-    below = trial.reference.levels + radii < trial.lam
+    reference = trial.reference
+    radii = reference.level_radii(trial.reference_gaps + reference.allowances(0.0))
+    below = reference.levels + radii < trial.lam
     tied = radii <= TIE_WIDTH * trial.lam
     return forbidden | (extra & below), bool((below | tied)[extra].all())
-
-
-def _level_radii(trial: Trial) -> Floats:
-    """How far the reference's levels can lie from the solution's: ‖R − R*‖² ≤ 2d·gap."""
-    reference, n = trial.reference, trial.problem.design.n_samples
-    distances = np.sqrt(2 * n * (trial.reference_gaps + reference.allowances(0.0)))
-    gains = [
-        column.inverse_weights
-        * column.axis.per_block(
-            partial(column.penalty.gain, n_cols=len(column.responses)),
-            reference.column_norms[:, None],
-        )
-        for column in reference.columns
-    ]
-    return np.column_stack(gains) * distances / n

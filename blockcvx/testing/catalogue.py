@@ -29,7 +29,7 @@ TOY = np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
 HARD: dict[str, dict[str, Any]] = {
     "narrow_margin": {"margin": 1e-4},
     "ties": {"n_ties": 2},
-    "small_block": {"smallest": 1e-3},
+    "small_block": {"smallest": 1e-4},
     "all_active": {"n_active": 12},
     "ill_conditioned": {"condition": 1e3},
     "wide": {"n_samples": 10},

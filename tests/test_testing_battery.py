@@ -1,0 +1,137 @@
+"""Our solvers pass the battery, and solvers with a planted fault fail the case that is about it."""
+
+from types import SimpleNamespace
+from unittest import SkipTest
+
+import numpy as np
+import pytest
+from sklearn.linear_model import MultiTaskLasso
+
+import blockcvx as bc
+from blockcvx.penalties import BUILT_IN
+from blockcvx.testing import battery, check_solver
+
+T = np.array([[2, 1], [-1, 0], [0, 0], [0, 0]])
+CASES = {case.name.removeprefix("linf-"): case for case in battery("linf")}
+
+
+@pytest.mark.parametrize("penalty", BUILT_IN)
+@pytest.mark.parametrize("name", ["prox", "clarabel", "scs"])
+def test_our_solvers_pass_every_case(name, penalty):
+    def solver(problem, lam, X, Y, start=None):
+        return bc.solve(problem, lam, name, start=start)
+
+    report = check_solver(solver, penalty)
+    assert len(report.names("passed")) == len(report.results) > 35, report
+
+
+def test_every_stored_solution_has_no_gap():
+    for case in battery():
+        objective = case.problem.objective(case.theta, case.lam)
+        assert case.problem.gap(case.theta, case.lam) <= 1e-10 * objective, case
+
+
+def test_the_small_cases_have_their_hand_derived_answers():
+    assert CASES["orthogonal"].theta == pytest.approx(T)
+    assert CASES["large_units"].theta == pytest.approx(1e8 * T)
+    forced = np.array([[0, 0], [0, 0], [0.2, 0.1], [0, -0.2]])
+    assert CASES["infinite_weight"].theta == pytest.approx(forced)
+
+
+@pytest.mark.parametrize("case", battery("l2", ["multi_response", "intercept"])[:6], ids=str)
+def test_use_as_parametrised_cases(case):
+    def multitask_lasso(problem, lam):
+        model = MultiTaskLasso(lam, fit_intercept=problem.fit_intercept, tol=1e-12)
+        return model.fit(problem.X, problem.Y).coef_.T
+
+    case.check(multitask_lasso)
+
+
+def test_cases_keep_to_what_is_declared():
+    for case in battery(["l1", bc.L2()], supports=[]):
+        problem = case.problem
+        assert (max(problem.blocks.rows), problem.blocks.cols) == (1, (1,))
+        assert (problem.weights == 1).all()
+        assert isinstance(problem.X, np.ndarray)
+        assert not problem.fit_intercept
+    assert len({case.name for case in battery([bc.Dirty(0.3), bc.Dirty(0.6)])}) == 2 * len(CASES)
+    with pytest.raises(bc.InputError, match="supports is 'weight'"):
+        battery(supports=["weight"])
+
+
+def right(problem, lam):
+    return bc.solve(problem, lam).theta
+
+
+def absolute_threshold(problem, lam):
+    theta = right(problem, lam)
+    return theta * (np.abs(theta) > 1e-5)
+
+
+def keeps_the_type(problem, lam, X):
+    return (0.999999999 * right(problem, lam)).astype(X.dtype)
+
+
+def ignores_strides(problem, lam, X):
+    misread = X.ravel("K").reshape(X.shape)
+    return right(bc.Problem(misread, problem.Y, problem.blocks), lam)
+
+
+def overwrites_y(problem, lam, Y):
+    theta = right(problem, lam)
+    Y -= problem.X @ theta
+    return theta
+
+
+def trusts_the_start(problem, lam, start=None):
+    return right(problem, lam) if start is None else start
+
+
+def claims_no_gap(problem, lam):
+    return SimpleNamespace(theta=0.9999 * right(problem, lam), gap=0.0)
+
+
+def drops_small_blocks(problem, lam):
+    sizes = problem.blocks.per_block(bc.LInf().value, right(problem, lam))
+    return bc.solve(problem, lam, support=sizes > 0.01).theta
+
+
+@pytest.mark.parametrize(
+    ("solver", "name", "reason"),
+    [
+        (absolute_threshold, "small_units", "Θ is zero"),
+        (keeps_the_type, "integer_x", "not optimal"),
+        (ignores_strides, "fortran_order", "not optimal"),
+        (overwrites_y, "planted", "modified its input Y"),
+        (overwrites_y, "read_only", "raised ValueError"),
+        (trusts_the_start, "wrong_start", "not optimal"),
+        (claims_no_gap, "planted", "reports a gap of 0"),
+        (drops_small_blocks, "small_block", "wrong support"),
+        (lambda problem, lam: None, "planted", "shape"),
+        (lambda problem, lam: right(problem, lam) * np.nan, "planted", "NaN"),
+    ],
+)
+def test_each_fault_fails_its_case(solver, name, reason):
+    with pytest.raises(AssertionError, match=reason):
+        CASES[name].check(solver)
+
+
+def test_state_from_an_earlier_fit_is_caught():
+    cache = {}
+    found = CASES["after_other_data"].run(lambda p, lam: cache.setdefault(p.X.shape, right(p, lam)))
+    assert found.result == "failed"
+
+
+def test_an_exception_fails_its_own_case_only():
+    def solver(problem, lam):
+        if not problem.Y.any():
+            raise ZeroDivisionError("\x1b[2J")
+        return right(problem, lam)
+
+    report = check_solver(solver, "linf")
+    assert (report.passed, report.names("failed")) == (False, ["linf-zero_response"])
+    assert "ZeroDivisionError" in str(report)
+    assert "\x1b" not in str(report)
+    assert "linf-wrong_start" in report.names("skipped")
+    with pytest.raises(SkipTest, match="start"):
+        CASES["wrong_start"].check(solver)

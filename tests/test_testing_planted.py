@@ -1,0 +1,81 @@
+"""Planted problems have the solution and the properties that were asked for."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import blockcvx as bc
+from blockcvx.testing import assert_optimal, planted_problem
+
+PENALTIES = [
+    *(bc.LInf(), bc.L2(), bc.L1(), bc.SparseGroup(), bc.SparseGroup(0.3, bc.LInf())),
+    *(bc.Dirty(), bc.Nonnegative(), bc.Nonnegative(bc.L2())),
+]
+
+
+@pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
+@settings(max_examples=8)
+@given(
+    seed=st.integers(0, 10**6),
+    margin=st.floats(1e-6, 1),
+    n_ties=st.integers(0, 2),
+    condition=st.floats(1, 1e4),
+    rank=st.integers(4, 12),
+    powers=st.tuples(st.integers(-8, 8), st.integers(-8, 8)),
+)
+def test_the_knobs_set_what_they_name(penalty, seed, margin, n_ties, condition, rank, powers):
+    blocks = bc.Partition.from_labels("abcadefbcffg", "xyx")
+    weights = np.random.default_rng(seed).uniform(0.5, 2, blocks.shape)
+    options = {"margin": margin, "n_ties": n_ties, "condition": condition, "rank": rank}
+    units = {"scale": 10.0 ** powers[0], "x_scale": 10.0 ** powers[1]}
+    made = planted_problem(blocks, penalty, weights=weights, seed=seed, **options, **units)
+    X, Y = made.problem.X, made.problem.Y
+    S = X.T @ (Y - X @ made.theta) / (len(X) * made.lam)
+    np.testing.assert_allclose(S, made.subgradient, atol=1e-10)
+    for levels, active in zip(
+        (blocks.per_block(penalty.dual_norm, S) / weights).T, made.support.T, strict=True
+    ):
+        assert active.sum() == 2
+        highest = np.sort(levels[~active])[::-1][: n_ties + 1]
+        np.testing.assert_allclose(highest, [1] * n_ties + [1 - margin], atol=1e-9)
+    singular = np.linalg.svd(X, compute_uv=False)
+    assert np.linalg.matrix_rank(X) == rank
+    assert singular[0] / singular[rank - 1] == pytest.approx(condition)
+    assert made.problem.objective(made.theta, made.lam) == pytest.approx(made.objective, 1e-10, 0)
+    assert made.problem.gap(made.theta, made.lam) <= 1e-11 * made.objective
+
+
+@pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
+def test_clarabel_finds_the_planted_solution(penalty):
+    made = planted_problem(penalty=penalty, seed=3)
+    assert made.unique is True
+    np.testing.assert_allclose(
+        bc.solve(made.problem, made.lam, "clarabel").theta, made.theta, atol=1e-6
+    )
+
+
+def test_duplicates_make_a_second_solution():
+    made = planted_problem(bc.Partition([2] * 5), n_active=1, n_duplicates=1)
+    other = np.vstack([np.zeros((10, 1)), made.theta[made.theta != 0][:, None]])
+    assert made.unique is False
+    assert made.problem.objective(other, made.lam) == pytest.approx(made.objective)
+    assert_optimal(made.problem, made.lam, other, support=True)
+
+
+def test_a_chosen_pair_is_planted():
+    theta, S = [[2, -2], [0, 0]], [[0.9, -0.1], [0.3, 0.4]]
+    made = planted_problem(bc.Partition([1, 1]), theta=theta, subgradient=S)
+    np.testing.assert_allclose(bc.solve(made.problem, made.lam, tol=1e-14).theta, theta, atol=1e-6)
+    assert bc.certify(made.problem, made.lam).margin == pytest.approx(0.3)
+    with pytest.raises(bc.InputError, match="subgradient is none at theta in block 0"):
+        planted_problem(bc.Partition([1, 1]), theta=theta, subgradient=np.abs(S))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"rank": 2}, {"margin": 2}, {"n_active": 9}, {"condition": 0.5}, {"n_duplicates": 8}],
+)
+def test_impossible_requests_are_named(options):
+    with pytest.raises(bc.InputError, match=next(iter(options))):
+        planted_problem(**options)
