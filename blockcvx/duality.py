@@ -19,7 +19,7 @@ class Assessment(NamedTuple):
 
     def allowance(self, tol: float) -> float:
         """The largest gap that counts as converged."""
-        return tol * self.objective + GAP_FLOOR * self.null_objective
+        return tol * abs(self.objective) + GAP_FLOOR * self.null_objective
 
     def meets(self, tol: float) -> bool:
         return self.gap <= self.allowance(tol) < np.inf

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -79,11 +80,12 @@ class Problem:
             raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
         if not isinstance(penalty, Penalty | None):
             raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
+        blocks = blocks.fitted_to(p, r)
         vars(self).update(
             X=matrix,
             Y=responses,
-            blocks=blocks.fitted_to(p, r),
-            penalty=LInf() if penalty is None else penalty,
+            blocks=blocks,
+            penalty=LInf() if penalty is None else penalty.for_shapes(shapes_of(blocks)),
             fit_intercept=_as_flag("fit_intercept", fit_intercept),
             standardize=_as_flag("standardize", standardize),
             sample_weight=_as_sample_weight(sample_weight, d),
@@ -135,6 +137,7 @@ class Problem:
     @cached_property
     def lambda_max(self) -> float:
         """The least λ at which every penalised block is zero."""
+        self.penalty.require_norm("λ_max, and so a default path or a fraction of it,")
         columns = self.block_columns()
         correlation = self.design.correlate(np.hstack([column.target for column in columns]))
         parts = np.split(correlation, self.blocks.col_axis.starts[1:-1], axis=1)
@@ -144,7 +147,8 @@ class Problem:
 
     def objective(self, theta: Any, lam: float) -> float:
         """P(Θ), at the best intercept if there is one."""
-        return sum(part.objective for part in self.assess(theta, lam))
+        lam = as_number("lam", lam)
+        return sum(column.objective(lam, fit) for column, fit in self._fits(theta, lam))
 
     def gap(self, theta: Any, lam: float) -> float:
         """The duality gap: an upper bound on P(Θ) minus the least value of P."""
@@ -153,9 +157,12 @@ class Problem:
     def assess(self, theta: Any, lam: float) -> list[Assessment]:
         """The objective and the gap in each block column."""
         lam = as_number("lam", lam)
+        self.penalty.require_norm("the duality gap")
+        return [column.assess(lam, fit) for column, fit in self._fits(theta, lam)]
+
+    def _fits(self, theta: Any, lam: float) -> list[tuple[BlockColumn, Fit]]:
         scaled = self.design.from_user_units(self.as_theta(theta))
-        columns = self.block_columns(least_squares=lam == 0)
-        return [column.assess(lam, column.fit_of(scaled)) for column in columns]
+        return [(c, c.fit_of(scaled)) for c in self.block_columns(least_squares=lam == 0)]
 
     def subgradient(self, theta: Any, lam: float) -> Floats:
         """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
@@ -241,6 +248,11 @@ class Problem:
             f"Problem({d} samples, {p} predictors, {self.Y.shape[1]} responses, {n_rows}×{n_cols} "
             f"blocks, {self.penalty!r}{''.join(note for note, on in notes.items() if on)})"
         )
+
+
+def shapes_of(blocks: Partition) -> Iterator[tuple[int, int]]:
+    """The different shapes of a grid's blocks, worked out only if they are asked for."""
+    yield from product(sorted(set(blocks.rows)), sorted(set(blocks.cols or (1,))))
 
 
 def _check_responses(Y: Floats) -> None:

@@ -4,35 +4,24 @@ minimise    ‖Y − XΘ‖²/2d + λ Σ w_ij‖Θ^(i,j)‖        (41a)
 subject to  Θ^(i,j) = 0 outside the support           (41b)
 """
 
-import warnings
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import cvxpy as cp
 import numpy as np
 
 from ..errors import InputError, SizeLimitError
+from ..partition import Partition
 from ..problem import Problem
 from ..reductions import BlockColumn, Fit
 from ..reductions.design import remove_span
 from ..rounding import power_of_two_above
 from ..validation import Floats, as_number, is_sparse, require_choice
-from .norm import column_norm
+from .conic import SOLVER_OPTIONS, ConicProgram
+from .norm import weighted_norms
 
 MAX_MODEL_ENTRIES = 20_000_000
-
-# Every option is passed every time, because a solver's options outlive a solve.
-SOLVER_OPTIONS: dict[str, dict[str, Any]] = {
-    "clarabel": {
-        "solver": cp.CLARABEL,
-        "tol_gap_abs": 1e-13,
-        "tol_gap_rel": 1e-11,
-        "tol_feas": 1e-11,
-        "max_iter": 200,
-    },
-    "scs": {"solver": cp.SCS, "eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 100_000},
-}
 
 
 class ColumnModel:
@@ -42,12 +31,14 @@ class ColumnModel:
         theta: the variable, on the rows of the support only. Leaving out the others is (41b).
         residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ).
         problem: the `cvxpy.Problem`.
+        error: after `solve`, an estimate from above of the error in `optimum()`.
     """
 
     def __init__(self, column: BlockColumn, lam: float) -> None:
         self.column = column
         self.blocks = np.flatnonzero(np.isfinite(column.weights))
         self.theta = self.residual_equation = None
+        self.error = 0.0
         if not len(self.blocks):
             self.problem = cp.Problem(cp.Minimize(0))
             return
@@ -61,8 +52,12 @@ class ColumnModel:
             fitted += column.design.constant @ cp.Variable((1, Y.shape[1]), name="intercept")
         self.residual_equation = Y - fitted == residual
         loss = cp.sum_squares(residual) / 2
-        block_norm = column_norm(self.theta, axis, column.penalty, thresholds)
-        self.problem = cp.Problem(cp.Minimize(loss + block_norm), [self.residual_equation])
+        argument = self.theta
+        if not column.penalty.is_homogeneous:  # the units cannot move into the thresholds
+            argument = cp.multiply(self._y_unit / self._x_units[:, None], self.theta)
+        grid = Partition(axis, [Y.shape[1]])
+        penalty = weighted_norms(argument, grid, column.penalty, thresholds)
+        self.problem = cp.Problem(cp.Minimize(loss + penalty), [self.residual_equation])
 
     def _normalised_data(self, lam: float) -> tuple[Any, Floats, Floats]:
         """Conic solvers misreport badly scaled data, and powers of two rescale it exactly."""
@@ -79,12 +74,13 @@ class ColumnModel:
         self._y_unit = power_of_two_above(np.linalg.norm(column.Y))
         X, Y = X * (1 / self._x_units), column.Y / self._y_unit
 
-        # Any threshold above ‖X_iᵀR‖_* gives the same zero block, and huge ones upset solvers.
-        gains = axis.per_block(
-            lambda stack: column.penalty.gain(stack, Y.shape[1]), (lengths / self._x_units)[:, None]
-        )
-        thresholds = column.thresholds(lam, self.blocks) / block_units / self._y_unit
-        thresholds = np.minimum(thresholds, 1 + 2 * gains)
+        units = block_units if column.penalty.is_homogeneous else self._y_unit
+        thresholds = column.thresholds(lam, self.blocks) / units / self._y_unit
+        if column.penalty.is_norm:
+            # Any threshold above ‖X_iᵀR‖_* gives the same zero block, and huge ones upset solvers.
+            gain = partial(column.penalty.gain, n_cols=Y.shape[1])
+            gains = axis.per_block(gain, (lengths / self._x_units)[:, None])
+            thresholds = np.minimum(thresholds, 1 + 2 * gains)
 
         self._rotation = None
         if not is_sparse(X) and X.shape[0] > X.shape[1]:
@@ -111,20 +107,21 @@ class ColumnModel:
             return nu * self._y_unit
         return self._rotation @ nu * self._y_unit + remove_span(self._rotation, self.column.Y)
 
+    def optimum(self) -> float:
+        """The solver's own value of the objective, in the user's units."""
+        if self.theta is None:
+            return self.column.null_objective
+        rest = 0.0 if self._rotation is None else remove_span(self._rotation, self.column.Y)
+        total = self.problem.solution.opt_val * self._y_unit**2 + 0.5 * np.vdot(rest, rest)
+        return float(total / self.column.design.n_samples)
+
     def solve(self, solver: str) -> None:
         """Leaves `is_solved` false if the solver gives up."""
         if self.theta is not None:
-            run_solver(self.problem, solver)
-
-
-def run_solver(problem: Any, solver: str) -> None:
-    with warnings.catch_warnings():
-        # Accuracy is judged by the duality gap, not by the solver's opinion of itself.
-        warnings.filterwarnings("ignore", "Solution may be inaccurate")
-        try:
-            problem.solve(canon_backend=cp.SCIPY_CANON_BACKEND, **SOLVER_OPTIONS[solver])
-        except cp.SolverError:
-            return
+            error = ConicProgram(self.problem, solver).solve(
+                patient=not self.column.penalty.rigorous
+            )
+            self.error = error * self._y_unit**2 / self.column.design.n_samples
 
 
 @dataclass(frozen=True, eq=False, repr=False)

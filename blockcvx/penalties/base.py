@@ -4,7 +4,7 @@ A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -64,7 +64,10 @@ class Penalty(ABC):
     # Whether the checker's hooks account for every rounding error.
     rigorous: ClassVar[bool] = True
     # Whether the value is infinite somewhere, so that a zero weight does not remove the penalty.
-    constrains: ClassVar[bool] = False
+    constrains: bool = False
+    # Only `Custom` can lack these. A norm with a sign constraint counts as having both.
+    is_homogeneous: bool = True
+    is_norm: bool = True
 
     @abstractmethod
     def value(self, stack: Floats) -> Floats:
@@ -77,6 +80,10 @@ class Penalty(ABC):
     @abstractmethod
     def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
         """The norms of the blocks of `shape` that are the rows of the CVXPY expression `flat`."""
+
+    def for_shapes(self, shapes: Iterable[tuple[int, int]]) -> "Penalty":
+        """This penalty, checked and ready for blocks of the given shapes."""
+        return self
 
     def require_norm(self, operation: str) -> None:
         """Raise an `InputError` if this penalty is no norm, which `operation` needs."""

@@ -13,6 +13,9 @@ from numba.extending import register_jitable
 
 from .. import penalties
 from ..penalties.base import SCALAR_LOOPS, Prox
+from ..penalties.supplied import Supplied
+from ..progress import Progress
+from .supplied import compile_supplied
 
 VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
 INDICES = types.intp[::1]
@@ -68,8 +71,17 @@ class _ProxAddress(types.WrapperAddressProtocol):
 _register_once = cache(helper)
 
 
-@cache
 def compiled_prox(prox: Prox) -> Any:
+    if not isinstance(prox, Supplied):
+        return _compiled_built_in(prox)
+    if prox.compiled is None:
+        with Progress("Compiling the penalty"):
+            prox.compiled = compile_supplied(prox, PROX_SIGNATURE)
+    return prox.compiled
+
+
+@cache
+def _compiled_built_in(prox: Prox) -> Any:
     for function in SCALAR_LOOPS:
         _register_once(function)
     sources = sorted(Path(penalties.__file__).parent.glob("*.py"))

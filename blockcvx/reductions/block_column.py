@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..duality import Assessment, duality_gap, penalty_term
-from ..errors import SizeLimitError
+from ..errors import InputError, SizeLimitError
 from ..partition import Axis
 from ..penalties import Penalty
-from ..validation import Floats, Indices, is_sparse
+from ..validation import Floats, Indices, Mask, is_sparse
 from .design import Design, remove_span
 
 MAX_DENSIFIED_ENTRIES = 200_000_000
@@ -84,6 +84,11 @@ class BlockColumn:
         )
         return int(stored) * len(self.responses)
 
+    def restricted_to(self, blocks: Mask) -> "BlockColumn":
+        """The same problem with the other penalised blocks held at zero."""
+        weights = np.where(blocks | (self.weights == 0), self.weights, np.inf)
+        return BlockColumn(self.design, self.axis, self.responses, self.penalty, weights)
+
     def thresholds(self, lam: float, blocks: Indices) -> Floats:
         return self.design.n_samples * lam * self.weights[blocks]
 
@@ -116,6 +121,9 @@ class BlockColumn:
 
     def entry_levels(self, correlation: Floats) -> Floats:
         """‖X_iᵀR‖_* / (n·w_i): block i violates optimality at every smaller λ."""
+        if not self.penalty.rigorous and not self.inverse_weights.all():
+            # A derived dual norm costs a solve for each block that is not zero.
+            correlation = correlation * (self.inverse_weights > 0)[self.axis.owner, None]
         norms = self.axis.per_block(self.penalty.dual_norm, correlation)
         return norms * self.inverse_weights / self.design.n_samples
 
@@ -130,6 +138,12 @@ class BlockColumn:
         unexplained: float = 0.0,
     ) -> Assessment:
         """`unexplained` is the part of the loss that better unpenalised blocks would remove."""
+        # Hölder's inequality. A dual norm that is too small breaks it, and would shrink the gap.
+        if not self.penalty.rigorous and alignment * lam > 1.00001 * penalty * highest_level > 0:
+            raise InputError(
+                f"the dual norm of {self.penalty!r} is too small for its expression on this "
+                "problem's blocks: correct dual_norm and prox, or leave them out"
+            )
         gap = duality_gap(
             residual_squares=residual_squares,
             penalty=penalty,
@@ -141,21 +155,42 @@ class BlockColumn:
             (objective + unexplained) / n, (gap + unexplained) / n, self.null_objective
         )
 
+    def objective(self, lam: float, fit: Fit) -> float:
+        """The objective of any Θ, for any convex penalty."""
+        if np.isinf(self.weights[fit.blocks]).any():
+            return np.inf
+        residual = remove_span(self.design.constant, self.residual(fit))
+        blocks, values = fit
+        if not self.penalty.is_homogeneous:  # then a zero block may cost something
+            whole = np.zeros((self.axis.length, len(self.responses)))
+            whole[self.axis.members(blocks)] = values
+            blocks = np.flatnonzero(np.isfinite(self.weights))
+            values = whole[self.axis.members(blocks)]
+        axis, thresholds = self.axis.select(blocks), self.thresholds(lam, blocks)
+        penalty = penalty_term(self.penalty, axis, values, thresholds)
+        return (0.5 * float(np.vdot(residual, residual)) + penalty) / self.design.n_samples
+
     def assess(self, lam: float, fit: Fit) -> Assessment:
         """The objective and the gap of any Θ, from the data."""
         if np.isinf(self.weights[fit.blocks]).any():
             return Assessment(np.inf, np.inf, self.null_objective)
+        return self.examine(lam, fit)[0]
+
+    def examine(self, lam: float, fit: Fit) -> tuple[Assessment, Floats]:
+        """`assess` for a Θ that is zero where it must be, and the entry levels at its residual."""
         residual = self.residual(fit)
         projected = remove_span(self.basis, remove_span(self.basis, residual))
         correlation = self.design.correlate(projected)
         axis, thresholds = self.axis.select(fit.blocks), self.thresholds(lam, fit.blocks)
         on_penalised = (thresholds > 0).repeat(axis.sizes)
         rows = self.axis.members(fit.blocks)[on_penalised]
-        return self.assessment(
+        levels = self.entry_levels(correlation)
+        assessment = self.assessment(
             lam,
             residual_squares=float(np.vdot(projected, projected)),
             penalty=penalty_term(self.penalty, axis, fit.values, thresholds),
             alignment=float(np.vdot(fit.values[on_penalised], correlation[rows])),
-            highest_level=float(self.entry_levels(correlation).max()),
+            highest_level=float(levels.max()),
             unexplained=0.5 * float(np.square(residual - projected).sum()),
         )
+        return assessment, levels

@@ -6,18 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ..errors import ConvergenceWarning, InputError
 from ..problem import Problem
 from ..progress import track
-from ..reductions import BlockColumn, Design, Fit, Outcome
+from ..reductions import BlockColumn, Design, Outcome
 from ..validation import Floats, Mask, as_count, as_number, is_sparse, require_choice
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
-# Duals further than this from the residual, relative to Y, fail the cross-check.
-DUAL_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,7 @@ class Settings:
         require_choice("solver", solver, SOLVERS)
         has_prox = problem.penalty.scalar_prox is not None
         if solver == "prox" and not has_prox:
+            problem.penalty.require_norm('solver="prox"')
             raise InputError(
                 f'solver is "prox", but {problem.penalty!r} has no prox: use solver="clarabel"'
             )
@@ -79,6 +76,8 @@ def solve_sequence(
             polished=polished,
         )
     elif positive:
+        from .conic import solve_with_cvxpy
+
         columns = problem.block_columns(support)
         for lam in positive:
             shown = track(columns, "Solving", len(columns))
@@ -102,28 +101,6 @@ def _cheapest_design(problem: Problem, n_lams: int) -> Design:
 def _least_squares(column: BlockColumn) -> Outcome:
     fit = column.complete(column.zero)
     return Outcome(fit, column.assess(0.0, fit), 0)
-
-
-def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str) -> Outcome:
-    """Solve the model, cross-check its duals against the residual, and polish."""
-    from ..modeling import ColumnModel
-    from ..prox.polish import polish
-    from ..prox.working_set import WorkingSet
-
-    model = ColumnModel(column, lam)
-    model.solve(solver)
-    fit: Fit = column.zero
-    dual = None
-    if model.is_solved:
-        fit, dual = model.fit(), model.dual_residual()
-        mismatch = np.linalg.norm(dual - column.residual(fit))
-        if not mismatch <= DUAL_TOLERANCE * np.linalg.norm(column.Y):
-            dual = None
-    working = WorkingSet(column, fit)
-    polish(working, lam, dual)
-    fit = column.complete(working.fit())
-    iterations = getattr(model.problem.solver_stats, "num_iters", 0) or 0
-    return Outcome(fit, column.assess(lam, fit), iterations, dual)
 
 
 def warn_not_converged(what: str, settings: Settings) -> None:

@@ -53,13 +53,16 @@ class Solution:
         for j, outcome in enumerate(outcomes):
             support[outcome.fit.blocks, j] = True
         converged = all(outcome.assessment.meets(tol) for outcome in outcomes)
+        objective = sum(outcome.assessment.objective for outcome in outcomes)
+        if not problem.penalty.is_homogeneous:  # blocks outside a support may cost something too
+            objective = problem.objective(theta, lam)
         return cls(
             problem=problem,
             lam=lam,
             theta=problem.shaped(theta),
             intercept=problem.shaped(problem.design.intercept(theta)),
             support=support,
-            objective=sum(outcome.assessment.objective for outcome in outcomes),
+            objective=objective,
             gap=sum(outcome.assessment.gap for outcome in outcomes),
             status=Status.CONVERGED if converged else Status.NOT_CONVERGED,
             solver=solver,

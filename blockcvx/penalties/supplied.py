@@ -1,0 +1,82 @@
+"""A user's own prox and dual norm, behind the interfaces that the solver calls."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..validation import Floats
+from .base import Prox
+
+# A result this small beside its input is zero seen through rounding, as in v − projection(v).
+NEGLIGIBLE = 1e-13
+BAD_PROX = "prox must return the new block: an array of finite numbers, shaped like its input"
+
+# dual_norms(stack, unit), where `unit` is the norm of a typical block of length one.
+DualNorms = Callable[[Floats, float], Floats]
+
+
+class Supplied:
+    """A `Prox` made of a user's `prox(block, t)`.
+
+    Attributes:
+        dual_norms: from the user's `dual_norm(block)`, or else from the prox. The fast solver
+            replaces it with a compiled version where it can.
+        compiled: the fast solver's version of the prox, kept in memory only.
+    """
+
+    def __init__(self, prox: Any, dual_norm: Any) -> None:
+        self.prox, self.dual_norm = prox, dual_norm
+        self.dual_norms = dual_norms_by_prox(self) if dual_norm is None else for_each(dual_norm)
+        self.compiled: Any = None
+
+    def __call__(self, block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
+        point = block[:size]
+        if not (squares := point @ point):
+            return
+        result = self.prox(point.reshape(-1, n_cols).copy(), t)
+        if np.shape(result) != (size // n_cols, n_cols):
+            raise InputError(f"{BAD_PROX}, but for a {size // n_cols}×{n_cols} block: {result!r}")
+        point[:] = np.ravel(result)
+        if not (kept := point @ point) < math.inf:
+            raise InputError(BAD_PROX)
+        if kept <= NEGLIGIBLE**2 * squares:
+            point[:] = 0.0
+
+
+def for_each(dual_norm: Any) -> DualNorms:
+    def dual_norms(stack: Floats, unit: float) -> Floats:
+        norms = np.zeros(len(stack))
+        for b in range(len(stack)):
+            if stack[b].any():
+                norms[b] = dual_norm(stack[b])
+        return norms
+
+    return dual_norms
+
+
+def dual_norms_by_prox(prox: Prox) -> DualNorms:
+    """The dual norm of S is the least t with prox(S, t) = 0.
+
+    The length of x = prox(S, t) is convex in t, so Newton's method climbs to its root from below.
+    """
+
+    def dual_norms(stack: Floats, unit: float) -> Floats:
+        norms, size = np.zeros(len(stack)), stack.shape[1] * stack.shape[2]
+        for b in range(len(stack)):
+            point = stack[b].ravel()
+            t, is_below = 0.5 * math.sqrt(point @ point) / unit, False
+            for _ in range(100 if t > 0 else 0):
+                x = point.copy()
+                prox(x, size, stack.shape[2], t, norms)
+                kept = x @ x
+                if kept == 0 and is_below:
+                    break
+                is_below = kept > 0
+                t *= 1 + kept / ((point - x) @ x) if is_below else 0.25
+            norms[b] = t
+        return norms
+
+    return dual_norms

@@ -1,0 +1,123 @@
+"""One block column through CVXPY, with exact zeros and a gap whatever the penalty."""
+
+import numpy as np
+
+from ..duality import Assessment
+from ..modeling import ColumnModel
+from ..polishing.system import has_jacobian
+from ..reductions import BlockColumn, Fit, Outcome
+from ..validation import Floats, Mask, column_squares
+
+# Duals further than this from the residual, relative to Y, fail the cross-check.
+DUAL_TOLERANCE = 1e-4
+# A block that passes λ by a smaller share adds no more than that share to the relative gap.
+VIOLATION = 1e-9
+FIRST_BLOCKS = 16
+MAX_ROUNDS = 60
+
+
+def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str) -> Outcome:
+    if not column.penalty.is_norm:
+        return _solve_without_norm(column, lam, solver)
+    if column.penalty.scalar_prox is not None and has_jacobian(column.penalty):
+        return _solve_and_polish(column, lam, solver)
+    return _solve_by_rounds(column, lam, solver)
+
+
+def _solve_model(model: ColumnModel, solver: str) -> tuple[Fit, Floats | None, int]:
+    """The fit, the dual variable if it agrees with the fit's residual, and the iterations."""
+    model.solve(solver)
+    column, iterations = model.column, getattr(model.problem.solver_stats, "num_iters", 0) or 0
+    if not model.is_solved:
+        return column.zero, None, iterations
+    fit, dual = model.fit(), model.dual_residual()
+    agrees = np.linalg.norm(dual - column.residual(fit)) <= DUAL_TOLERANCE * np.linalg.norm(
+        column.Y
+    )
+    return fit, dual if agrees else None, iterations
+
+
+def _solve_and_polish(column: BlockColumn, lam: float, solver: str) -> Outcome:
+    from ..prox.polish import polish
+    from ..prox.working_set import WorkingSet
+
+    fit, dual, iterations = _solve_model(ColumnModel(column, lam), solver)
+    working = WorkingSet(column, fit)
+    polish(working, lam, dual)
+    fit = column.complete(working.fit())
+    return Outcome(fit, column.assess(lam, fit), iterations, dual)
+
+
+def _solve_by_rounds(column: BlockColumn, lam: float, solver: str) -> Outcome:
+    """Model only the blocks that violate optimality, then drop those that turn out to be zero.
+
+    An interior-point answer has no zeros, so a block is zero exactly when it is left out.
+    """
+    chosen, dropped = np.zeros((2, len(column.axis)), dtype=bool)
+    fit, iterations = column.complete(column.zero), 0
+    dual: Floats | None = column.target
+    assessment, levels = column.examine(lam, fit)
+    for _ in range(MAX_ROUNDS):
+        violators = np.flatnonzero(~chosen & (levels > lam * (1 + VIOLATION)))
+        if len(violators):
+            room = max(FIRST_BLOCKS, np.count_nonzero(chosen))
+            chosen[violators[np.argsort(-levels[violators])[:room]]] = True
+        else:
+            zero, faint = _vanishing(column, lam, fit, assessment, levels)
+            # A faint block may be a tie at zero. If not, it comes back as a violator, and stays.
+            if not (leaving := chosen & (zero | (faint & ~dropped))).any():
+                break
+            chosen, dropped = chosen & ~leaving, dropped | leaving
+        model = ColumnModel(column.restricted_to(chosen), lam)
+        found, found_dual, steps = _solve_model(model, solver)
+        if not model.is_solved:
+            dual = None
+            break
+        fit, dual, iterations = column.complete(column.penalised_part(found)), found_dual, steps
+        assessment, levels = column.examine(lam, fit)
+    return Outcome(fit, assessment, iterations, dual)
+
+
+def _vanishing(
+    column: BlockColumn, lam: float, fit: Fit, assessment: Assessment, levels: Floats
+) -> tuple[Mask, Mask]:
+    """The blocks whose dual enclosure lies below λ, and those too faint to tell from zero."""
+    zero, faint = np.zeros((2, len(column.axis)), dtype=bool)
+    blocks, values = column.penalised_part(fit)
+    if len(blocks):
+        axis, n = column.axis.select(blocks), column.design.n_samples
+        lengths = np.sqrt(column_squares(column.design.X[:, column.axis.members(blocks)]))
+        radius = np.sqrt(2 * n * assessment.allowance(0.0) + 2 * n * assessment.gap)
+        gains = axis.per_block(lambda s: column.penalty.gain(s, values.shape[1]), lengths[:, None])
+        zero[blocks] = (
+            levels[blocks] + 2 * radius * gains * column.inverse_weights[blocks] / n < lam
+        )
+        faint[blocks] = axis.sums(lengths * np.linalg.norm(values, axis=1)) <= 30 * radius
+    return zero, faint
+
+
+def _solve_without_norm(column: BlockColumn, lam: float, solver: str) -> Outcome:
+    """With no dual norm, the gap is measured against the conic solver's own dual bound."""
+    model = ColumnModel(column, lam)
+    fit, dual, iterations = _solve_model(model, solver)
+    if column.penalty.constrains:  # the solver may overstep a bound at zero
+        faint = np.abs(fit.values) <= 1e-9 * np.abs(fit.values).max(initial=0.0)
+        fit = Fit(fit.blocks, np.where(faint, 0.0, fit.values))
+    objective = column.objective(lam, fit)
+    if not model.is_solved or not np.isfinite(model.error):
+        return Outcome(fit, Assessment(objective, np.inf, column.null_objective), iterations)
+    optimum, error = model.optimum(), model.error
+    if len(fit.blocks):
+        axis = column.axis.select(fit.blocks)
+        lengths = np.sqrt(column_squares(column.design.X[:, column.axis.members(fit.blocks)]))
+        sizes = axis.sums(lengths * np.linalg.norm(fit.values, axis=1))
+        # Faint blocks become exact zeros if the objective is none the worse for it.
+        ceiling = min(objective, optimum) + 2 * error + 1e-14 * column.null_objective
+        for share in (1e-4, 1e-6, 1e-8, 1e-10, 0.0):
+            kept = sizes > share * np.linalg.norm(column.Y)
+            trial = Fit(fit.blocks[kept], fit.values[kept.repeat(axis.sizes)])
+            if (value := column.objective(lam, trial)) <= ceiling or not share:
+                fit, objective = trial, value
+                break
+    gap = abs(objective - optimum) + error
+    return Outcome(fit, Assessment(objective, gap, column.null_objective), iterations, dual)
