@@ -65,7 +65,8 @@ def run_experiments(
                 )
             trials = finished[study].copy()
             table = experiment.tabulate(trials)
-            title = f"{experiment.title} ({n_trials} trials a point{', quick' if quick else ''})"
+            effort = f"{n_trials} trial{'s' * (n_trials > 1)} a point{', quick' * quick}"
+            title = f"{experiment.title} ({effort})"
             findings = experiment.conclude(table)
             yield ExperimentResult(name, title, table, findings, trials, experiment.draw)
 

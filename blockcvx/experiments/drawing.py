@@ -25,7 +25,7 @@ def curve(ax: Any, table: pd.DataFrame, x: str, y: str, **style: Any) -> None:
 
 def legend_below(figure: Any, n_columns: int) -> None:
     """One legend for all panels."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for ax in figure.axes:
         handles, labels = ax.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))

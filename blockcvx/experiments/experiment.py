@@ -40,7 +40,7 @@ class ExperimentResult:
     """One reproduced experiment.
 
     Attributes:
-        table: everything that the figure shows, with 95% intervals.
+        table: everything that the figure shows. `_low` and `_high` are 95% intervals.
         findings: the few numbers to set beside the source's.
         trials: a row per trial.
     """

@@ -8,10 +8,9 @@ import pandas as pd
 
 from ..theory import near_isometry_bound
 from .dictionaries import DESIGNS, dictionary, groups_of
-from .drawing import curve, legend_below, panels
+from .drawing import legend_below, panels
 from .experiment import Experiment, Study
 from .grids import grid_points
-from .summaries import summarise
 
 DRAWS_PER_TRIAL = 25  # a high moment needs many draws
 KEYS = ["design", "n_samples", "group_size", "n_active"]
@@ -36,10 +35,10 @@ def _trial(
 
 
 def _tabulate(trials: pd.DataFrame) -> pd.DataFrame:
-    table = summarise(trials, [*KEYS, "q", "bound"], means=["power"])
-    for end in ("", "_low", "_high"):
-        table[f"moment{end}"] = table.pop(f"power{end}") ** (1 / table["q"])
-    return table
+    # No interval: a few draws dominate so high a power, and Student's would mislead.
+    points = trials.groupby([*KEYS, "q", "bound"], sort=False)["power"]
+    table = points.agg(trials="size", moment="mean").reset_index()
+    return table.assign(moment=table["moment"] ** (1 / table["q"]))
 
 
 def _conclude(table: pd.DataFrame) -> pd.DataFrame:
@@ -55,14 +54,14 @@ def _draw(figure: Any, table: pd.DataFrame) -> None:
     for ax, (design, title) in zip(panels(figure, 2, sharey=True), DESIGNS.items(), strict=True):
         cases = table[table["design"] == design]
         for color, (m, case) in enumerate(cases.groupby("group_size")):
-            curve(ax, case, "n_active", "moment", color=f"C{color}", label=f"m = {m}")
+            ax.plot(case["n_active"], case["moment"], f"C{color}-o", ms=3, label=f"m = {m}")
             ax.plot(case["n_active"], case["bound"], color=f"C{color}", linestyle="--", lw=1)
         ax.plot([], [], "k--", lw=1, label="the lemma's bound")
         d = cases["n_samples"].iloc[0]
         ax.set(title=f"{title}, {d}×{2 * d}", xlabel="expected number of groups k", yscale="log")
         ax.set_xscale("log", base=2)
         ax.xaxis.set_major_formatter("{x:g}")
-    figure.axes[0].set(ylabel=r"$(E\,\|X_I^T X_I - I\|_2^q)^{1/q}$", ylim=(0.01, None))
+    figure.axes[0].set(ylabel=r"$(E\,\|X_I^T X_I - I\|_2^q)^{1/q}$")
     legend_below(figure, 4)
 
 

@@ -1,6 +1,7 @@
 """How often the witness succeeds, and how often recovery is exact."""
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
@@ -35,6 +36,7 @@ class MonteCarlo:
         table: a row per point. For the claims `success` and `exact`, the counts `_yes`, `_no` and
             `_undecided`, the proved share `_rate`, and an interval `_low` to `_high` that holds
             however the undecided trials would fall. For each error, its mean and interval.
+            Unless the grid sets it, `lam` is the median over the trials.
         trials: a row per trial. A claim is True, False or, if undecided, None.
         varied: the names in the grid.
         rigorous: False if the verdicts rest on an unproved step, as with a custom penalty.
@@ -124,7 +126,7 @@ def claims_of(certificate: Certificate) -> dict[str, Any]:
     }
 
 
-def errors_of(estimate: Any, truth: Any, problem: Problem) -> dict[str, float]:
+def _errors_of(estimate: Any, truth: Any, problem: Problem) -> dict[str, float]:
     """The measures in `MEANS`."""
     return {
         "mismatch": metrics.mismatch_error(estimate, truth, problem.blocks),
@@ -148,7 +150,7 @@ class _RecoveryTrial:
             {name: value for name, value in derived.items() if name not in point}
             | claims_of(certificate)
             | {"rigorous": certificate.rigorous}
-            | errors_of(certificate.estimate, certificate.truth, problem)
+            | _errors_of(certificate.estimate, certificate.truth, problem)
         )
 
     def _draw(self, rng: np.random.Generator, point: Point) -> tuple[Any, Problem]:
@@ -169,7 +171,7 @@ class _RecoveryTrial:
             "X": _digest(whole),
             "the first trial's data": _digest(problem.Y, problem.as_theta(data.theta, "truth")),
             "the blocks": _digest(blocks.row_axis.owner, blocks.col_axis.owner),
-            "the penalty": f"{problem.penalty.name} {problem.penalty.prox_parameters.tolist()}",
+            "the penalty": re.sub(r" at 0x\w+", "", repr(problem.penalty)),
             "the weights": _digest(problem.weights),
             "fit_intercept": problem.fit_intercept,
             "standardize": problem.standardize,

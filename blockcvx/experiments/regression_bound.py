@@ -37,7 +37,8 @@ def _trial(
 ) -> dict[str, Any]:
     X, magnitude = dictionary("hadamard", n_samples), SIGNAL * sigma * np.sqrt(group_size)
     beta = random_group_signal(groups_of(X, group_size), n_active, magnitude=magnitude, seed=rng)
-    noise, outcome = sigma * rng.standard_normal(n_samples), {}
+    noise = sigma * rng.standard_normal(n_samples)
+    outcome: dict[str, Any] = {}
     # The lasso is the case m = 1 with k·m active groups, for which the bound is the same.
     for method, size in zip(METHODS, (group_size, 1), strict=True):
         promise = _guarantee(n_samples, sigma, size, n_active * group_size // size)
@@ -74,15 +75,15 @@ def _draw(figure: Any, table: pd.DataFrame) -> None:
             style = {"color": f"C{color}", "linestyle": line, "label": f"{name}, m = {m}"}
             curve(errors, case, "n_active", f"{method}_error", **style)
             curve(conditions, case, "n_active", f"{method}_conditions_rate", **style)
-        style = REFERENCE | {"color": f"C{color}", "label": f"bound, m = {m}"}
-        errors.plot(case["n_active"], case["error_bound"], **style)
+        dotted = REFERENCE | {"color": f"C{color}", "label": f"bound, m = {m}"}
+        errors.plot(case["n_active"], case["error_bound"], **dotted)
     errors.set(yscale="log", ylabel=r"$\|X\beta - X\hat\beta\|^2$")
     conditions.set(ylabel="share of trials in which\nthe proof's three conditions hold")
     for ax in (errors, conditions):
         ax.set_xscale("log", base=2)
         ax.set_xlabel("active groups k")
         ax.xaxis.set_major_formatter("{x:g}")
-    legend_below(figure, 6)
+    legend_below(figure, 2)
 
 
 STUDY = Study(
