@@ -13,11 +13,13 @@ from ..selection import refit
 from ..solving import solve
 from ..streaming import is_lazy, is_mapped, reduce_rows, should_stream
 from ..streaming.rows import as_sized, checked_chunk, require_loadable, row_ranges
-from ..validation import Floats, as_dense, column_names, require_same_row_order
+from ..validation import Floats, as_dense, as_real_array, column_names, require_same_row_order
 from .grouping import as_axis
 
 if TYPE_CHECKING:
     from ..certificate import Certificate
+
+FOR_PROOF = "a proof needs its own numbers"
 
 
 class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -43,7 +45,8 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             X, y, names, response_names = self._converted(X, y, sample_weight, fitting)
         else:
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
         if sample_weight is not None and np.isscalar(sample_weight):
             sample_weight = np.full(X.shape[0], sample_weight)
         p, r = X.shape[1], 1 if y.ndim == 1 else y.shape[1]
@@ -58,7 +61,8 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         )
         streams = fitting and should_stream(X, r)
         if not streams and is_lazy(X):
-            require_loadable("X", X, "it is not tall enough to reduce", "pass X.compute()")
+            reason = "it is too wide, or not tall enough, to reduce" if fitting else FOR_PROOF
+            require_loadable("X", X, reason, "pass X.compute()")
             X = X.compute()
         return (reduce_rows if streams else Problem)(
             *(X, y, blocks, self.penalty, self.weights),
@@ -80,10 +84,13 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         X = self._checked_X(X, reset=fitting, ensure_all_finite=False)
         if is_lazy(y) or is_mapped(y):
             return X, as_sized(y), *names
-        y = check_array(as_dense(y), ensure_2d=False, ensure_all_finite=False, input_name="y")
+        y = as_real_array("y", y) if np.ma.isMaskedArray(y) else as_dense(y)
+        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
         return X, y, *names
 
     def _checked_X(self, X: Any, *, reset: bool, ensure_all_finite: bool) -> Any:
+        if np.ma.isMaskedArray(X):
+            X = as_real_array("X", X)  # scikit-learn would drop the mask
         if not (is_lazy(X) or is_mapped(X)):
             formats = ["csr", "csc", "coo"]
             return validate_data(
@@ -136,7 +143,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             X, y, sample_weight = self._data
             if is_lazy(X) or is_mapped(X):
                 remedy = "call certify(numpy.asarray(X), y)"
-                require_loadable("X", as_sized(X), "a proof needs its own numbers", remedy)
+                require_loadable("X", as_sized(X), FOR_PROOF, remedy)
         problem = self._problem(X, y, sample_weight, fitting=False)
         objective, gap, null = np.sum(problem.assess(self._penalised, self._lam), axis=0)
         if not (

@@ -23,7 +23,7 @@ def as_axis(name: str, groups: Any, length: int, names: Sequence[str] | None) ->
         groups = _in_column_order(name, groups, names)
     if isinstance(groups, str | set) or not hasattr(groups, "__len__") or len(groups) != length:
         raise InputError(
-            f"{name} is {groups!r:.60}: pass one block size, or a label for each of {length} columns"
+            f"{name} is {groups!r:.60}: pass a block size, or a label for each of {length} columns"
         )
     try:
         return Partition.from_labels(groups).row_axis

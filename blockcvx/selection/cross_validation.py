@@ -61,7 +61,7 @@ def cross_validate(
     """
     settings, refit = Settings.checked(problem, solver, tol, max_iter), _as_flag("refit", refit)
     require_choice("rule", rule, RULES)
-    if n_jobs not in (None, -1):
+    if n_jobs is not None and not (isinstance(n_jobs, int) and n_jobs < 0):
         as_count("n_jobs", n_jobs)
     support = None if support is None else problem.as_support(support)
     is_open_ended = lams is None and min_ratio is None and problem.lambda_max > 0

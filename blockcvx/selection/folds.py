@@ -85,7 +85,7 @@ def _from_rows(problem: Problem, split: Split) -> Fold:
     )
     X, Y, design = problem.X[split.test], problem.Y[split.test], training.design
     x_offset = design.x_mean if problem.fit_intercept else None
-    if problem.fit_intercept:
+    if design.y_mean is not None:
         Y = Y - design.y_mean
     if not is_sparse(X):
         X, x_offset = np.subtract(X, 0 if x_offset is None else x_offset, order="F"), None

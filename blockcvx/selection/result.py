@@ -7,6 +7,7 @@ import numpy as np
 from ..validation import Floats, Mask
 
 RULES = ("min", "1se")
+EXACT_FIT = 1e-24  # squared errors this far below the worst are rounding, and so tie
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,7 +59,8 @@ class CrossValidation:
         return self.lam_1se if self.rule == "1se" else self.lam_min
 
     def _largest_within(self, allowance: float) -> float:
-        return float(self.lams[self.mean <= self.mean.min() + allowance].max())
+        mean = self.mean
+        return float(self.lams[mean <= mean.min() + allowance + EXACT_FIT * mean.max()].max())
 
     def __repr__(self) -> str:
         best, missed = self.mean.argmin(), int((~self.converged).sum())

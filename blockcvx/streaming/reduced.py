@@ -49,7 +49,7 @@ class ReducedProblem(Problem):
         vars(self).update(design=design, rows=rows)
 
     @property
-    def sample_weight(self) -> NoReturn:  # type: ignore[override]
+    def sample_weight(self) -> NoReturn:
         """Whatever works on the samples must read their weights, and so is refused here."""
         raise InputError(
             "this problem was reduced chunk by chunk, with rounding, so nothing about the original "

@@ -64,6 +64,6 @@ def _fewest_rows(matrix: Floats) -> Floats:
     gram[faint, faint] = 1  # a constant column is no reason to pay for QR
     triangle = None if matrix[:, faint].any() else safe_cholesky(gram, LEAST_RCOND)
     if triangle is None:
-        return np.linalg.qr(matrix, mode="r")
+        return np.asarray(np.linalg.qr(matrix, mode="r"))
     triangle[faint, faint] = 0
     return triangle
