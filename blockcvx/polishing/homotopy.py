@@ -18,6 +18,7 @@ from .pattern import Pattern, at
 
 ROUNDING = 16 * np.finfo(float).eps  # of a residual, relative to the terms that make it up
 SIMULTANEOUS = 1e-12  # breakpoints this close, relatively, are one
+ORDERLY_CHANGES = 20  # at one breakpoint, before they are chosen at random
 STEP_WORK = 1e6  # what a step costs beside its factorisations, in operations
 
 
@@ -31,6 +32,7 @@ class Piece(NamedTuple):
     residual: Floats
     correlation: Floats
     error: Floats
+    blur: float = 0.0  # the error of `low`, where a block enters there
 
     @property
     def middle(self) -> float:
@@ -58,7 +60,6 @@ class Homotopy:
     def pieces(self, spend: Callable[[float], None]) -> Iterator[Piece]:
         """Abutting pieces. The last has low > 0 only if the path could not be followed."""
         high, stalled = np.inf, 0
-        # Changing a random one of several failing conditions cannot cycle for ever.
         chooser = np.random.default_rng(0)
         while high > 0 and stalled < 200 + 20 * self.pattern.signs.size:
             spend(STEP_WORK + 8.0 * self.pattern.X.size * self.pattern.Y.shape[1])
@@ -68,13 +69,15 @@ class Homotopy:
                 return
             if not np.isfinite(piece.error).all():
                 return
-            low, changes = self._first_changes(piece)
+            low, blur, changes = self._first_changes(piece)
             stalled += 1
             if low < high * (1 - SIMULTANEOUS):
-                yield self._checked(piece._replace(low=low))
+                yield self._checked(piece._replace(low=low, blur=blur))
                 high, stalled = low, 0
             if changes:
-                changes[chooser.integers(len(changes)) if len(changes) > 1 else 0]()
+                # The last is an entry's, if any: that keeps copies of a block out. A fixed rule
+                # can cycle, and a random one cannot for ever.
+                changes[-1 if stalled < ORDERLY_CHANGES else chooser.integers(len(changes))]()
 
     def _on_pattern(self, high: float) -> Piece:
         pattern = self.pattern
@@ -95,15 +98,15 @@ class Homotopy:
         below = np.where(signs, 0.0, (levels + piece.theta) * lengths)
         return piece.levels * self._gains, above, below
 
-    def _first_changes(self, piece: Piece) -> tuple[float, list[Callable[[], None]]]:
-        """The τ at which the piece ends, and the changes of pattern that are due there."""
+    def _first_changes(self, piece: Piece) -> tuple[float, float, list[Callable[[], None]]]:
+        """The τ at which the piece ends, its error, and the changes of pattern that are due there."""
         pattern, noise = self.pattern, piece.error[0]
         leaving, above, below = (_roots(s, noise, piece.high) for s in self._slacks(piece))
         low = max(leaving.max(), above.max(), below.max())
-        entering, signs = self._entering(piece, low)
+        entering, signs, blur = self._entering(piece, low)
         low = float(max(low, entering.max()))
         if not low:
-            return low, []
+            return low, 0.0, []
         due = low * (1 - SIMULTANEOUS)
         changes: list[Callable[[], None]] = [
             partial(pattern.set_block, b, None if pattern.active[b] else signs[self.axis.block(b)])
@@ -114,15 +117,15 @@ class Homotopy:
                 partial(pattern.set_entry, a, c, 0.0 if pattern.signs[a, c] else sign)
                 for a, c in np.argwhere(roots >= due).tolist()
             ]
-        return low, changes
+        return low, blur, changes
 
-    def _entering(self, piece: Piece, tau: float) -> tuple[Floats, Floats]:
-        """Where zero blocks reach their bound above τ, and their signs there.
+    def _entering(self, piece: Piece, tau: float) -> tuple[Floats, Floats, float]:
+        """Where zero blocks reach their bound above τ, their signs there, and the first's error.
 
-        Newton's method climbs a convex piecewise-linear function to its root in finitely many steps.
+        Newton's method finds the root of a convex piecewise-linear function in a few steps.
         """
         pattern = self.pattern
-        best = np.zeros(len(self.axis)), pattern.signs
+        best = np.zeros(len(self.axis)), pattern.signs, 0.0
         while not pattern.active.all():
             signs, line = tangents(self.axis, piece.correlation, tau)
             line[1] -= pattern.weights
@@ -130,7 +133,10 @@ class Homotopy:
             roots = _roots(-line, piece.error[0] * self._gains, piece.high)
             if roots.max() <= best[0].max():
                 break
-            best = roots, signs
+            first = roots.argmax()
+            noise = at(piece.error, roots[first]) * self._gains[first]
+            is_first = roots[first] >= tau and line[1, first] < 0
+            best = roots, signs, float(noise / -line[1, first]) if is_first else 0.0
             if not tau < roots.max() < np.inf:
                 break
             tau = roots.max()

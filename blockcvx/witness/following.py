@@ -60,7 +60,7 @@ class _Walk:
 
     def _along(self, responses: slice) -> dict[int, Intervals]:
         """Follow one strand; the result is where each block of the support can be zero on it."""
-        survey, reached = self.survey, math.inf
+        survey, reached, blur_above = self.survey, math.inf, 0.0
         zero: dict[int, Intervals] = defaultdict(list)
         for piece in self._pieces(responses):
             reached, high = piece.low / self.n, piece.high / self.n
@@ -69,13 +69,12 @@ class _Walk:
             if not covers(survey.failing, reached, high):
                 try:
                     for block, (start, stop) in self.vanishing.on(piece, responses):
-                        ends = (
-                            start / self.n * (1 - SIMULTANEOUS),
-                            stop / self.n * (1 + SIMULTANEOUS),
-                        )
-                        zero[block].append(ends)
+                        start = max(start * (1 - SIMULTANEOUS) - piece.blur, 0.0)
+                        stop = stop * (1 + SIMULTANEOUS) + blur_above
+                        zero[block].append((start / self.n, stop / self.n))
                 except UnsettledError:
                     survey.maybe_vanishing.append((reached, high))
+            blur_above = piece.blur
             if len(self.strands.responses) == 1:
                 misfit = np.linalg.norm(at(piece.residual, piece.low)) + at(piece.error, piece.low)
                 if (limit := self.small.failing_up_to(reached, misfit)) > survey.floor:

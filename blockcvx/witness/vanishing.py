@@ -38,19 +38,31 @@ class Vanishing:
         self._strands, self._spend, small = strands, spend, strands.restriction
         self._owner = np.searchsorted(small.blocks, strands.inside.blocks)
         self._gains = strands.inside.axis.sums(small.lengths)
-        self._probes = [self._probe(block) for block in small.column.unpenalised]
+        self._probes = list(self._unpenalised_probes())
         self.n_blocks = len(small.blocks) + len(self._probes)
 
-    def _probe(self, block: int) -> tuple[Floats, Floats]:
-        """(A, B) such that this unpenalised block can be zero exactly if AΘ = B."""
+    def _unpenalised_probes(self) -> Iterator[tuple[Floats, Floats]]:
+        """For each unpenalised block, (A, B) such that it can be zero exactly if AΘ = B."""
         small = self._strands.restriction
-        column, lengths = small.column, small.all_lengths
-        others = column.axis.members(column.unpenalised[column.unpenalised != block])
-        rows, columns = column.axis.block(block), column.design.dense_columns
-        self._spend(6.0 * len(column.Y) * len(others) ** 2)
-        rest = span_of(columns(others), lengths[others])
-        own = span_of(remove_span(rest, remove_span(rest, columns(rows))), lengths[rows])
-        return own.T @ columns(small.rows), own.T @ column.Y
+        column, blocks = small.column, small.column.unpenalised
+        if not len(blocks):
+            return
+        rows, owner = column.axis.members(blocks), column.axis.select(blocks).owner
+        columns, lengths = column.design.dense_columns(rows), small.all_lengths[rows]
+        self._spend(6.0 * columns.size * len(rows))
+        basis = span_of(columns, lengths)
+        unit = basis.T @ columns / np.where(lengths, lengths, 1)
+        A, B = basis.T @ column.design.dense_columns(small.rows), basis.T @ column.Y
+        inverse = np.linalg.inv(unit) if len(unit) == len(rows) else None
+        for block in range(len(blocks)):
+            # The directions that the other unpenalised blocks cannot reach.
+            if inverse is not None:
+                own = np.linalg.qr(inverse[owner == block].T)[0]
+            else:
+                self._spend(10.0 * unit.size * len(unit))
+                rest = span_of(unit[:, owner != block], np.ones((owner != block).sum()))
+                own = np.linalg.qr(rest, mode="complete")[0][:, rest.shape[1] :]
+            yield own.T @ A, own.T @ B
 
     def on(self, piece: Piece, responses: slice) -> Iterator[tuple[int, Interval]]:
         """Blocks, each with a closed range of τ in which it is zero on these responses."""

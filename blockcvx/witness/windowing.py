@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from ..certificate import Certificate, Verdict
-from ..errors import InputError
+from ..errors import InputError, SizeLimitError
 from ..penalties import L1, LInf
 from ..problem import Problem
 from ..progress import Progress
@@ -62,7 +62,7 @@ def window_beside(certificate: Certificate, limited: bool = True) -> Window | No
     near = certificate.lam if certificate.verdict is Verdict.SUCCESS else 0.0
     try:
         return _complete(Survey(problem, certificate.support, budget, near))
-    except OverBudgetError:
+    except (OverBudgetError, SizeLimitError):
         return None
 
 
