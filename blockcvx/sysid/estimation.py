@@ -69,7 +69,7 @@ def identify(
         rows, lams[i], solved = _fit(regression, lam, gamma)
         coefficients[regression.states] = rows
         support[i] = layout.axis.nonzero(rows.T)
-        undetermined[i] = (regression.widths == 0) & ~regression.own
+        undetermined[i] = regression.undetermined(support[i])
         converged &= solved
     offset = samples.mean[-n:] - coefficients @ samples.mean[:-n]
     residual = data.after - data.before @ coefficients.T - offset

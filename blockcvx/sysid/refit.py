@@ -58,8 +58,8 @@ class Refit:
             residual,
         )
 
-    def dropping(self, place: int) -> "Refit":
-        return self.empty(self.regression).adding(np.delete(self.blocks, place))
+    def restricted_to(self, blocks: Indices) -> "Refit":
+        return self.empty(self.regression).adding(blocks)
 
     @cached_property
     def _spread(self) -> Floats:

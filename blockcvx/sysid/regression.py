@@ -117,6 +117,14 @@ class Regression:
     def _label(self) -> tuple[str]:
         return (self.axis.names(None)[self.axis.owner[self.states[0]]],)
 
+    def undetermined(self, blocks: Mask) -> Mask:
+        """The other blocks whose columns all follow from the own blocks and `blocks`."""
+        chosen = blocks[self.axis.owner] & self.live
+        rest = remove_span(np.linalg.qr(self.X[:, chosen])[0], self.X)
+        resolution = np.maximum(self.x_resolution, self.x_resolution[chosen].max(initial=0))
+        independent = _root_mean_square(rest) > resolution
+        return ~(self.axis.nonzero(independent[:, None]) | blocks | self.own)
+
     def refitted(self, blocks: Mask) -> Floats:
         """The subsystem's rows of [A B], by least squares on its own blocks and on `blocks`."""
         chosen = np.flatnonzero(blocks[self.axis.owner] & self.live)

@@ -27,7 +27,7 @@ class Identification:
             diagonal holds the own blocks, which are fitted and never tested.
         input_graph: `input_graph[i, k]` says that the k-th group of inputs drives subsystem i.
         undetermined: `undetermined[i, j]` says that the data cannot show whether j drives i, as
-            j's states are constant or follow from i's own states and inputs.
+            j's states are constant or follow exactly from the blocks that i's fit has.
         noise: the root mean square of each state's residual.
         lams: each subsystem's λ: the one given, or the one on its path whose support is nearest
             to the graph.
@@ -116,7 +116,7 @@ class Identification:
         if len(hidden := np.flatnonzero(self.undetermined.any(axis=0))):
             names = (plain(self.names[j] if self.names else j) for j in hidden)
             lines.append(
-                f"Undetermined: {count(int(self.undetermined.sum()), 'edge')} from subsystems that "
-                f"never move on their own: {listing(names, len(hidden))}"
+                f"Undetermined: {count(int(self.undetermined.sum()), 'possible edge')} from "
+                f"subsystems that are constant or follow from others: {listing(names, len(hidden))}"
             )
         return "\n".join(lines)

@@ -12,7 +12,10 @@ from .regression import Regression
 # λ/λ_max. At λ_max itself a block is tied, so the path starts above it.
 RATIOS = np.geomspace(1.2, 0.01, 12)
 PATH_TOL = 1e-4  # the path only puts the blocks in order
-TRIALS = 3  # additions tried before the search stops
+TRIALS = 3  # single additions tried before the search stops
+WIDEST = 150  # columns, beyond which no more blocks are added on trial
+
+Supports = dict[float, set[int]]
 
 
 class Criterion:
@@ -49,14 +52,14 @@ def select(regression: Regression, gamma: float) -> tuple[Mask, float]:
     criterion = Criterion(regression, gamma)
     best, supports = _best_on_path(regression, criterion)
     best = _pruned(best, criterion)
-    while (better := _exchanged(best, criterion)) is not None:
+    while better := _exchanged(best, criterion) or _widened(best, criterion):
         best = better
     chosen = np.zeros(len(regression.axis), dtype=bool)
     chosen[best.blocks] = True
     return chosen, min(supports, key=lambda lam: len(supports[lam] ^ set(best.blocks)))
 
 
-def _best_on_path(regression: Regression, criterion: Criterion) -> tuple[Refit, dict[float, set]]:
+def _best_on_path(regression: Regression, criterion: Criterion) -> tuple[Refit, Supports]:
     """Refit on all blocks that have entered so far, after each λ that brings in more."""
     problem = regression.reduced_problem()
     lams = ((problem.lambda_max or 1.0) * RATIOS).tolist()
@@ -83,7 +86,7 @@ def _pruned(refit: Refit, criterion: Criterion) -> Refit:
         changes = criterion.samples * refit.losses() + prices
         if changes.min() >= criterion.price(blocks):
             break
-        refit = refit.dropping(int(changes.argmin()))
+        refit = refit.restricted_to(np.delete(blocks, changes.argmin()))
     return refit
 
 
@@ -93,14 +96,42 @@ def _exchanged(refit: Refit, criterion: Criterion) -> Refit | None:
     This finds a weak edge that the shrinkage of strong ones hid from the path, and replaces a
     block that stood in for a similar one.
     """
-    merits = criterion.samples * refit.gains() - criterion.costs
-    merits[refit.blocks] = merits[refit.regression.widths == 0] = -np.inf
-    for block in np.argsort(-merits, kind="stable")[:TRIALS]:
-        if merits[block] > -np.inf:
-            trial = _pruned(refit.adding(np.array([block])), criterion)
-            if (
-                set(trial.blocks) != set(refit.blocks)
-                and criterion(trial) < criterion(refit) - 1e-6
-            ):
-                return trial
+    for block in _ranked(refit, criterion)[:TRIALS]:
+        trial = _pruned(refit.adding(np.array([block])), criterion)
+        if _is_better(trial, refit, criterion):
+            return trial
     return None
+
+
+def _widened(refit: Refit, criterion: Criterion) -> Refit | None:
+    """A better refit, from adding ever more blocks at once and keeping those that matter.
+
+    At a hub no edge stands out until most of the others are in the fit.
+    """
+    wide, batch = refit, 6
+    while len(wide.triangle) < WIDEST:
+        entering = _ranked(wide, criterion)[:batch]
+        room = (0.75 - criterion.fill(wide.blocks)) * criterion.samples
+        entering = entering[refit.regression.widths[entering].cumsum() <= room]
+        if not len(entering):
+            break
+        wide, batch = wide.adding(entering), 2 * batch
+        evidence = criterion.samples * (1 - criterion.fill(wide.blocks)) * wide.losses()
+        kept = wide.blocks[evidence > criterion.costs[wide.blocks] / 2]
+        trials = [] if np.isin(kept, refit.blocks).all() else [wide.restricted_to(kept)]
+        for trial in (*trials, wide):
+            if _is_better(trial, refit, criterion):
+                return _pruned(trial, criterion)
+    return None
+
+
+def _ranked(refit: Refit, criterion: Criterion) -> Indices:
+    """The blocks that could be added, the most promising first."""
+    others = np.setdiff1d(np.flatnonzero(refit.regression.widths), refit.blocks)
+    merits = criterion.samples * refit.gains() - criterion.costs
+    return others[np.argsort(-merits[others], kind="stable")]
+
+
+def _is_better(trial: Refit, refit: Refit, criterion: Criterion) -> bool:
+    # The margin keeps rounding from swapping two equal blocks for ever.
+    return set(trial.blocks) != set(refit.blocks) and criterion(trial) < criterion(refit) - 1e-3

@@ -1,0 +1,157 @@
+"""`blockcvx identify`."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ...errors import InputError
+from ..options import SPEC, Reading
+from ..output import AsJson, Exit, attributes, check_destination, finish, note
+from ..penalty_choice import PenaltyChoice
+
+if TYPE_CHECKING:
+    from ...sysid import Identification
+    from ...sysid.files import Recording
+
+FIELDS = (
+    *("names", "state_names", "input_names", "input_group_names", "n_samples", "n_runs", "edges"),
+    *("graph", "input_graph", "undetermined", "A", "B", "offset", "noise", "lams", "refitted"),
+    "converged",
+)
+
+
+class BlankRows(StrEnum):
+    BREAK = "break"
+    IGNORE = "ignore"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trajectories:
+    files: Annotated[
+        list[str], Argument(metavar="STATES...", help="Trajectories, a row per time step.")
+    ]
+    inputs: Annotated[
+        list[str] | None, Option(metavar="FILE", help="The inputs, once for each STATES.")
+    ] = None
+    input: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A column of STATES that is an input.")
+    ] = None
+    run: Annotated[str | None, Option(metavar="COLUMN", help="Names each row's run.")] = None
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Gives each row's time.")] = None
+    blank_rows: Annotated[BlankRows | None, Option(help="Whether an empty row ends a run.")] = None
+    reading: Reading
+
+    def read(self) -> "Recording":
+        from ...progress import Progress
+        from ...sysid.files import Reader
+
+        reader = Reader(
+            options=self.reading.options(),
+            run=self.run,
+            time=self.time,
+            input_columns=self.input or (),
+            blank_rows=self.blank_rows,
+            drop_missing=self.reading.drop_missing,
+        )
+        with Progress("Reading"):
+            recording = reader.read(self.files, self.inputs or ())
+        note(recording)
+        return recording
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destinations:
+    out_a: Annotated[Path | None, Option(metavar="FILE", help="Write A here.")] = None
+    out_b: Annotated[Path | None, Option(metavar="FILE", help="Write B here.")] = None
+    out_graph: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the graph here: columns drive rows.")
+    ] = None
+
+    def check(self, *inputs: object) -> None:
+        files = [file for file in (self.out_a, self.out_b, self.out_graph) if file is not None]
+        if len({file.resolve() for file in files}) < len(files):
+            raise InputError("two of --out-a, --out-b and --out-graph are one file: name two")
+        for file in files:
+            check_destination(file, *inputs)
+
+    def write(self, result: "Identification") -> None:
+        from ...io import write_table
+
+        for file, *table in (
+            (self.out_a, result.A, result.state_names, result.state_names),
+            (self.out_b, result.B, result.state_names, result.input_names),
+            (self.out_graph, result.graph, result.names, result.names),
+        ):
+            if file is not None:
+                write_table(file, *table)
+
+
+def command(
+    data: Trajectories,
+    choice: PenaltyChoice,
+    destinations: Destinations,
+    state_sizes: Annotated[
+        str | None, Option(metavar="SPEC", help=f"The subsystems: {SPEC}.")
+    ] = None,
+    input_sizes: Annotated[
+        str | None, Option(metavar="SPEC", help="Groups of inputs, likewise; a size may be 0.")
+    ] = None,
+    lam: Annotated[
+        float | None, Option(help="Give the penalised fit at this λ, from 0 to 1.")
+    ] = None,
+    gamma: Annotated[float, Option(help="The extended BIC's γ; less gives more edges.")] = 1.0,
+    witness: Annotated[
+        bool, Option("--witness", help="Certify each subsystem's penalised fit.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Estimate A, B and the graph of x⁺ = Ax + Bu + w from trajectories."""
+    from ...sysid import identify
+
+    destinations.check(*data.files, *(data.inputs or ()), state_sizes, input_sizes)
+    penalty, recording = choice.build(), data.read()
+    if recording.inputs is None and (input_sizes or destinations.out_b):
+        raise InputError("there are no inputs: give --inputs FILE or --input COLUMN")
+    groups = _groups("state", state_sizes, recording.states, recording.state_names)
+    groups |= _groups("input", input_sizes, recording.inputs, recording.input_names)
+    result = identify(
+        recording.states, recording.inputs, lam=lam, penalty=penalty, gamma=gamma, **groups
+    )
+    destinations.write(result)
+    verdicts = _verdicts(result) if witness else None
+    status = Exit.SUCCESS
+    if verdicts and "failure" in verdicts:
+        status = Exit.FAILURE
+    elif not result.converged or "undecided" in (verdicts or ()):
+        status = Exit.UNDECIDED
+    if as_json:
+        finish(attributes(result, FIELDS) | {"verdicts": verdicts}, status)
+    if verdicts is None:
+        finish(result, status)
+    tally = ", ".join(f"{verdicts.count(kind)} {kind}" for kind in dict.fromkeys(verdicts))
+    finish(f"{result}\nWitness by subsystem, for the penalised fit only: {tally}", status)
+
+
+def _groups(kind: str, spec: str | None, runs: Any, names: Any) -> dict[str, Any]:
+    """A SPEC as an argument of `identify`. Unlike the sizes of blocks, these may be 0."""
+    from ...io import parse_blocks
+
+    if spec is None:
+        return {}
+    if re.fullmatch(r"[\[(]?\s*\d{1,9}([\s,;]+\d{1,9})+[\s,]*[\])]?", spec):
+        return {f"{kind}_sizes": list(map(int, re.findall(r"\d+", spec)))}
+    labels = parse_blocks(spec, runs[0].shape[1], names)
+    if isinstance(labels[0], str):
+        return {f"{kind}_groups": labels}
+    return {f"{kind}_sizes": labels.count(0)}
+
+
+def _verdicts(result: "Identification") -> list[str]:
+    from ...progress import track
+
+    count = len(result.graph)
+    return [result.certify(i).verdict.value for i in track(range(count), "Certifying", count)]

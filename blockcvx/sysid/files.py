@@ -1,0 +1,242 @@
+"""Trajectories from files: a file for each run, or a table with a column that names the run."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..io import ReadOptions, Table, read_table
+from ..io.names import find_columns, is_index_title, match_names
+from ..io.table import AmbiguousError, count
+from ..validation import Floats, Indices, as_dense
+from .transitions import Names
+
+_RUN_TITLE = re.compile(r"(run|traj|trajectory|trial|episode|experiment)([ _.]?(id|no))?", re.I)
+# Not T, which is as often a temperature.
+_TIME_TITLE = re.compile(r"t|k|(?i:(time|step|time[ _]?step|timestamp)( ?[(\[].*[)\]]|_\w{1,3})?)")
+UNEVEN = 0.25  # a step of time further than this from the usual one is a break
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Runs in the form that `identify` takes. It prints what was read."""
+
+    states: list[Any]
+    inputs: list[Any] | None
+    state_names: Names
+    input_names: Names
+    notes: list[str]
+
+    def __str__(self) -> str:
+        return "\n".join(self.notes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reader:
+    """How to find the runs in files.
+
+    Attributes:
+        run, time: columns by name or position from 1. By default they are found by their titles.
+        input_columns: the columns that are inputs.
+        blank_rows: "break" if an empty row ends a run, "ignore" if it means nothing.
+        drop_missing: end a run at a row with a missing value, instead of raising.
+    """
+
+    options: ReadOptions
+    run: str | None = None
+    time: str | None = None
+    input_columns: Sequence[str] = ()
+    blank_rows: str | None = None
+    drop_missing: bool = False
+
+    def read(self, files: Sequence[str], input_files: Sequence[str] = ()) -> Recording:
+        import pandas as pd
+
+        if input_files and (self.input_columns or len(input_files) != len(files)):
+            raise InputError(
+                f"{count(len(files), 'file')} of states and {len(input_files)} of inputs: give "
+                "--inputs once for each file of states, or else name the columns with --input"
+            )
+        states, inputs, notes = [], [], []
+        names: list[tuple[Names, Names]] = []
+        for k, file in enumerate(files):
+            x, runs = self._read_runs(file)
+            if input_files:
+                u, input_runs = self._read_runs(input_files[k], like=x)
+                input_runs = _paired(x, runs, u, input_runs)
+            else:
+                (x, u), input_runs = self._split_columns(x), runs
+            notes += [f"States from {x}"] + [f"Inputs from {u}"] * bool(u.values.shape[1])
+            names.append((x.columns, u.columns))
+            for label, rows in runs.items():
+                for part in self._complete_parts(x, rows, u, input_runs[label]):
+                    states.append(pd.DataFrame(part[0], columns=x.columns))
+                    inputs.append(pd.DataFrame(part[1], columns=u.columns))
+        if not states:
+            raise InputError("no run has two complete rows in succession: check the run column")
+        return Recording(states, inputs if inputs[0].shape[1] else None, *names[0], notes)
+
+    def _read_runs(self, file: str, like: Table | None = None) -> tuple[Table, dict[Any, Indices]]:
+        """The table without its run and time columns, and the rows of each unbroken run."""
+        options = self.options if like is None else replace(self.options, drop_columns=())
+        table, labels = self._read_labelled(file, options)
+        table, times = _take_column(table, self.time, _TIME_TITLE, "time")
+        if labels is None and times is None and table.rows is not None:
+            times = _as_numbers(table.rows)
+        by_label: dict[Any, list[int]] = {}
+        for row in range(len(table.values)):
+            by_label.setdefault(None if labels is None else labels[row], []).append(row)
+        gaps = self._gaps(table, ordered=labels is not None or times is not None)
+        runs = {}
+        for label, listed in by_label.items():
+            rows = np.array(listed)
+            if times is not None and labels is not None:
+                rows = rows[times[rows].argsort(kind="stable")]
+            breaks = np.isin(rows[1:], gaps)
+            if times is not None:
+                breaks |= _breaks_in_time(table, rows, times)
+            for k, part in enumerate(np.split(rows, breaks.nonzero()[0] + 1)):
+                runs[label, k] = part
+        return table.noting(count(len(runs), "run")), runs
+
+    def _read_labelled(self, file: str, options: ReadOptions) -> tuple[Table, Any]:
+        try:
+            table = read_table(file, options)
+        except InputError as error:
+            # The reader takes labels that repeat for a fault, unless it is told what they are.
+            if options.row_names is None and (found := self._read_repeating(file, options)):
+                return found
+            raise error
+        return self._labelled(table)
+
+    def _read_repeating(self, file: str, options: ReadOptions) -> tuple[Table, Any] | None:
+        for row_names in (False, True):
+            try:
+                table, labels = self._labelled(
+                    read_table(file, replace(options, row_names=row_names))
+                )
+            except InputError:
+                continue
+            if labels is not None:
+                kept = [j for j, name in enumerate(table.columns or ()) if not is_index_title(name)]
+                if table.columns and len(kept) < len(table.columns):
+                    table = table.take_columns(kept).noting("a column of row numbers is not data")
+                return table, labels
+        return None
+
+    def _labelled(self, table: Table) -> tuple[Table, Any]:
+        table = replace(table, values=np.array(as_dense(table.values), dtype=float))
+        for note in table.notes:
+            title = note.removeprefix("row names from column ")[1:-1]
+            if title == self.run or (self.run is None and _RUN_TITLE.fullmatch(title)):
+                return table.noting(f"column {title!r} gives the run"), table.rows
+        return _take_column(table, self.run, _RUN_TITLE, "run")
+
+    def _gaps(self, table: Table, ordered: bool) -> tuple[int, ...]:
+        gaps = tuple(gap for gap in table.gaps if 0 < gap < len(table.values))
+        if gaps and self.blank_rows is None and not ordered:
+            raise AmbiguousError(
+                f"{table.source}: the empty row after data row {gaps[0]} may end a run: give "
+                "--blank-rows break, or --blank-rows ignore"
+            )
+        return gaps if self.blank_rows == "break" else ()
+
+    def _split_columns(self, table: Table) -> tuple[Table, Table]:
+        width = table.values.shape[1]
+        chosen = find_columns(table.columns, width, self.input_columns)
+        if len(set(chosen)) < len(chosen) or len(chosen) == width:
+            raise InputError(f"{table.source}: name each input once, and leave some states")
+        inputs = replace(table.take_columns(chosen), notes=("input columns",))
+        return table.take_columns(np.delete(np.arange(width), chosen)), inputs
+
+    def _complete_parts(
+        self, x: Table, rows: Indices, u: Table, input_rows: Indices
+    ) -> list[tuple[Floats, Floats]]:
+        """The stretches of a run that have no missing value."""
+        if len(rows) - len(input_rows) not in (0, 1):
+            raise InputError(
+                f"{u.source} has {len(input_rows)} rows for a run of {len(rows)} in {x.source}: "
+                "give as many, or one fewer"
+            )
+        input_rows = input_rows[: len(rows) - 1]
+        states, inputs = x.values[rows], u.values[input_rows]
+        for table, taken, values in ((x, rows, states), (u, input_rows, inputs)):
+            bad = np.isinf(values) if self.drop_missing else ~np.isfinite(values)
+            for i, j in np.argwhere(bad)[:1]:
+                raise InputError(
+                    f"{table.locate(taken[i], j)} has no finite value: fill it in, or end the run "
+                    "at each missing value with drop_missing=True"
+                )
+        known = np.isfinite(states).all(axis=1)
+        usable = known[:-1] & known[1:] & np.isfinite(inputs).all(axis=1)
+        bounds = [-1, *np.flatnonzero(~usable), len(usable)]
+        return [
+            (states[start + 1 : stop + 1], inputs[start + 1 : stop])
+            for start, stop in pairwise(bounds)
+            if stop > start + 1
+        ]
+
+
+def _take_column(
+    table: Table, key: str | None, pattern: re.Pattern[str], role: str
+) -> tuple[Table, Floats | None]:
+    """Set aside the column that `key` names, or else the one whose title fits `pattern`."""
+    width = table.values.shape[1]
+    if key is None:
+        found = [j for j, title in enumerate(table.columns or ()) if pattern.fullmatch(title)]
+    elif any(f"column {key!r}" in note for note in table.notes):
+        return table, None  # the reader has made row names of it
+    else:
+        found = find_columns(table.columns, width, [key])
+    if len(found) > 1:
+        raise AmbiguousError(f"{table.source}: several columns may give the {role}: set --{role}")
+    if not found:
+        return table, None
+    (j,) = found
+    for i in np.flatnonzero(~np.isfinite(table.values[:, j]))[:1]:
+        raise InputError(f"{table.locate(i, j)} has no value: every row needs its {role}")
+    title = table.columns[j] if table.columns else j + 1
+    rest = table.take_columns(np.delete(np.arange(width), j))
+    return rest.noting(f"column {title!r} gives the {role}"), table.values[:, j]
+
+
+def _as_numbers(names: Sequence[str]) -> Floats | None:
+    try:
+        return np.array(names, dtype=float)
+    except ValueError:
+        return None
+
+
+def _breaks_in_time(table: Table, rows: Indices, times: Floats) -> Any:
+    """Where a sample is skipped, or the clock starts again."""
+    steps = np.diff(times[rows])
+    if not len(steps):
+        return steps > 0
+    usual = np.quantile(steps, 0.5, method="higher")
+    if usual <= 0 or not steps.all():
+        time = times[rows[1 + np.argmax(steps <= 0)]]
+        raise InputError(
+            f"{table.source}: time does not advance at {time:g}: put the rows in the order of "
+            "time, and name the right columns with --run and --time"
+        )
+    return np.abs(steps - usual) > UNEVEN * usual
+
+
+def _paired(
+    x: Table, runs: dict[Any, Indices], u: Table, input_runs: dict[Any, Indices]
+) -> dict[Any, Indices]:
+    """The rows of `u` for each run of `x`."""
+    if x.rows and u.rows and len(runs) == 1 and set(u.rows) <= set(x.rows) and len(set(u.rows)) > 1:
+        what = f"the rows of {u.source} do not match those of {x.source}"
+        order = match_names(u.rows, x.rows[: len(u.rows)], what, "give a row for each step")
+        return dict.fromkeys(runs, np.array(order))
+    if runs.keys() != input_runs.keys():
+        raise InputError(
+            f"{x.source} and {u.source} hold different runs ({len(runs)} and {len(input_runs)}): "
+            "give both the same run and time columns"
+        )
+    return input_runs
