@@ -66,7 +66,7 @@ def with_group_lasso():
 def with_groupyr():
     from groupyr import SGL
 
-    members = [np.flatnonzero(GROUPS == group) for group in range(len(SIZES))]
+    members = [np.flatnonzero(group == GROUPS) for group in range(len(SIZES))]
     options = {"l1_ratio": 0, "scale_l2_by": None, "fit_intercept": False, "tol": 1e-10}
     yield "alpha=lam", GROUPED, LAM, SGL(alpha=LAM, groups=members, **options).fit(X, y).coef_
 

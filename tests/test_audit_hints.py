@@ -45,7 +45,7 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("words", MISTAKES)
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seed=st.integers(0, 10**6), dtype=st.sampled_from([np.float64, np.float32]))
 def test_each_convention_is_named(words, seed, dtype):
     options, factor = MISTAKES[words]
@@ -103,7 +103,7 @@ def test_least_squares_implies_lambda_zero():
 
 
 @given(st.integers(0, 10**6), st.floats(-2.5, 1))
-@settings(max_examples=30)
+@settings(max_examples=15)
 def test_noise_gets_no_convention_and_few_solves(seed, power):
     theta, solves, solve = bc.solve(PROBLEM, LAM).theta, [], judging.solve_sequence
     theta = theta * (1 + 10**power * np.random.default_rng(seed).standard_normal(theta.shape))

@@ -178,7 +178,7 @@ def test_forbidden_entries_pass_only_if_negligible(size, optimal):
     for problem in (forced, signed):
         report = bc.audit(problem, 0.5, [2, -size])
         assert (report.optimal, report.support_matches) == (optimal, optimal)
-        assert ("forbidden" in str(report)) is not optimal
+        assert ("set to zero" if optimal else "forbidden") in str(report)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1e300, 1e100])

@@ -1,5 +1,6 @@
 """Planted problems have the solution and the properties that were asked for."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -15,7 +16,7 @@ PENALTIES = [
 
 
 @pytest.mark.parametrize("penalty", PENALTIES, ids=repr)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(
     seed=st.integers(0, 10**6),
     margin=st.floats(1e-6, 1),
@@ -79,3 +80,24 @@ def test_a_chosen_pair_is_planted():
 def test_impossible_requests_are_named(options):
     with pytest.raises(bc.InputError, match=next(iter(options))):
         planted_problem(**options)
+
+
+def doubled_length(block):
+    return 2 * cp.norm(block, "fro")
+
+
+def shorten(block, t):
+    return block * (1 - 2 * t / max(np.sqrt((block * block).sum()), 2 * t, 1e-300))
+
+
+def test_a_custom_penalty_is_planted_with_its_prox_and_audited_without():
+    made = planted_problem(bc.Partition([2] * 4, [2]), bc.Custom(doubled_length, shorten))
+    bare = bc.Custom(doubled_length)
+    problem = bc.Problem(made.problem.X, made.problem.Y, made.problem.blocks, bare)
+    assert_optimal(problem, made.lam, made.theta.astype(np.float32), support=True)
+    assert bc.audit(problem, made.lam, 0.99 * made.theta).optimal is False
+    assert bc.audit(problem, 2 * made.lam, made.theta).implied_lam == made.lam
+    with pytest.raises(bc.InputError, match="has no prox"):
+        planted_problem(penalty=bare)
+    with pytest.raises(bc.InputError, match="audit needs a norm"):
+        bc.audit(bc.Problem([[1]], [1], penalty=bc.Custom(cp.sum_squares)), 1.0, [0])

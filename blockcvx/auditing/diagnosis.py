@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..problem import Problem
-from ..validation import Floats
+from ..validation import LARGEST_MAGNITUDE, Floats
 from .conventions import Changes, factors
 from .judging import Trial
 from .measuring import NEGLIGIBLE, Measurement
 from .screening import Suspect, suspects
+from .spectral import Spectral
 
 MAX_FAILED_AUDITS = 3  # bounds the cost of a diagnosis
-MAX_MISFIT = 0.1
+MAX_SPECTRAL_ENTRIES = 100_000  # a larger semidefinite model is not solved
+MAX_MISFIT = 2.0  # at a small λ, a Θ that passes can be far from stationary
+SMALL = 0.1  # as a share of λ
 ROUNDING = 1e-9
 
 
@@ -48,7 +51,7 @@ def diagnose(trial: Trial) -> Diagnosis:
             return Diagnosis(None, infeasible or ("The unpenalised blocks are not fitted.",))
         hint = f"Θ is zero, which is right only for λ ≥ λ_max = {problem.lambda_max:.6g}."
         return Diagnosis(None, (f"{hint} A zero answer does not show its cause.",))
-    if not np.abs(answer.sizes).max() < 1e30:
+    if np.abs(answer.theta).max() > LARGEST_MAGNITUDE:
         return Diagnosis(None, ("Θ is huge: the solver has probably diverged.",))
     found = _as_least_squares(trial) or _by_convention(trial)
     if found.is_explained:
@@ -95,7 +98,7 @@ def _as_least_squares(trial: Trial) -> Diagnosis | None:
     """Whether nothing was shrunk, on all blocks or on those that were selected."""
     answer, given = trial.answer, trial.problem
     selected, levels = answer.sizes > NEGLIGIBLE, answer.levels
-    if not levels[selected].max() < MAX_MISFIT * trial.lam or given.penalty.constrains:
+    if not levels[selected].max() < SMALL * trial.lam or given.penalty.constrains:
         return None
     restricted = Problem(
         *(given.X, given.Y, given.blocks, given.penalty, np.where(selected, 0.0, np.inf)),
@@ -103,10 +106,7 @@ def _as_least_squares(trial: Trial) -> Diagnosis | None:
     )
     if not Trial(restricted, 0.0, answer.theta, trial.tol).passes():
         return None
-    if (
-        levels.max() < MAX_MISFIT * trial.lam
-        and Trial(given, 0.0, answer.theta, trial.tol).passes()
-    ):
+    if levels.max() < SMALL * trial.lam and Trial(given, 0.0, answer.theta, trial.tol).passes():
         return Diagnosis(0.0, ("Θ passes with no penalty at all: it is least squares.",), True)
     hint = (
         "Θ passes as least squares on its non-zero blocks: a refit, or a prox that never shrinks."
@@ -135,7 +135,7 @@ def _by_convention(trial: Trial) -> Diagnosis:
 
 def _candidates(trial: Trial, found: list[Suspect]) -> list[Candidate]:
     """Close fits before loose ones, and among each the simplest first."""
-    problem, lam, width = trial.problem, trial.lam, min(10 * np.sqrt(trial.tol), MAX_MISFIT)
+    problem, lam, width = trial.problem, trial.lam, min(10 * np.sqrt(trial.tol), SMALL)
     close = 10 * min((s.misfit for s in found if s.misfit < np.inf), default=0.0) + ROUNDING
     own, candidates = found[0].misfit, []
     for suspect in found:
@@ -147,7 +147,7 @@ def _candidates(trial: Trial, found: list[Suspect]) -> list[Candidate]:
             continue
         for factor, changes in factors(problem, suspect.treatment.standardize):
             miss = abs(factor * lam / suspect.lam - 1)
-            if miss <= max(width, suspect.misfit) and (suspect.changes or changes):
+            if miss <= max(width, min(suspect.misfit, SMALL)) and (suspect.changes or changes):
                 candidates.append(
                     Candidate(suspect, factor * lam, suspect.changes + changes, False)
                 )
@@ -156,8 +156,8 @@ def _candidates(trial: Trial, found: list[Suspect]) -> list[Candidate]:
         candidates.append(Candidate(suspect, suspect.lam, changes, True))
     # Enough changes would explain any Θ that has few entries.
     answer = trial.answer
-    entries = np.count_nonzero(answer.theta[answer.entries_of(answer.sizes > NEGLIGIBLE)])
-    candidates = [c for c in candidates if len(c.changes) <= max(entries - 1, 1)]
+    entries = int(np.count_nonzero(answer.theta[answer.entries_of(answer.sizes > NEGLIGIBLE)]))
+    candidates = [c for c in candidates if len(c.changes) <= max(entries - 2 * c.is_fitted, 1)]
     candidates.sort(key=lambda c: (c.suspect.misfit > close, c.complexity, c.suspect.misfit))
     return candidates
 
@@ -178,7 +178,10 @@ class _Retrials:
             if list(self._verdicts.values()).count(False) >= MAX_FAILED_AUDITS:
                 return False
             problem, theta = _restated(self._answer, suspect)
-            self._verdicts[key] = Trial(problem, candidate.lam, theta, self._tol).passes()
+            retrial = Trial(problem, candidate.lam, theta, self._tol)
+            entries = sum(column.model_entries for column in retrial.answer.columns)
+            is_dear = isinstance(problem.penalty, Spectral) and entries > MAX_SPECTRAL_ENTRIES
+            self._verdicts[key] = retrial.passes_on_gap if is_dear else retrial.passes()
         return self._verdicts[key]
 
 

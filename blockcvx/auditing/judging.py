@@ -30,6 +30,7 @@ class Trial:
     ) -> None:
         self.problem, self.lam, self.tol = problem, lam, tol
         self.answer = Measurement(problem, lam, theta).made_feasible()
+        self.was_made_feasible = self.answer.theta is not theta
         self.passes_on_gap = bool(self.answer.meets(tol).all())
         self._known = known
 

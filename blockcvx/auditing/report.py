@@ -192,6 +192,8 @@ class AuditReport:
                 lines.append(f"{title}: {self.problem.list_blocks(blocks)}")
         if self.negligible.any():
             lines.append(f"Negligible blocks, read as zero: {self.negligible.sum()}")
+        if self._trial.was_made_feasible:
+            lines.append("Negligible infeasible entries were set to zero first.")
         if not self.optimal and self.violations:
             lines.append("Worst KKT violations:")
             lines += [f"  block {v.name}: {v.amount:.2g} ({v.condition})" for v in self.violations]

@@ -16,7 +16,7 @@ class Spectral(Penalty):
     name = "spectral"
     rigorous = False
 
-    def value(self, stack: Floats) -> Floats:
+    def value(self, stack: Floats) -> Any:
         return np.linalg.svd(stack, compute_uv=False)[:, 0]
 
     def dual_norm(self, stack: Floats) -> Floats:

@@ -1,12 +1,12 @@
 """The optimality conditions, block by block."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..penalties import L2
 from ..penalties.base import block_dot
-from ..validation import Floats
+from ..validation import Floats, Mask
 from .measuring import NEGLIGIBLE, Measurement
 
 MOST_LISTED = 5
@@ -54,7 +54,7 @@ def worst_violations(answer: Measurement) -> tuple[Violation, ...]:
     )
 
 
-def _amounts(answer: Measurement, j: int, correlation: Floats, zero: Floats) -> Floats:
+def _amounts(answer: Measurement, j: int, correlation: Floats, zero: Mask) -> Floats:
     column = answer.columns[j]
     axis, penalty, weights = column.axis, column.penalty, column.weights
     pull, theta = correlation[:, column.responses], answer.scaled[:, column.responses]
@@ -65,8 +65,9 @@ def _amounts(answer: Measurement, j: int, correlation: Floats, zero: Floats) -> 
     excess = axis.per_block(penalty.dual_norm, pull) / thresholds - 1
     slack = np.abs(1 - axis.per_block(block_dot, pull, theta) / (thresholds * norms))
     reach = axis.per_block(L2().value, answer.column_norms[:, None]) * np.linalg.norm(column.Y)
+    amounts: list[Any] = [0.0, np.inf, axis.per_block(L2().value, pull) / reach, np.inf, excess]
     return np.select(
         [np.isinf(weights) & zero, np.isinf(weights), weights == 0, np.isinf(norms), zero],
-        [0.0, np.inf, axis.per_block(L2().value, pull) / reach, np.inf, excess],
+        amounts,
         np.maximum(np.abs(excess), slack),
     )

@@ -168,7 +168,7 @@ class _Builder:
         yield replace(self._toy("wrong_start"), arguments={"start": np.ones(self.toy.shape)})
         yield replace(self._toy("integer_x"), arguments={"X": X.astype(np.int64)})
 
-        forms = {
+        forms: dict[str, Any] = {
             "read_only": read_only,
             "fortran_order": np.asfortranarray,
             "strided": lambda array: array.repeat(2, axis=1)[:, ::2],
