@@ -1,6 +1,6 @@
 """A sparse vector autoregression of US monthly series: a block holds all lags of one series.
 
-The data is $BLOCKCVX_DATA/fredmd/series_stationary.csv: FRED-MD, from March 1960, with its published
+The data is $BLOCKCVX_DATA/fredmd/series_stationary.csv: FRED-MD, with its published
 transformations (McCracken and Ng 2016, JBES 34:574; Federal Reserve Bank of St. Louis; modified
 ODC-BY 1.0; as distributed with the R package BVAR by Kuschnig and Vashold).
 """
@@ -22,7 +22,7 @@ if "BLOCKCVX_DATA" not in os.environ:
 LAGS = 3
 TARGETS = ["INDPRO", "PAYEMS", "UNRATE", "HOUST", "CPIAUCSL", "FEDFUNDS"]
 series = pd.read_csv(Path(os.environ["BLOCKCVX_DATA"], "fredmd", "series_stationary.csv"))
-series.index = pd.period_range("1960-03", periods=len(series), freq="M")
+series.index = pd.period_range("1960-03", periods=len(series), freq="M")  # the file has no dates
 series = series.loc[:"2019"]  # the months of 2020 would outweigh all others
 early = series.loc[:"1999"]
 series = (series - early.mean()) / early.std()

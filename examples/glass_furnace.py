@@ -25,6 +25,8 @@ record = pd.read_csv(
     names=["sample", *INPUTS, *SENSORS],
     index_col="sample",
 )
+# In this record an input shows in the temperatures of its own row, so u is the next row's.
+record[INPUTS] = record[INPUTS].shift(-1)
 past, future = record.iloc[:900], record.iloc[900:]
 
 

@@ -40,7 +40,7 @@ class Reader:
     """How to find the runs in files.
 
     Attributes:
-        run, time: columns by name or position from 1. By default they are found by their titles.
+        run, time: columns by name or position from 1, or "none". By default their titles tell.
         input_columns: the columns that are inputs.
         blank_rows: "break" if an empty row ends a run, "ignore" if it means nothing.
         drop_missing: end a run at a row with a missing value, instead of raising.
@@ -85,20 +85,21 @@ class Reader:
         options = self.options if like is None else replace(self.options, drop_columns=())
         table, labels = self._read_labelled(file, options)
         table, times = _take_column(table, self.time, _TIME_TITLE, "time")
-        if labels is None and times is None and table.rows is not None:
+        if labels is None and times is None and table.rows and self.time != "none":
             times = _as_numbers(table.rows)
         by_label: dict[Any, list[int]] = {}
         for row in range(len(table.values)):
             by_label.setdefault(None if labels is None else labels[row], []).append(row)
         gaps = self._gaps(table, ordered=labels is not None or times is not None)
+        members = list(map(np.array, by_label.values()))
+        if times is not None and labels is not None:
+            members = [rows[times[rows].argsort(kind="stable")] for rows in members]
+        step = 0.0 if times is None else _usual_step(table, [times[rows] for rows in members])
         runs = {}
-        for label, listed in by_label.items():
-            rows = np.array(listed)
-            if times is not None and labels is not None:
-                rows = rows[times[rows].argsort(kind="stable")]
+        for label, rows in zip(by_label, members, strict=True):
             breaks = np.isin(rows[1:], gaps)
-            if times is not None:
-                breaks |= _breaks_in_time(table, rows, times)
+            if times is not None:  # a sample is skipped, or the clock starts again
+                breaks |= np.abs(np.diff(times[rows]) - step) > UNEVEN * step
             for k, part in enumerate(np.split(rows, breaks.nonzero()[0] + 1)):
                 runs[label, k] = part
         return table.noting(count(len(runs), "run")), runs
@@ -130,8 +131,7 @@ class Reader:
 
     def _labelled(self, table: Table) -> tuple[Table, Any]:
         table = replace(table, values=np.array(as_dense(table.values), dtype=float))
-        for note in table.notes:
-            title = note.removeprefix("row names from column ")[1:-1]
+        for title in re.findall(r"row names from column '(.*?)'", " ".join(table.notes)):
             if title == self.run or (self.run is None and _RUN_TITLE.fullmatch(title)):
                 return table.noting(f"column {title!r} gives the run"), table.rows
         return _take_column(table, self.run, _RUN_TITLE, "run")
@@ -186,6 +186,8 @@ def _take_column(
 ) -> tuple[Table, Floats | None]:
     """Set aside the column that `key` names, or else the one whose title fits `pattern`."""
     width = table.values.shape[1]
+    if key == "none":
+        return table, None
     if key is None:
         found = [j for j, title in enumerate(table.columns or ()) if pattern.fullmatch(title)]
     elif any(f"column {key!r}" in note for note in table.notes):
@@ -211,19 +213,15 @@ def _as_numbers(names: Sequence[str]) -> Floats | None:
         return None
 
 
-def _breaks_in_time(table: Table, rows: Indices, times: Floats) -> Any:
-    """Where a sample is skipped, or the clock starts again."""
-    steps = np.diff(times[rows])
-    if not len(steps):
-        return steps > 0
-    usual = np.quantile(steps, 0.5, method="higher")
-    if usual <= 0 or not steps.all():
-        time = times[rows[1 + np.argmax(steps <= 0)]]
+def _usual_step(table: Table, clocks: list[Floats]) -> float:
+    steps = np.concatenate([np.diff(clock) for clock in clocks])
+    usual = np.quantile(steps[steps > 0], 0.5, method="lower") if (steps > 0).any() else 0.0
+    if not steps.all() or 2 * (np.abs(steps - usual) <= UNEVEN * usual).sum() < len(steps):
         raise InputError(
-            f"{table.source}: time does not advance at {time:g}: put the rows in the order of "
-            "time, and name the right columns with --run and --time"
+            f"{table.source}: time does not advance in even steps: sort the rows, name the right "
+            "columns with --run and --time, or give --time none if that column is data"
         )
-    return np.abs(steps - usual) > UNEVEN * usual
+    return float(usual)
 
 
 def _paired(

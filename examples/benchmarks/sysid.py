@@ -14,7 +14,7 @@ from scipy import stats
 
 import blockcvx as bc
 
-CASES = {"short": (60, 5), "scarce": (20, 5), "long": (1, 2000), "brief": (1, 400)}
+CASES = {"short": (60, 5), "scarce": (20, 5), "long": (1, 2000)}
 
 
 def pairs(states, inputs):
@@ -71,7 +71,7 @@ METHODS = {
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--cases", nargs="+", choices=CASES, default=["short", "long"])
+parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
 parser.add_argument("--seeds", type=int, default=1)
 parser.add_argument("--first-seed", type=int, default=1000)
 parser.add_argument("--defaults-only", action="store_true", help="leave out the other methods")

@@ -40,8 +40,8 @@ class Trajectories:
     input: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column of STATES that is an input.")
     ] = None
-    run: Annotated[str | None, Option(metavar="COLUMN", help="Names each row's run.")] = None
-    time: Annotated[str | None, Option(metavar="COLUMN", help="Gives each row's time.")] = None
+    run: Annotated[str | None, Option(metavar="COLUMN", help="Each row's run, or none.")] = None
+    time: Annotated[str | None, Option(metavar="COLUMN", help="Each row's time, or none.")] = None
     blank_rows: Annotated[BlankRows | None, Option(help="Whether an empty row ends a run.")] = None
     reading: Reading
 
