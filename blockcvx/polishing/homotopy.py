@@ -17,6 +17,7 @@ from ..validation import Floats
 from .pattern import Pattern, at
 
 ROUNDING = 16 * np.finfo(float).eps  # of a residual, relative to the terms that make it up
+LIKELY = 1 / 16  # the share of that bound by which a clean crossing is likely to be off
 SIMULTANEOUS = 1e-12  # breakpoints this close, relatively, are one
 ORDERLY_CHANGES = 20  # at one breakpoint, before they are chosen at random
 STEP_WORK = 1e6  # what a step costs beside its factorisations, in operations
@@ -99,7 +100,7 @@ class Homotopy:
         return piece.levels * self._gains, above, below
 
     def _first_changes(self, piece: Piece) -> tuple[float, float, list[Callable[[], None]]]:
-        """The τ at which the piece ends, its error, and the changes of pattern that are due there."""
+        """The τ at which the piece ends, its error, and the changes that are due there."""
         pattern, noise = self.pattern, piece.error[0]
         leaving, above, below = (_roots(s, noise, piece.high) for s in self._slacks(piece))
         low = max(leaving.max(), above.max(), below.max())
@@ -136,7 +137,7 @@ class Homotopy:
             first = roots.argmax()
             noise = at(piece.error, roots[first]) * self._gains[first]
             is_first = roots[first] >= tau and line[1, first] < 0
-            best = roots, signs, float(noise / -line[1, first]) if is_first else 0.0
+            best = roots, signs, float(LIKELY * noise / -line[1, first]) if is_first else 0.0
             if not tau < roots.max() < np.inf:
                 break
             tau = roots.max()

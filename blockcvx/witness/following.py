@@ -117,7 +117,7 @@ def _is_exact_tie(survey: Survey, block: tuple[int, int], low: float, high: floa
     """A norm that is exactly 1 at an arbitrary point of a flat stretch is 1 all along it."""
     if high < END_WIDTH * survey.problem.lambda_max:
         return False
-    found = survey.certify(max(low, high / 2) * 0.4137 + high * 0.5863)
+    found = survey.certify(high - (high - low) / math.pi)
     copied = any(block in group for group in found.duplicates)
     return bool(found.violating[block] and (found.upper[block] == 1 or copied))
 

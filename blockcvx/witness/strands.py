@@ -7,11 +7,13 @@ import numpy as np
 
 from ..partition import Axis
 from ..penalties import L1
-from ..polishing.homotopy import ROUNDING, Homotopy, Piece, block_sums, tangents
+from ..polishing.homotopy import LIKELY, ROUNDING, Homotopy, Piece, block_sums, tangents
 from ..polishing.pattern import Pattern, at
 from ..validation import Floats, Indices, is_sparse
 from .intervals import Interval
 from .restriction import Restriction
+
+CLEAN_CROSSING = 1e-5  # the most, relatively, over which such a crossing is in doubt
 
 
 class Units(NamedTuple):
@@ -97,7 +99,19 @@ class Strands:
             _below(few, lines, limit[:, close], piece.low, piece.high)
             for limit in (bound - doubt, bound + doubt)
         )
+        if sure and possible:
+            sure, possible = _sharpened(sure, possible, piece)
         return sure, possible, worst
+
+
+def _sharpened(sure: Interval, possible: Interval, piece: Piece) -> tuple[Interval, Interval]:
+    """The doubt must be generous to catch ties, but a clean crossing lies near its middle."""
+    inner, outer = list(sure), list(possible)
+    for side, (near, far) in enumerate(zip(sure, possible, strict=True)):
+        if piece.low < far < piece.high and abs(near - far) < CLEAN_CROSSING * far:
+            middle, half = (near + far) / 2, LIKELY * (near - far) / 2
+            inner[side], outer[side] = middle + half, middle - half
+    return (inner[0], inner[1]), (outer[0], outer[1])
 
 
 def _below(axis: Axis, line: Floats, limit: Floats, low: float, high: float) -> Interval | None:

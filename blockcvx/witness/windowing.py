@@ -17,6 +17,7 @@ from .window import Window
 RESOLUTION = 0.05
 MIN_RATIO = 1e-4
 FINEST_RESOLUTION = 1e-4
+TOO_NARROW_TO_CHECK = 1e-11
 # A window beside a certificate may take this many operations, plus those of a few certificates.
 FREE_WORK = 6e9
 
@@ -113,7 +114,7 @@ def _cross_check(survey: Survey) -> None:
     lambda_max = survey.problem.lambda_max
     for low, high in without(_success(survey), [(lambda_max, math.inf)]):
         for start, stop in intersection(_exact(survey), [(low, high)]) or [(low, high)]:
-            if start >= stop * (1 - 1e-11):
+            if start >= stop * (1 - TOO_NARROW_TO_CHECK):
                 continue
             lam = (start + stop) / 2
             found = survey.certify(lam)

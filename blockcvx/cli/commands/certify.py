@@ -71,7 +71,7 @@ def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], d
     window = window_beside(certificate, limited)
     if window is None:
         return [SKIPPED], {"skipped": True}
-    record = {"skipped": False, "resolution": window.resolution}
+    record: dict[str, Any] = {"skipped": False, "resolution": window.resolution}
     if certificate.verdict is Verdict.SUCCESS:
         kept, succeeds = (
             around(found, certificate.lam) for found in (window.exact, window.success)
