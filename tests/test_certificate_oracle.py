@@ -1,21 +1,17 @@
 """Verdicts, enclosures and claims against the exact oracle of examples/benchmarks."""
 
-import importlib
-import sys
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
+from known_answers import verdicts
 
 import blockcvx as bc
 from blockcvx.certificate import check
 from blockcvx.certificate.checker import Examination
 from blockcvx.certificate.frame import Frame
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "examples" / "benchmarks"))
-verdicts = importlib.import_module("verdicts")
 FIRST_SEED = 50_000  # clear of the seeds of the long run
 
 

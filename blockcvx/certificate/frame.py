@@ -24,12 +24,15 @@ class Frame:
     def __init__(self, problem: Problem) -> None:
         self.problem, self.penalty = problem, problem.penalty
         (self.n_samples, p), s = problem.X.shape, problem.sample_weight
-        self.T = problem.Y
+        shares, sparse = np.ones(self.n_samples) if s is None else s, is_sparse(problem.X)
+        self.x_shift, self.y_shift = np.zeros(p), np.zeros(problem.Y.shape[1])
         if problem.fit_intercept:
-            self.T = self.T - np.average(self.T, axis=0, weights=s)
+            self.y_shift = shares @ problem.Y / shares.sum()
+            self.x_shift = self.x_shift if sparse else shares @ problem.X / shares.sum()
+        self.T = problem.Y - self.y_shift
         if s is not None:
-            self.T = self.T * np.sqrt(s)[:, None]
-        self.Z = _sparse_design(problem) if is_sparse(problem.X) else _dense_design(problem)
+            self.T *= np.sqrt(s)[:, None]
+        self.Z = _sparse_design(problem) if sparse else _dense_design(problem, self.x_shift)
         # At least the norm of each column of Z, stored or exact (F3).
         self.norms = above(np.sqrt(column_squares(self.Z)), self.n_samples + 1 + DATA_ROUNDINGS)
         self.intercept_rows = np.arange(p, self.Z.shape[1])
@@ -70,14 +73,13 @@ class Frame:
         return self._gains[n_cols]
 
 
-def _dense_design(problem: Problem) -> Floats:
+def _dense_design(problem: Problem, shift: Floats) -> Floats:
     X, s, scale = problem.X, problem.sample_weight, problem.scale
     if not problem.fit_intercept and s is None and scale is None:
         return X
     Z = np.ones((len(X), X.shape[1] + problem.fit_intercept))
     body = Z[:, : X.shape[1]]
-    shares = np.ones(len(X)) if s is None else s
-    np.subtract(X, shares @ X / shares.sum() if problem.fit_intercept else 0.0, out=body)
+    np.subtract(X, shift, out=body)
     if scale is not None:
         body /= scale
     if s is not None:

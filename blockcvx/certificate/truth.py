@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..reductions import BlockColumn
 from ..reductions.design import remove_span
 from ..validation import Floats
 from .result import Certificate, Verdict
@@ -18,7 +19,10 @@ def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> 
 
     # (45): S̃ is the noise that X_A cannot fit, plus what X_A passes on from S̃_A.
     design, unfitted = problem.design, np.empty(problem.design.Y.shape)
-    for column in problem.block_columns(certificate.support, least_squares=True):
+    grid, active = problem.blocks, certificate.support & np.isfinite(problem.weights)
+    for j, unpenalised in enumerate(np.where(active, 0.0, np.inf).T):
+        responses = grid.col_axis.block(j)
+        column = BlockColumn(design, grid.row_axis, responses, problem.penalty, unpenalised)
         unfitted[:, column.responses] = remove_span(column.basis, column.Y)
     from_noise = design.correlate(unfitted) / (design.n_samples * lam)
     passed_on = certificate.subgradient.reshape(truth.shape) - from_noise

@@ -140,7 +140,11 @@ def faults(cert, instance):
             found.append("unique")
     if cert.exact_recovery is not None:
         nonzero = all(oracles[j].is_always_nonzero(i) for i, j in np.argwhere(support))
-        if cert.exact_recovery is not (nonzero and largest < 1):
+        if nonzero and largest == 1:  # a tie: only a second solution can disprove recovery
+            is_wrong = cert.exact_recovery or all(o.is_unique(with_ties=True) for o in oracles)
+        else:
+            is_wrong = cert.exact_recovery is not (nonzero and largest < 1)
+        if is_wrong:
             found.append("exact_recovery")
     if cert.distance is not None and cert.distance < np.inf:
         error = exact(cert.theta) - np.hstack([oracle.theta for oracle in oracles])
