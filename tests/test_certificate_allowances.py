@@ -221,3 +221,11 @@ def test_c3_singular_value_bound(with_levels):
             assert H[0, 0] > 0
             H = H[1:, 1:] - np.outer(H[1:, 0], H[0, 1:]) / H[0, 0]
     assert outcomes == {True, False}
+
+
+def test_c1_rounding_in_the_gram_matrix_is_not_taken_for_rank():
+    """Two equal columns of a million entries, whose Gram matrix is as far off as it can be."""
+    gram, axis = np.ones((2, 2)) + 1e6 * 2.0**-53 * np.eye(2), Axis(np.array([1, 1]))
+    pattern = np.ones((2, 1), bool), np.zeros((2, 1))
+    assert prove_conditioning(gram, np.full(2, 1.01), 10**6, axis, *pattern) is None
+    assert prove_conditioning(gram, np.full(2, 1.01), 10, axis, *pattern) is not None

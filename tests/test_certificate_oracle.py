@@ -11,6 +11,7 @@ import blockcvx as bc
 from blockcvx.certificate import check
 from blockcvx.certificate.checker import Examination
 from blockcvx.certificate.frame import Frame
+from blockcvx.validation import as_dense
 
 FIRST_SEED = 50_000  # clear of the seeds of the long run
 
@@ -48,7 +49,7 @@ def test_bad_candidates_prove_nothing_false(seed):
         *(np.full(good.shape, size) for size in (5e-324, 1e-200, 1e150, 1.7e308)),
         good + 1e-300,
         rng.standard_normal(good.shape) * 10.0 ** rng.integers(-300, 300, good.shape),
-        np.linalg.lstsq(problem.design.dense_columns(np.arange(len(good))), problem.Y)[0],
+        np.linalg.lstsq(as_dense(problem.X), problem.Y)[0],
     ]
     for theta in candidates:
         assert verdicts.faults(check(problem, lam, support, theta), instance) == []

@@ -52,7 +52,7 @@ def prove_conditioning(
         direction = direction * (row_units / axis.expand(level_units))[:, None]
         levels = axis.sums(axis.sums(gram * (direction @ direction.T)).T)[has_level][:, has_level]
     parts = []
-    for c in free.any(axis=0).nonzero()[0]:
+    for c in np.nonzero(free.any(axis=0))[0]:
         lines = gram[free[:, c]]
         coupling = axis.sums((lines * direction[:, c]).T)[has_level] if len(levels) else lines.T[:0]
         parts.append((lines[:, free[:, c]], coupling))
