@@ -118,3 +118,18 @@ def test_help_imports_no_numerical_library():
     )
     assert "certify" in run.stdout
     assert "numpy" not in run.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "solve X.csv Y.csv --lam 1",
+        "solve X.csv Y.csv --cv --folds 2",
+        "certify X.csv Y.csv --lam 1",
+        "path X.csv Y.csv",
+        "window X.csv Y.csv --truth Y.csv",
+    ],
+)
+def test_commands_draw(run, tmp_path, line):
+    assert run(f"{line} --plot picture.png")[0] == 0
+    assert (tmp_path / "picture.png").read_bytes().startswith(b"\x89PNG")

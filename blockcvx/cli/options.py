@@ -104,9 +104,11 @@ class ProblemOptions:
         note(data)
         return data
 
-    def load(self) -> "Problem":
+    def load(self, may_reduce: bool = False) -> "Problem":
+        """With `may_reduce`, a tall memory-mapped X is reduced in chunks and never copied."""
         from ..io import read_weights
         from ..problem import Problem
+        from ..streaming import reduce_rows, should_stream
 
         penalty, data = self.choice.build(), self.read()
         X, Y = data.X, data.Y
@@ -115,7 +117,10 @@ class ProblemOptions:
         weights = None
         if self.weights is not None:
             weights = read_grid(read_weights, self.weights, blocks, X.columns, Y.columns)
-        return Problem(
+        reduces = may_reduce and should_stream(X.values, shape[1])
+        if reduces:
+            note("X is tall and memory-mapped: its rows are reduced chunk by chunk")
+        return (reduce_rows if reduces else Problem)(
             *(X.values, Y.values, blocks, penalty, weights, self.intercept, self.standardize),
             feature_names=X.columns,
             response_names=Y.columns,

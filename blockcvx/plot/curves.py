@@ -54,8 +54,10 @@ def window(result: Any, ax: Any = None) -> Any:
         "exact recovery": (result.exact, canvas.GREEN),
         "success": (result.success, canvas.BLUE),
     }
-    if undecided := getattr(result, "undecided", ()):
-        kinds["undecided"] = (undecided, canvas.ORANGE)
+    if result.undecided:
+        kinds["undecided"] = (result.undecided, canvas.ORANGE)
+    if result.exact_undecided and result.exact_undecided != result.undecided:
+        kinds["recovery undecided"] = (result.exact_undecided, canvas.ORANGE)
     ends = np.array(
         [result.lambda_max, *(e for s, _ in kinds.values() for pair in s for e in pair)]
     )

@@ -79,7 +79,7 @@ class Descent:
             self.levels.ceiling, self._norms > 0, generous=self._newton_reach > 0
         )
         if expects_more is None:
-            self._idle_rounds = self._idle_rounds + 1 if gap > 0.9 * self._least_gap else 0
+            self._idle_rounds = self._idle_rounds + 1 if gap > 0.5 * self._least_gap else 0
             self._least_gap = min(self._least_gap, gap)
         likely = Assessment(max(objective - gap, 0.3 * objective), gap, null)
         goal = self._caution * n * likely.allowance(self._tol)
@@ -129,9 +129,9 @@ class Descent:
         newton = Newton(self.working, thresholds, max(self._newton_reach / 100, 100.0))
         least, setbacks = forecast, 0
         with one_blas_thread():
-            while forecast > goal and setbacks < 5 and not self._out_of_time():
+            while forecast > goal and setbacks < 6 and not self._out_of_time():
                 self.iterations += newton.step(self._cancelled)
                 forecast = self._sweep(thresholds, goal, goal, 2 * self.working.sweep_cost())
-                least, setbacks = (forecast, 0) if forecast < least else (least, setbacks + 1)
+                least, setbacks = (forecast, 0) if forecast < 0.9 * least else (least, setbacks + 1)
         self._newton_reach = newton.reach
         return forecast

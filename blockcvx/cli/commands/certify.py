@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from ...errors import InputError
 from ..options import (
     ProblemOptions,
     Solver,
@@ -15,6 +16,7 @@ from ..options import (
     write_theta,
 )
 from ..output import AsJson, attributes, check_destination, finish
+from ..plotting import Picture
 from ..verdicts import Claim, Require, as_record, exit_status
 
 if TYPE_CHECKING:
@@ -26,6 +28,7 @@ SKIPPED = "Other values of λ: skipped, as the search would dominate the run. --
 def command(
     data: ProblemOptions,
     strength: Strength,
+    picture: Picture,
     solver: Solver = "auto",
     support: SupportFile = None,
     truth: Annotated[str | None, Option(metavar="THETA", help="The true Θ*.")] = None,
@@ -41,6 +44,8 @@ def command(
     from ...witness import certify
 
     strength.check()
+    if save is not None and out is not None and save.resolve() == out.resolve():
+        raise InputError("--save and --out name one file: name two")
     for file in (save, out):
         check_destination(file, *data.files, support, truth)
     problem = data.load()
@@ -55,6 +60,7 @@ def command(
         certificate.save(save)
     if out is not None:
         write_theta(out, problem, certificate.theta)
+    picture.draw("witness", certificate)
     status = exit_status(certificate, require)
     lines, record = ([], None) if window is False else _other_lams(certificate, not window)
     if not as_json:

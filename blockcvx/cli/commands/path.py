@@ -32,7 +32,7 @@ def command(
     from ...text import listing
 
     check_destination(out, *data.files)
-    problem = data.load()
+    problem = data.load(may_reduce=True)
     path = solve_path(
         problem, lam or None, tol, n_lams=n_lams, min_ratio=min_ratio, solver=solver, n_jobs=n_jobs
     )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
@@ -17,10 +17,8 @@ from ..options import (
     load_support,
     write_theta,
 )
-from ..output import AsJson, Exit, attributes, check_destination, finish, note
-
-if TYPE_CHECKING:
-    from ...problem import Problem
+from ..output import AsJson, Exit, attributes, check_destination, finish
+from ..plotting import Picture
 
 FIELDS = (
     "lam",
@@ -58,6 +56,7 @@ def command(
     data: ProblemOptions,
     strength: Strength,
     selection: Selection,
+    picture: Picture,
     refit: Annotated[
         bool, Option("--refit", help="Report least squares on the selected blocks.")
     ] = False,
@@ -75,7 +74,7 @@ def command(
 
     selection.check(strength)
     check_destination(out, *data.files, support)
-    problem = _reduced_if_tall(data.load())
+    problem = data.load(may_reduce=True)
     allowed = None if support is None else load_support(support, problem)
     validation = None
     if selection.cv:
@@ -96,6 +95,10 @@ def command(
     model = selecting.refit(problem, solution.support) if refit else solution
     if out is not None:
         write_theta(out, problem, model.theta)
+    if validation is None:
+        picture.draw("theta", model)
+    else:
+        picture.draw("validation", validation)
     converged = solution.converged and (validation is None or validation.converged.all())
     status = Exit.SUCCESS if converged else Exit.UNDECIDED
     if not as_json:
@@ -107,18 +110,3 @@ def command(
     if validation is not None:
         record["cv"] = attributes(validation, (*CV_FIELDS, "converged"))
     finish(record | {"selected": list(problem.names_of(solution.support))}, status)
-
-
-def _reduced_if_tall(problem: "Problem") -> "Problem":
-    """A tall memory-mapped X is never copied."""
-    from ...streaming import reduce_rows, should_stream
-
-    if not should_stream(problem.X, problem.Y.shape[1]):
-        return problem
-    note("X is tall and memory-mapped: its rows are reduced chunk by chunk")
-    return reduce_rows(
-        *(problem.X, problem.Y, problem.blocks, problem.penalty, problem.weights),
-        *(problem.fit_intercept, problem.standardize),
-        feature_names=problem.feature_names,
-        response_names=problem.response_names,
-    )

@@ -7,12 +7,14 @@ from typer import Option
 from ...errors import InputError
 from ..options import ProblemOptions, SupportFile, load_support, load_theta
 from ..output import AsJson, Exit, attributes, finish
+from ..plotting import Picture
 
 FIELDS = ("success", "exact", "undecided", "exact_undecided", "lambda_max", "resolution", "support")
 
 
 def command(
     data: ProblemOptions,
+    picture: Picture,
     support: SupportFile = None,
     truth: Annotated[
         str | None, Option(metavar="THETA", help="The true Θ*, whose support is taken.")
@@ -38,6 +40,7 @@ def command(
     window = recovery_window(
         problem, blocks, method=method, resolution=resolution, min_ratio=min_ratio
     )
+    picture.draw("window", window)
     if require == "exact" and not window.exact:
         status = Exit.UNDECIDED if window.exact_undecided else Exit.FAILURE
     else:
