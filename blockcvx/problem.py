@@ -161,6 +161,8 @@ class Problem:
         return [column.assess(lam, fit) for column, fit in self._fits(theta, lam)]
 
     def _fits(self, theta: Any, lam: float) -> list[tuple[BlockColumn, Fit]]:
+        if lam == 0:
+            self.require_unconstrained("lam is 0")
         scaled = self.design.from_user_units(self.as_theta(theta))
         return [(c, c.fit_of(scaled)) for c in self.block_columns(least_squares=lam == 0)]
 
@@ -189,7 +191,6 @@ class Problem:
         """The independent problems, restricted to `support`; `least_squares` is for λ = 0."""
         weights = self.weights if support is None else np.where(support, self.weights, np.inf)
         if least_squares:
-            self.require_unconstrained("lam is 0")
             weights = np.where(np.isinf(weights), np.inf, 0.0)
         design, rows, cols = design or self.design, self.blocks.row_axis, self.blocks.col_axis
         return [

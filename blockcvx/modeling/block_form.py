@@ -1,4 +1,4 @@
-"""A CVXPY function of one block of one shape: its value, its dual norm, and whether it is a norm."""
+"""A CVXPY function on blocks of one shape: its value, its dual norm, and whether it is a norm."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -9,6 +9,7 @@ import numpy as np
 from cvxpy.atoms.atom import Atom
 
 from ..errors import InputError
+from ..penalties import Penalty
 from ..progress import track
 from ..validation import Floats
 from .conic import ConicProgram
@@ -144,6 +145,15 @@ class BlockForm:
             return any(map(search, node.args))
 
         return search(self.tree)
+
+
+def form_of(penalty: Penalty, shape: tuple[int, int]) -> BlockForm:
+    """A penalty's `cvxpy_form` on one block."""
+
+    def expression(block: Any) -> Any:
+        return penalty.cvxpy_form(cp, cp.reshape(block, (1, block.size), order="C"), shape)
+
+    return BlockForm(expression, shape)
 
 
 def _evaluator(node: Any) -> Callable[[Floats], Any] | None:

@@ -1,19 +1,35 @@
 """Calling the conic solvers, and measuring how far their answers can be trusted."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
 from ..validation import Floats
 
+
+def _clarabel(tolerance: float, step: float = 0.99) -> dict[str, Any]:
+    gaps = {"tol_gap_abs": tolerance / 100, "tol_gap_rel": tolerance}
+    return gaps | {"tol_feas": tolerance, "max_step_fraction": step, "max_iter": 200}
+
+
 # Every option is passed every time, because a solver's options outlive a solve.
 SOLVER_OPTIONS: dict[str, dict[str, Any]] = {
-    "clarabel": {"tol_gap_abs": 1e-13, "tol_gap_rel": 1e-11, "tol_feas": 1e-11, "max_iter": 200},
+    "clarabel": _clarabel(1e-11),
     "scs": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 100_000},
 }
-_LAST_DIGITS = {"tol_gap_abs": 1e-15, "tol_gap_rel": 1e-13, "tol_feas": 1e-13}
+# On curved cones Clarabel can lose feasibility in its last steps. Shorter steps, or stopping
+# sooner, then give a better answer.
+_ATTEMPTS = ((1e-13, 0.99), (1e-12, 0.8), (1e-10, 0.7), (1e-11, 0.5), (1e-9, 0.8))
+_GOOD_ENOUGH = 1e-10
+
+
+class _Run(NamedTuple):
+    raw: Any
+    x: Floats
+    overshoot: float  # how far the objective may be above the optimum
+    error: float  # how far it may be on either side
 
 
 class ConicProgram:
@@ -27,47 +43,48 @@ class ConicProgram:
             solver_opts=dict(SOLVER_OPTIONS[solver]),
         )
 
-    def _run(self, data: dict[str, Any], **options: Any) -> tuple[Any, Floats, float]:
-        """The solver's result, its x, and an estimate from above of the error in the objective."""
-        options = SOLVER_OPTIONS[self._solver] | options
-        raw = self._chain.solve_via_data(self.problem, data, solver_opts=options)
+    def _run(self, data: dict[str, Any], options: dict[str, Any]) -> _Run:
+        """The errors are the solver's gap plus the first-order effects of its residuals."""
+        raw = self._chain.solve_via_data(self.problem, data, solver_opts=dict(options))
         vectors = (raw["x"], raw["s"], raw["y"]) if isinstance(raw, dict) else (raw.x, raw.s, raw.z)
         (x, s, z), A, b = map(np.asarray, vectors), data["A"], data["b"]
         with np.errstate(all="ignore"):
             slope = data["c"] + (data["P"] @ x if "P" in data else 0.0)
-            infeasibility = np.abs(slope + z @ A) @ np.abs(x) + np.abs(A @ x + s - b) @ np.abs(z)
-            doubt = float(abs(slope @ x + b @ z) + infeasibility)
-        return raw, x, doubt if doubt >= 0 else np.inf
+            overshoot = float(abs(slope @ x + b @ z) + np.abs(slope + z @ A) @ np.abs(x))
+            error = overshoot + float(np.abs(A @ x + s - b) @ np.abs(z))
+        return _Run(raw, x, overshoot, error) if error >= 0 else _Run(raw, x, np.inf, np.inf)
 
-    def _best_run(self, data: dict[str, Any]) -> tuple[Any, Floats, float]:
-        """Clarabel's last digits, for answers that nothing polishes afterwards."""
+    def _best_run(self, data: dict[str, Any]) -> _Run:
         runs = []
-        # Shorter steps keep it further inside the cones, where it stalls less often.
-        for step in (0.99, 0.8, 0.5):
-            raw, x, doubt = self._run(data, max_step_fraction=step, **_LAST_DIGITS)
-            runs.append((raw, x, doubt))
-            if "Infeasible" in str(raw.status):
-                return runs[-1]
-            if doubt <= 1e-10 * abs(raw.obj_val):
+        for tolerance, step in _ATTEMPTS:
+            runs.append(run := self._run(data, _clarabel(tolerance, step)))
+            if "Infeasible" in str(run.raw.status):
+                return run
+            if run.error <= _GOOD_ENOUGH * abs(run.raw.obj_val):
                 break
-        return min(runs, key=lambda run: run[2])
+        return min(runs, key=lambda run: run.error)
 
     def solve(self, patient: bool = True) -> float:
-        """Give the problem's variables their values, if it can. Returns the objective's error."""
-        run = self._best_run if patient and self._solver == "clarabel" else self._run
+        """Give the variables their values; returns how far below its own the optimum may lie.
+
+        `patient` asks for Clarabel's last digits, for answers that nothing polishes afterwards.
+        """
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             # Accuracy is judged by the duality gap, not by the solver's opinion of itself.
             warnings.filterwarnings("ignore", "Solution may be inaccurate")
             try:
-                raw, _, doubt = run(self.data)
-                self.problem.unpack_results(raw, self._chain, self._inverse)
+                if patient and self._solver == "clarabel":
+                    run = self._best_run(self.data)
+                else:
+                    run = self._run(self.data, SOLVER_OPTIONS[self._solver])
+                self.problem.unpack_results(run.raw, self._chain, self._inverse)
             except cp.SolverError:
                 return np.inf
-        return doubt
+        return run.overshoot if self.problem.status in cp.settings.SOLUTION_PRESENT else np.inf
 
     def minimum(self, cost: Floats) -> tuple[float, float]:
         """The least value of another linear objective, and its error. This changes no state."""
-        raw, x, doubt = self._best_run(self.data | {"c": cost})
-        if "DualInfeasible" in str(raw.status):
+        run = self._best_run(self.data | {"c": cost})
+        if "DualInfeasible" in str(run.raw.status):
             return -np.inf, 0.0
-        return (float(cost @ x), doubt) if doubt < np.inf else (0.0, np.inf)
+        return (float(cost @ run.x), run.error) if run.error < np.inf else (0.0, np.inf)

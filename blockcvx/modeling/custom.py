@@ -20,7 +20,7 @@ Shape = tuple[int, int]
 
 # In larger blocks a conic solve can take seconds, so a prox is checked without one.
 MAX_CONIC_ENTRIES = 150
-# Every bound is widened by this share, and a derived one also by ten times the solver's error.
+# Every bound is widened by this share, and a derived one also by four times the solver's error.
 IMPRECISION = 1e-11
 
 
@@ -69,6 +69,11 @@ class Custom(Penalty):
     def expression(self) -> Callable[[Any], Any]:
         """The function that defines the penalty."""
         return self._functions[0]
+
+    @property
+    def is_compiled(self) -> bool | None:
+        """Whether numba compiled the prox and the dual norm. None before the first fast solve."""
+        return self._findings.supplied.is_native
 
     def for_shapes(self, shapes: Iterable[Shape]) -> Self:
         shapes = tuple(shapes)
@@ -184,7 +189,7 @@ class Custom(Penalty):
                     f"{self!r} contradicts its expression: dual_norm({show(stack[b])}) is "
                     f"{claimed[b]:.9g}, but the CVXPY form gives {norms[b]:.9g}. {_REMEDY}"
                 )
-        width = IMPRECISION * norms + 10 * errors
+        width = IMPRECISION * norms + 4 * errors
         return np.maximum(norms - width, 0.0), above(norms + width, 1)
 
     def gain(self, column_norms: Floats, n_cols: int) -> Floats:

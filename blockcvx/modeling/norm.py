@@ -9,8 +9,8 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..partition import Partition
-from ..problem import shapes_of
 from ..penalties import BUILT_IN, LInf, Penalty
+from ..problem import shapes_of
 from ..validation import Floats, Indices, as_real_array, require_nonnegative
 
 # Each shape of block costs an atom. Past this many, blocks of similar size share one.

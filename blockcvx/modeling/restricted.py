@@ -31,7 +31,7 @@ class ColumnModel:
         theta: the variable, on the rows of the support only. Leaving out the others is (41b).
         residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ).
         problem: the `cvxpy.Problem`.
-        error: after `solve`, an estimate from above of the error in `optimum()`.
+        error: after `solve`, how far below `optimum()` the true one may lie.
     """
 
     def __init__(self, column: BlockColumn, lam: float) -> None:

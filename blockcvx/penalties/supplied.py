@@ -25,12 +25,14 @@ class Supplied:
         dual_norms: from the user's `dual_norm(block)`, or else from the prox. The fast solver
             replaces it with a compiled version where it can.
         compiled: the fast solver's version of the prox, kept in memory only.
+        is_native: whether both run without Python; None until the fast solver has tried.
     """
 
     def __init__(self, prox: Any, dual_norm: Any) -> None:
         self.prox, self.dual_norm = prox, dual_norm
         self.dual_norms = dual_norms_by_prox(self) if dual_norm is None else for_each(dual_norm)
         self.compiled: Any = None
+        self.is_native: bool | None = None
 
     def __call__(self, block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
         point = block[:size]

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from types import CellType, FunctionType
 from typing import Any
 
 import numba
@@ -23,11 +24,24 @@ def compile_supplied(supplied: Supplied, signature: Any) -> Any:
     else:
         dual_norms = prox and _attempt(lambda: dual_norms_by_prox(prox), _STACK_SIGNATURE)
     supplied.dual_norms = dual_norms or supplied.dual_norms
+    supplied.is_native = prox is not None and dual_norms is not None
     return prox or numba.njit(signature)(_through_python(supplied))
 
 
 def _jitted(function: Any) -> Any:
-    return function if is_jitted(function) else numba.njit(error_model="numpy")(function)
+    """numba calls only compiled functions, so compile a copy that sees its helpers compiled."""
+    if is_jitted(function):
+        return function
+
+    def seen(value: Any) -> Any:
+        is_helper = isinstance(value, FunctionType) and value.__module__ == function.__module__
+        return _jitted(value) if is_helper and value is not function else value
+
+    code, names = function.__code__, function.__globals__
+    helpers = {name: seen(names[name]) for name in code.co_names if name in names}
+    cells = tuple(CellType(seen(cell.cell_contents)) for cell in function.__closure__ or ())
+    copy = FunctionType(code, names | helpers, None, function.__defaults__, cells)
+    return numba.njit(error_model="numpy")(copy)
 
 
 def _attempt(build: Any, signature: Any) -> Any:

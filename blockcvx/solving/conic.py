@@ -112,7 +112,9 @@ def _solve_without_norm(column: BlockColumn, lam: float, solver: str) -> Outcome
         lengths = np.sqrt(column_squares(column.design.X[:, column.axis.members(fit.blocks)]))
         sizes = axis.sums(lengths * np.linalg.norm(fit.values, axis=1))
         # Faint blocks become exact zeros if the objective is none the worse for it.
-        ceiling = min(objective, optimum) + 2 * error + 1e-14 * column.null_objective
+        ceiling = (
+            (objective if objective < np.inf else optimum) + error + 1e-14 * column.null_objective
+        )
         for share in (1e-4, 1e-6, 1e-8, 1e-10, 0.0):
             kept = sizes > share * np.linalg.norm(column.Y)
             trial = Fit(fit.blocks[kept], fit.values[kept.repeat(axis.sizes)])

@@ -1,0 +1,142 @@
+"""`check_penalty`: a penalty's parts, checked against each other and against its CVXPY form."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..modeling.agreement import apply_prox, disagreement, show, trial_blocks
+from ..modeling.block_form import BlockForm, form_of
+from ..modeling.custom import Custom
+from ..penalties import Penalty
+from ..progress import track
+from ..validation import Floats, as_count
+
+SHAPES = ((1, 1), (1, 2), (2, 1), (2, 2), (2, 3), (3, 2), (5, 4))
+MAX_SIMPLIFICATIONS = 200
+
+
+def check_penalty(
+    penalty: Penalty,
+    shapes: Iterable[tuple[int, int]] | None = None,
+    *,
+    n_cases: int = 12,
+    seed: int = 0,
+) -> None:
+    """Assert that a norm's value, dual norm, prox and CVXPY form agree to about seven digits.
+
+    It also checks the prox's Jacobian and the bounds that certificates use.
+
+    Args:
+        shapes: of the blocks to try. By default, those from 1×1 to 5×4 that the penalty accepts.
+        n_cases: random blocks of each shape, besides a few simple ones.
+
+    Raises:
+        AssertionError: naming the function at fault and the smallest failing input found.
+    """
+    __tracebackhide__ = True
+    if not isinstance(penalty, Penalty):
+        raise InputError(f"penalty is {penalty!r}: pass a penalty object such as Custom(...)")
+    n_cases, seed = as_count("n_cases", n_cases, least=0), as_count("seed", seed, least=0)
+    forms = _forms(penalty, shapes)
+    for form in track(forms, "Checking the penalty", len(forms)):
+        fault_at = partial(_fault, penalty, form)
+        for block in trial_blocks(form.shape, n_cases, seed):
+            if fault := fault_at(block):
+                fault, (n_rows, n_cols) = _simplest(block, fault, fault_at), form.shape
+                raise AssertionError(f"{penalty!r} fails on a {n_rows}×{n_cols} block: {fault}")
+
+
+def _forms(penalty: Penalty, shapes: Any) -> list[BlockForm]:
+    """Smallest first."""
+    forms, refusals = [], []
+    for shape in SHAPES if shapes is None else _as_shapes(shapes):
+        try:
+            if isinstance(penalty, Custom):
+                penalty.require_norm("check_penalty", [shape])
+                forms.append(penalty.form(shape))
+            else:
+                forms.append(form_of(penalty, shape))
+        except InputError as error:
+            refusals.append(error)
+    if refusals and (shapes is not None or not forms):
+        raise refusals[-1]
+    return forms
+
+
+def _as_shapes(shapes: Any) -> list[tuple[int, int]]:
+    pairs = list(shapes) if isinstance(shapes, Iterable) else []
+    if not pairs or any(np.shape(pair) != (2,) for pair in pairs):
+        raise InputError(f"shapes is {shapes!r}: pass a list of pairs, such as [(3, 2)]")
+    counts = [(as_count("shapes", rows), as_count("shapes", cols)) for rows, cols in pairs]
+    return sorted(counts, key=np.prod)
+
+
+def _fault(penalty: Penalty, form: BlockForm, block: Floats) -> str | None:
+    try:
+        return (
+            disagreement(penalty, form, block)
+            or _bounds_fault(penalty, block)
+            or _jacobian_fault(penalty, block, form.probes[0])
+        )
+    except InputError as error:  # a prox of the wrong shape, say
+        return f"at {show(block)}, {error}"
+
+
+def _bounds_fault(penalty: Penalty, block: Floats) -> str | None:
+    stack, feasible = block[None], penalty.nearest_feasible(block)[None]
+    (dual,), ((lower,), (upper,)) = penalty.dual_norm(stack), penalty.dual_norm_bounds(stack)
+    if not lower * (1 - 1e-7) <= dual <= upper * (1 + 1e-7):
+        return f"dual_norm_bounds({show(block)}) is [{lower:.9g}, {upper:.9g}], without {dual:.9g}"
+    if not penalty.value_above(feasible)[0] >= penalty.value(feasible)[0]:
+        return f"value_above({show(feasible[0])}) is below the value"
+    # Every entry of the block is at most heights[a]·widths[c], where widths has length one.
+    widths = np.abs(block).max(axis=0)
+    widths /= np.linalg.norm(widths)
+    heights = (np.abs(block) / np.where(widths > 0, widths, 1)).max(axis=1)
+    (gain,) = penalty.gain(heights[None, :, None], block.shape[1])
+    if not gain >= dual * (1 - 1e-12):
+        return f"gain({show(heights)}) is {gain:.9g}, but {show(block)} has dual norm {dual:.9g}"
+    return None
+
+
+def _jacobian_fault(penalty: Penalty, block: Floats, direction: Floats) -> str | None:
+    if penalty.scalar_prox is None:
+        return None
+    # Ties and zeros are kinks of the prox, so step off them.
+    peak = np.abs(block).max()
+    point, step = block + 0.01 * peak * direction[::-1, ::-1], 1e-7 * peak * direction
+    t = 0.37 * penalty.dual_norm(point[None])[0]
+    if not t > 0 or not (x := apply_prox(penalty, point, t)).any():
+        return None
+    parts = penalty.jacobian(x[None], (point - x)[None] / t, np.full((1, 1, 1), t))
+    if parts is None:
+        return None
+    stated = parts[0][0] * step + parts[1][0] * np.vdot(parts[1][0], step)
+    sides = (apply_prox(penalty, point + step, t) - x, x - apply_prox(penalty, point - step, t))
+    if min(np.linalg.norm(side - stated) for side in sides) <= 1e-4 * np.linalg.norm(step):
+        return None
+    return f"jacobian is not the derivative of prox({show(point)}, t={t:.6g})"
+
+
+def _simplest(block: Floats, fault: str, fault_at: Callable[[Floats], str | None]) -> str:
+    """Round and zero the entries for as long as the same function still fails."""
+    culprit, untried = re.split(r"\W", fault)[0], _simplifications(block)
+    for _ in range(MAX_SIMPLIFICATIONS):
+        if (simpler := next(untried, None)) is None:
+            break
+        if simpler.any() and (found := fault_at(simpler)) and found.startswith(culprit):
+            fault, untried = found, _simplifications(simpler)
+    return fault
+
+
+def _simplifications(block: Floats) -> Iterator[Floats]:
+    rounded = np.vectorize(lambda value: float(f"{value:.1g}"))(block)
+    yield from (simpler for simpler in (np.sign(block), rounded) if (simpler != block).any())
+    for place in np.argwhere(block):
+        simpler = block.copy()
+        simpler[tuple(place)] = 0
+        yield simpler

@@ -1,0 +1,102 @@
+"""Time the composite and the custom penalties at the size of the Section IV case.
+
+CVXPY needs minutes for the whole problem. By default it gets the first block column and only the
+first 400 predictors, and that time is multiplied by the number of block columns: a lower bound.
+"""
+
+import argparse
+import time
+import timeit
+
+import cvxpy as cp
+import numpy as np
+
+import blockcvx as bc
+
+LAM_RATIO = 0.3
+COMPOSITES = [
+    (bc.SparseGroup(), bc.L2()),
+    (bc.SparseGroup(base=bc.LInf()), bc.LInf()),
+    (bc.Dirty(), bc.LInf()),
+    (bc.Nonnegative(), bc.LInf()),
+]
+
+
+def length(block):
+    return np.sqrt(np.sum(block * block))
+
+
+def shorten(block, t):
+    return block * max(1 - t / length(block), 0.0)
+
+
+def total(block):
+    return np.sum(np.abs(block))
+
+
+def clip(block, t):
+    if total(block) <= t:
+        return np.zeros_like(block)
+    sizes = np.sort(np.abs(block).ravel())[::-1]
+    level = np.max((np.cumsum(sizes) - t) / np.arange(1, sizes.size + 1))
+    return np.minimum(np.maximum(block, -level), level)
+
+
+CUSTOM = [
+    (bc.Custom(lambda block: cp.norm(block, "fro"), shorten, length), bc.L2()),
+    (bc.Custom(lambda block: cp.max(cp.abs(block)), clip, total), bc.LInf()),
+]
+
+
+def fast_seconds(data, penalty):
+    """The best of 30 warm runs, each of which builds its Problem."""
+    lam = LAM_RATIO * bc.Problem(data.X, data.Y, data.blocks, penalty).lambda_max
+
+    def run():
+        assert bc.solve(bc.Problem(data.X, data.Y, data.blocks, penalty), lam).converged
+
+    run()
+    return min(timeit.repeat(run, number=1, repeat=30)), lam
+
+
+def cvxpy_seconds(data, penalty, lam, n_features):
+    """A plain vectorised model, with Clarabel's default tolerances."""
+    X, Y = data.X[:, :n_features], data.Y[:, :5]
+    started, theta = time.perf_counter(), cp.Variable((X.shape[1], 5))
+    norm = bc.block_norm(theta, bc.Partition.uniform(theta.shape, (5, 5)), penalty)
+    loss = cp.sum_squares(Y - X @ theta) / (2 * len(Y))
+    cp.Problem(cp.Minimize(loss + lam * norm)).solve(solver=cp.CLARABEL)
+    return (time.perf_counter() - started) * data.blocks.shape[1]
+
+
+def compile_seconds(grid):
+    started, theta = time.perf_counter(), cp.Variable((grid.row_axis.length, grid.col_axis.length))
+    objective = cp.sum_squares(theta - 1) + bc.block_norm(theta, grid)
+    cp.Problem(cp.Minimize(objective)).get_problem_data(cp.CLARABEL)
+    return time.perf_counter() - started
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--features", type=int, default=2000)
+    parser.add_argument("--cvxpy-features", type=int, default=400)
+    options = parser.parse_args()
+    data = bc.datasets.make_block_regression(300, options.features, 25, seed=0)
+    bases = {base: fast_seconds(data, base)[0] for base in (bc.L2(), bc.LInf())}
+
+    print("| Penalty | ms | Time over its base's | CVXPY's time over ours |\n|---|---|---|---|")
+    for penalty, base in COMPOSITES + CUSTOM:
+        (seconds, lam), versus = fast_seconds(data, penalty), ""
+        if penalty.rigorous:
+            slow = cvxpy_seconds(data, penalty, lam, options.cvxpy_features)
+            is_whole = options.cvxpy_features >= options.features
+            versus = f"{'' if is_whole else 'over '}{slow / seconds:,.0f}"
+        print(f"| {penalty!r} | {1e3 * seconds:.1f} | {seconds / bases[base]:.2f} | {versus} |")
+    rng = np.random.default_rng(0)
+    for cols in ([5], [2, 3, 4, 5]):
+        grid = bc.Partition(rng.integers(1, 11, 4000 // len(cols)), cols)
+        print(f"\nblock_norm compiles {grid.shape} uneven blocks in {compile_seconds(grid):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
