@@ -52,6 +52,14 @@ def test_defaults_find_the_graph(system, runs, steps, noise):
     assert not result.undetermined.any()
 
 
+@pytest.mark.parametrize("digits", [6, 8])
+def test_rounding_of_saved_data_makes_no_edges(digits):
+    for seed in range(50, 55):
+        states, _ = CONSENSUS.simulate(30, 6, noise=0, seed=seed)
+        saved = np.char.mod(f"%.{digits}g", states).astype(float)
+        assert_array_equal(sysid.identify(saved).graph, CONSENSUS.graph)
+
+
 def test_columns_drive_rows():
     result = identified(RING, *RING.simulate(25, 4, seed=43))
     assert result.edges == [(j, (j + 1) % 6) for j in range(6)]
@@ -122,7 +130,7 @@ def test_every_form_of_input_agrees():
     ]:
         assert_allclose(identified(CHAIN, states, inputs).A, expected, atol=1e-12)
     assert_allclose(sysid.identify(X, U[:, :, 0]).B, sysid.identify(X, U[:, :, :1]).B)
-    assert sysid.identify(0.9 ** np.arange(9)).A == pytest.approx(0.9)
+    assert pytest.approx(0.9) == sysid.identify(0.9 ** np.arange(9)).A
 
 
 def test_named_subsystems_in_any_order():

@@ -54,6 +54,7 @@ def test_a_file_for_each_run_with_inputs_apart(identify):
     [
         (TABLE, False, ""),
         (TABLE, True, ""),
+        (TABLE.rename(columns={"run": "RUN", "t": "T"}), False, ""),
         (TABLE.sample(frac=1, random_state=0), False, ""),
         (TABLE.drop(columns="run"), False, ""),
         (TABLE.drop(columns="t").rename(columns={"run": "run_id"}), True, ""),

@@ -16,7 +16,6 @@ from ..validation import Floats, Indices, as_dense
 from .transitions import Names
 
 _RUN_TITLE = re.compile(r"(run|traj|trajectory|trial|episode|experiment)([ _.]?(id|no))?", re.I)
-# Not T, which is as often a temperature.
 _TIME_TITLE = re.compile(r"t|k|(?i:(time|step|time[ _]?step|timestamp)( ?[(\[].*[)\]]|_\w{1,3})?)")
 UNEVEN = 0.25  # a step of time further than this from the usual one is a break
 
@@ -84,7 +83,7 @@ class Reader:
         """The table without its run and time columns, and the rows of each unbroken run."""
         options = self.options if like is None else replace(self.options, drop_columns=())
         table, labels = self._read_labelled(file, options)
-        table, times = _take_column(table, self.time, _TIME_TITLE, "time")
+        table, times = _take_column(table, self.time or _capital_clock(table), _TIME_TITLE, "time")
         if labels is None and times is None and table.rows and self.time != "none":
             times = _as_numbers(table.rows)
         by_label: dict[Any, list[int]] = {}
@@ -204,6 +203,16 @@ def _take_column(
     title = table.columns[j] if table.columns else j + 1
     rest = table.take_columns(np.delete(np.arange(width), j))
     return rest.noting(f"column {title!r} gives the {role}"), table.values[:, j]
+
+
+def _capital_clock(table: Table) -> str | None:
+    """T is as often a temperature, so it is the time only if it ticks evenly and has no rival."""
+    titles = table.columns or ()
+    if "T" not in titles or any(map(_TIME_TITLE.fullmatch, titles)):
+        return None
+    steps = np.diff(table.values[:, titles.index("T")])
+    steps = steps[~(steps < 0)]
+    return "T" if len(steps) and steps[0] > 0 and np.allclose(steps, steps[0], atol=0) else None
 
 
 def _as_numbers(names: Sequence[str]) -> Floats | None:

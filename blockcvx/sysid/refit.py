@@ -63,7 +63,7 @@ class Refit:
 
     @cached_property
     def _spread(self) -> Floats:
-        return np.linalg.qr(self.residual, mode="r")
+        return np.asarray(np.linalg.qr(self.residual, mode="r"))
 
     @cached_property
     def log_volume(self) -> float:

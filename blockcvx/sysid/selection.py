@@ -13,6 +13,7 @@ from .regression import Regression
 RATIOS = np.geomspace(1.2, 0.01, 12)
 PATH_TOL = 1e-4  # the path only puts the blocks in order
 TRIALS = 3  # single additions tried before the search stops
+ROUNDING, CAUTION = 1e-4, 5  # a residual this small, and what it multiplies the costs by
 WIDEST = 150  # columns, beyond which no more blocks are added on trial
 
 Supports = dict[float, set[int]]
@@ -54,6 +55,11 @@ def select(regression: Regression, gamma: float) -> tuple[Mask, float]:
     best = _pruned(best, criterion)
     while better := _exchanged(best, criterion) or _widened(best, criterion):
         best = better
+    if np.square(best.residual).mean(axis=0).max() < ROUNDING**2:
+        # Such a residual is the rounding of saved data. It grows with the values, unlike the noise
+        # that the criterion assumes, and real edges stand far above it.
+        criterion.costs *= CAUTION
+        best = _pruned(best, criterion)
     chosen = np.zeros(len(regression.axis), dtype=bool)
     chosen[best.blocks] = True
     return chosen, min(supports, key=lambda lam: len(supports[lam] ^ set(best.blocks)))

@@ -133,4 +133,5 @@ def _second_order(stiffness: Floats, damping: float, step: float) -> System:
     n, h = len(stiffness), as_number("step", step, positive=True)
     kept = 1 - h * as_number("damping", damping)
     A = np.kron(np.eye(n), [[1, h * kept], [0, kept]]) - np.kron(stiffness, [[h * h, 0], [h, 0]])
-    return System(A, np.kron(np.eye(n), [[h * h], [h]]), (2,) * n, (1,) * n)
+    B = np.kron(np.eye(n), [[h * h], [h]]).astype(float)
+    return System(A, B, (2,) * n, (1,) * n)
