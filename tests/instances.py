@@ -1,5 +1,6 @@
 """Seeded random problems, and a CVXPY reference that shares no code with the package."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import cvxpy as cp
@@ -96,7 +97,10 @@ def reference_solution(instance, lam):
             elif i.weights[a, b] > 0:
                 objective += lam * i.weights[a, b] * reference_norm(i.penalty, block, constraints)
     model = cp.Problem(cp.Minimize(objective), constraints)
-    model.solve(solver="CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-9, tol_feas=1e-9)
+    with warnings.catch_warnings():
+        # Clarabel can stop just short of these; the callers' comparisons show if that matters.
+        warnings.filterwarnings("ignore", "Solution may be inaccurate")
+        model.solve(solver="CLARABEL", tol_gap_abs=1e-10, tol_gap_rel=1e-9, tol_feas=1e-9)
     return model.value, fitted.value
 
 

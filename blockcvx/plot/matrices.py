@@ -113,8 +113,9 @@ def graph(estimate: Any, truth: Any = None, ax: Any = None) -> Any:
         )
     ax.set(xlim=(-0.5, n - 0.5), ylim=(n - 0.5, -0.5), aspect="equal", title="Interaction graph")
     ax.set(xlabel="driving subsystem", ylabel="driven subsystem")
+    names, shown = getattr(estimate, "names", None), range(0, n, 1 + n // 30)
     for axis in (ax.xaxis, ax.yaxis):
-        canvas.name_ticks(axis, getattr(estimate, "names", None))
+        canvas.name_ticks(axis, names and [names[k] for k in shown], shown)
     legend = ax.legend(loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False)
     for handle in legend.legend_handles:
         handle.set_markersize(7)

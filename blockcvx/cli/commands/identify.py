@@ -12,6 +12,7 @@ from ...errors import InputError
 from ..options import SPEC, Reading
 from ..output import AsJson, Exit, attributes, check_destination, finish, note
 from ..penalty_choice import PenaltyChoice
+from ..plotting import Picture
 
 if TYPE_CHECKING:
     from ...sysid import Identification
@@ -94,6 +95,7 @@ def command(
     data: Trajectories,
     choice: PenaltyChoice,
     destinations: Destinations,
+    picture: Picture,
     state_sizes: Annotated[
         str | None, Option(metavar="SPEC", help=f"The subsystems: {SPEC}.")
     ] = None,
@@ -122,6 +124,7 @@ def command(
         recording.states, recording.inputs, lam=lam, penalty=penalty, gamma=gamma, **groups
     )
     destinations.write(result)
+    picture.draw("graph", result)
     verdicts = _verdicts(result) if witness else None
     status = Exit.SUCCESS
     if verdicts and "failure" in verdicts:
