@@ -155,7 +155,7 @@ WRONG = [
     ("prox", lambda b, t: shorten(b, t).ravel(), length),
     ("prox", lambda b, t: b * np.nan, length),
     ("dual_norm", shorten, lambda b: np.abs(b).max()),
-    ("dual_norm", shorten, lambda b: min(length(b), 100)),
+    ("dual_norm", shorten, lambda b: length(np.maximum(b, 0))),
     ("dual_norm", None, lambda b: 1.0001 * length(b)),
 ]
 
@@ -189,12 +189,24 @@ def test_the_harness_checks_subclasses_too():
 
 
 def test_a_dual_norm_that_is_wrong_only_on_the_data_is_caught():
-    penalty = bc.Custom(frobenius, dual_norm=lambda b: length(b) * (1 if length(b) < 1e9 else 0.5))
-    problem = problem_with(penalty, 1e12)
+    factor = [1.0]
+    problem = problem_with(bc.Custom(frobenius, dual_norm=lambda b: factor[0] * length(b)))
+    factor[0] = 0.5
     with pytest.raises(bc.InputError, match="too small"):
-        bc.solve(problem, 2e11)
+        bc.solve(problem, 0.2)
     with pytest.raises(bc.InputError, match="contradicts"):
         bc.certify(problem, 1.1 * problem.lambda_max, np.zeros(8))
+
+
+def test_a_dual_norm_with_an_absolute_tolerance_works_in_any_units():
+    penalty = bc.Custom(frobenius, dual_norm=lambda b: length(b) if length(b) > 1e-9 else 0.0)
+    expected = 1e-20 * problem_with(bc.L2()).lambda_max
+    assert problem_with(penalty, 1e-20).lambda_max == pytest.approx(expected, abs=0, rel=1e-12)
+
+
+def test_a_distant_bound_is_no_norm():
+    bounded = bc.Custom(lambda b: frobenius(b) + cp.transforms.indicator([cp.abs(b) <= 1e4]))
+    assert not problem_with(bounded).penalty.is_norm
 
 
 @pytest.mark.parametrize(

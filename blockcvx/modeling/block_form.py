@@ -98,15 +98,16 @@ class BlockForm:
     @cached_property
     def is_homogeneous(self) -> bool:
         """Whether f(cB) = |c|·f(B). For a convex f, f(cB)/c is monotone, so extremes tell most."""
-        is_solved_for = bool(self._others) or self._evaluate is None
-        tolerance = (1e-7 if is_solved_for else 1e-12) * self.unit
+        is_solved_for = bool(self._others)
+        tolerance = (1e-7 if self._others or self._evaluate is None else 1e-12) * self.unit
         if not self.is_finite or not abs(self.value(np.zeros(self.shape))) <= tolerance:
             return False
         for block in self.probes:
             value = self.value(block)
             for exponent in (0, -3, 3, 8) if is_solved_for else (0, -3, 3, -12, 12, -40, 40):
                 scaled = self.value(-block * 2.0**exponent) / 2.0**exponent
-                overflowed = abs(exponent) > 8 and scaled in (0, np.inf)  # as high powers do
+                # High powers overflow, but an infinite indicator is meant.
+                overflowed = abs(exponent) > 8 and scaled in (0, np.inf) and self._evaluate
                 if not overflowed and not abs(scaled - value) <= tolerance:
                     return False
         return True
@@ -123,7 +124,7 @@ class BlockForm:
         """The most that ⟨S, B⟩ can be where f(B) ≤ 1, for each S, and the solver's error in it."""
         (program, places), results = self._ball, np.zeros((2, len(stack)))
         peaks = np.abs(stack).max(axis=(1, 2))
-        for b in track(peaks.nonzero()[0], "Dual norms", np.count_nonzero(peaks)):
+        for b in track(peaks.nonzero()[0], "Dual norms", int(np.count_nonzero(peaks))):
             cost = np.zeros(len(program.data["c"]))
             cost[places] = -stack[b].ravel() / peaks[b]
             results[:, b] = np.abs(program.minimum(cost)) * (peaks[b] / self.unit)
@@ -168,7 +169,8 @@ def _evaluator(node: Any) -> Callable[[Floats], Any] | None:
     arguments: list[Any] = [_evaluator(argument) for argument in node.args]
     if None in arguments:
         return None
-    return lambda block: node.numeric([argument(block) for argument in arguments])
+    atom: Any = node
+    return lambda block: atom.numeric([argument(block) for argument in arguments])
 
 
 def _numbers(node: Any) -> list[bytes]:

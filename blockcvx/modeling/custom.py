@@ -148,15 +148,16 @@ class Custom(Penalty):
 
     def dual_norm(self, stack: Floats) -> Floats:
         shape = stack.shape[1:]
-        if not stack.any():
+        if self._defect(shape) and not stack.any():  # as at λ = 0
             return np.zeros(len(stack))
         self.require_norm("a dual norm", [shape])
         if self._functions[1] is None and self._functions[2] is None:
             # Erring upwards can only enlarge a duality gap.
             return np.add(*self.form(shape).dual_norms(stack))
-        # A copy, because the user's function may write to its argument.
-        own = np.array(stack, dtype=float, order="C")
-        norms = self._findings.supplied.dual_norms(own, self.form(shape).unit)
+        # The user's function gets a copy, at the scale where it was checked whatever the units.
+        scale = power_of_two_above(max(stack.max(), -stack.min()))
+        own = np.divide(stack, scale, order="C")
+        norms = scale * self._findings.supplied.dual_norms(own, self.form(shape).unit)
         if not norms.min() >= 0:
             block = stack[np.argmin(norms >= 0)]
             raise InputError(f"dual_norm({show(block)}) is negative or NaN. {_REMEDY}")

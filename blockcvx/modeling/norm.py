@@ -66,6 +66,9 @@ def weighted_norms(expression: Any, blocks: Partition, penalty: Penalty, weights
     ).items():
         norms.append(penalty.cvxpy_form(cp, _gather(entries, places), shape))
         numbers.append(own)
+    if isinstance(prices, cp.Expression) and penalty.is_norm:
+        # CVXPY stores the objective's variables times its parameters densely: keep one a block.
+        norms = list(map(cp.pos, norms))
     total = prices[np.concatenate(numbers)] @ cp.hstack(norms) if norms else cp.Constant(0.0)
     if forbidden.any():
         owners = np.ix_(blocks.row_axis.owner, blocks.col_axis.owner)

@@ -52,7 +52,7 @@ class ColumnModel:
             fitted += column.design.constant @ cp.Variable((1, Y.shape[1]), name="intercept")
         self.residual_equation = Y - fitted == residual
         loss = cp.sum_squares(residual) / 2
-        argument = self.theta
+        argument: Any = self.theta
         if not column.penalty.is_homogeneous:  # the units cannot move into the thresholds
             argument = cp.multiply(self._y_unit / self._x_units[:, None], self.theta)
         grid = Partition(axis, [Y.shape[1]])

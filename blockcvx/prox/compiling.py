@@ -71,7 +71,7 @@ class _ProxAddress(types.WrapperAddressProtocol):
 _register_once = cache(helper)
 
 
-def compiled_prox(prox: Prox) -> Any:
+def compiled_prox(prox: Prox | None) -> Any:
     if not isinstance(prox, Supplied):
         return _compiled_built_in(prox)
     if prox.compiled is None:

@@ -1,7 +1,7 @@
 """Time the composite and the custom penalties at the size of the Section IV case.
 
 CVXPY needs minutes for the whole problem. By default it gets the first block column and only the
-first 400 predictors, and that time is multiplied by the number of block columns: a lower bound.
+first 200 predictors, and that time is multiplied by the number of block columns: a lower bound.
 """
 
 import argparse
@@ -79,7 +79,7 @@ def compile_seconds(grid):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--features", type=int, default=2000)
-    parser.add_argument("--cvxpy-features", type=int, default=400)
+    parser.add_argument("--cvxpy-features", type=int, default=200)
     options = parser.parse_args()
     data = bc.datasets.make_block_regression(300, options.features, 25, seed=0)
     bases = {base: fast_seconds(data, base)[0] for base in (bc.L2(), bc.LInf())}
