@@ -106,7 +106,11 @@ class Axis:
 
     def sums(self, matrix: Any) -> Any:
         """The sum of each block's rows, for an axis whose blocks are consecutive."""
-        return matrix if self.largest == 1 else np.add.reduceat(matrix, self.starts[:-1], axis=0)
+        if self.largest == 1:
+            return matrix
+        if self.is_even and matrix.ndim == 2:  # several times faster than reduceat
+            return np.einsum("ijk->ik", matrix.reshape(len(self), self.largest, matrix.shape[1]))
+        return np.add.reduceat(matrix, self.starts[:-1], axis=0)
 
     def expand(self, values: Any) -> Any:
         """One value a block as one value a row, for an axis whose blocks are consecutive."""

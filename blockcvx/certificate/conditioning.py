@@ -46,7 +46,8 @@ def prove_conditioning(
         return None
 
     # (C1) In these units no entry of H exceeds 1, even if each term is taken in absolute value.
-    gram = gram / row_units / row_units[:, None]
+    gram = gram / row_units
+    gram /= row_units[:, None]
     levels = np.zeros((0, 0))
     if any_level:
         direction = direction * (row_units / axis.expand(level_units))[:, None]

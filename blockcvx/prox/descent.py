@@ -11,7 +11,9 @@ from ..validation import Floats
 from .choosing import Chooser
 from .levels import Levels
 from .newton import Newton, newton_cost
+from .polish import polish
 from .threads import one_blas_thread
+from .trend import Trend
 from .working_set import WorkingSet
 
 LONGEST_CALL = 2e8  # counted nanoseconds in the kernel before Python may see Ctrl-C
@@ -28,12 +30,14 @@ class Descent:
         self.column, self.levels, self.working = column, levels, WorkingSet(column, start)
         self.residual = column.target if start is None else self.working.residual()
         self.needs_pass, self._measured = True, False
-        self._cancelled = cancelled
+        self._cancelled, self._trend, self.lam = cancelled, Trend(), 0.0
         self._newton_reach = 0.0  # positive once Newton has been needed
         self._pass_cost = column.design.X.size * (0.1 + 0.025 * len(column.responses)) + 1e5
 
     def aim(self, lam: float, tol: float, max_iter: int) -> None:
         """Start on a new λ from the present iterate."""
+        if self._measured:
+            self._trend.record(self.lam, self.working, self.levels.at_last_pass)
         self.lam, self._tol, self._max_iter = lam, tol, max_iter
         self.iterations = self._idle_rounds = 0
         self._chooser = Chooser(self.working, lam, self._pass_cost)
@@ -70,14 +74,31 @@ class Descent:
             or self._idle_rounds >= MAX_IDLE_ROUNDS
         )
 
+    def polish(self) -> None:
+        """Go on to rounding error, by sweeps if that is cheaper than a Newton step."""
+        working = self.working
+        if len(working.blocks) and self.iterations and not self._newton_reach:
+            thresholds = self.column.thresholds(self.lam, working.blocks)
+            # The last eight digits take about as many sweeps as the first eight did.
+            goal = 1e-15 * self.lam * self._unit_penalty
+            forecast = self.iterations * working.sweep_cost()
+            if forecast < newton_cost(working):
+                self._sweep(thresholds, goal, goal, 2 * forecast)
+        polish(working, self.lam)
+
+    @property
+    def cost(self) -> float:
+        """Roughly the nanoseconds that `improve` spends outside the interpreter."""
+        return self._pass_cost - 1e5 + max(self.iterations, 10) * self.working.sweep_cost()
+
     def outcome(self) -> Outcome:
         return Outcome(self.column.complete(self.working.fit()), self.assessment, self.iterations)
 
     def improve(self) -> None:
         n, (objective, gap, null) = self.column.design.n_samples, self.assessment
-        expects_more = self._chooser.update(
-            self.levels.ceiling, self._norms > 0, generous=self._newton_reach > 0
-        )
+        likely_levels = None if self.iterations else self._trend.advance(self.lam, self.working)
+        levels = self.levels.ceiling if likely_levels is None else likely_levels
+        expects_more = self._chooser.update(levels, self._norms > 0, self._newton_reach > 0)
         if expects_more is None:
             self._idle_rounds = self._idle_rounds + 1 if gap > 0.5 * self._least_gap else 0
             self._least_gap = min(self._least_gap, gap)
@@ -105,6 +126,7 @@ class Descent:
     def _minimise(self, goal: float, rough_goal: float) -> float:
         """Descend on the working set, and turn to Newton if that promises to be cheaper."""
         if not len(self.working.blocks):
+            self.iterations += 1
             return 0.0
         thresholds = self.column.thresholds(self.lam, self.working.blocks)
         enough, sweep_cost = max(goal, rough_goal), self.working.sweep_cost()

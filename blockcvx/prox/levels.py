@@ -22,7 +22,7 @@ class Levels:
         self._rates = gains * column.inverse_weights / column.design.n_samples
         self._fastest = float(self._rates.max())
         self._anchor: Floats | None = None  # the residual of the last pass
-        self.ceiling = self._at_anchor = self._rates
+        self.ceiling = self.at_last_pass = self._rates
 
     def tolerates_rough(self, residual: Floats, lam: float) -> bool:
         if self._anchor is None:  # the first pass only has to rank the blocks
@@ -34,14 +34,14 @@ class Levels:
         levels = self._column.entry_levels(correlation)
         if rough:
             levels += self._rates * (self._passes.roundoff * np.sqrt(np.vdot(residual, residual)))
-        self._anchor, self._at_anchor, self.ceiling = residual, levels, levels.copy()
+        self._anchor, self.at_last_pass, self.ceiling = residual, levels, levels.copy()
 
     def carry_over(self, residual: Floats, working: WorkingSet, lam: float) -> bool:
         """Whether R has moved so little since the last pass that no other block can violate."""
         if self._anchor is None:
             return False
         shift = residual - self._anchor
-        ceiling = self._at_anchor + self._rates * np.sqrt(np.vdot(shift, shift))
+        ceiling = self.at_last_pass + self._rates * np.sqrt(np.vdot(shift, shift))
         ceiling[working.blocks] = 0
         self.ceiling = ceiling
         return bool(ceiling.max() < lam)

@@ -11,10 +11,10 @@ from ..reductions import BlockColumn, Fit, Outcome
 from .descent import Descent
 from .levels import Levels
 from .passes import Passes
-from .polish import polish
-from .threads import thread_map
+from .threads import in_order, thread_map
 
 RESPONSES_PER_PASS = 64  # enough for a matrix product to run at full speed
+THREAD_COST = 5e4  # counted nanoseconds; for less, threads only queue for the interpreter
 
 
 def solve_columns(
@@ -48,9 +48,10 @@ def solve_columns(
             while pending:
                 unfinished = run(partial(_round, passes), _batches(pending))
                 pending = [descent for batch in unfinished for descent in batch]
-                run(Descent.improve, pending)
+                heavy = sum(descent.cost for descent in pending) > THREAD_COST * len(pending)
+                (run if heavy else in_order)(Descent.improve, pending)
             if polished:
-                run(lambda descent: polish(descent.working, descent.lam), descents)
+                run(Descent.polish, descents)
             yield [descent.outcome() for descent in descents]
 
 
