@@ -86,9 +86,9 @@ class Problem:
             Y=responses,
             blocks=blocks,
             penalty=LInf() if penalty is None else penalty.for_shapes(shapes_of(blocks)),
-            fit_intercept=_as_flag("fit_intercept", fit_intercept),
-            standardize=_as_flag("standardize", standardize),
-            sample_weight=_as_sample_weight(sample_weight, d),
+            fit_intercept=validation.as_flag("fit_intercept", fit_intercept),
+            standardize=validation.as_flag("standardize", standardize),
+            sample_weight=validation.as_sample_weight(sample_weight, d),
             feature_names=_as_names("feature_names", feature_names, X, p),
             response_names=_as_names("response_names", response_names, Y, r),
             is_vector=is_vector,
@@ -263,26 +263,7 @@ def _check_responses(Y: Floats) -> None:
         validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
 
 
-def _as_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise InputError(f"{name} is {value!r}: pass True or False")
-    return bool(value)
-
-
-def _as_sample_weight(value: Any, n_samples: int) -> Floats | None:
-    if value is None:
-        return None
-    weights = as_real_array("sample_weight", value).copy()
-    if weights.shape != (n_samples,):
-        raise InputError(
-            f"sample_weight has shape {weights.shape}: pass one weight for each of {n_samples} rows"
-        )
-    validation.require_finite("sample_weight", weights)
-    validation.require_nonnegative("sample_weight", weights)
-    if not weights.any():
-        raise InputError("sample_weight is zero for every row: give some row a positive weight")
-    validation.require_moderate("the largest sample_weight", weights.max())
-    return read_only(weights)
+_as_flag = validation.as_flag
 
 
 def _as_names(name: str, given: Any, table: Any, count: int) -> tuple[str, ...] | None:

@@ -138,6 +138,28 @@ def as_count(name: str, value: Any, *, least: int = 1) -> int:
     return int(value)
 
 
+def as_flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}: pass True or False")
+    return bool(value)
+
+
+def as_sample_weight(value: Any, n_samples: int) -> Floats | None:
+    if value is None:
+        return None
+    weights = as_real_array("sample_weight", value).copy()
+    if weights.shape != (n_samples,):
+        raise InputError(
+            f"sample_weight has shape {weights.shape}: pass one weight for each of {n_samples} rows"
+        )
+    require_finite("sample_weight", weights)
+    require_nonnegative("sample_weight", weights)
+    if not weights.any():
+        raise InputError("sample_weight is zero for every row: give some row a positive weight")
+    require_moderate("the largest sample_weight", weights.max())
+    return read_only(weights)
+
+
 def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}: choose one of {', '.join(choices)}")

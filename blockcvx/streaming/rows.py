@@ -9,9 +9,15 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, SizeLimitError, import_extra
-from ..problem import _as_sample_weight
 from ..progress import Progress
-from ..validation import Floats, Indices, as_dense, as_real_array, checked_column_squares
+from ..validation import (
+    Floats,
+    Indices,
+    as_dense,
+    as_real_array,
+    as_sample_weight,
+    checked_column_squares,
+)
 from .summary import Summary, merge
 
 CHUNK_ENTRIES = 1 << 21
@@ -103,7 +109,7 @@ class Rows:
                 "their rows: pass them to Problem instead"
             )
         Y = Y.compute() if is_lazy(Y) and not is_lazy(X) else Y
-        return cls(X, Y, _as_sample_weight(sample_weight, X.shape[0]))
+        return cls(X, Y, as_sample_weight(sample_weight, X.shape[0]))
 
     def summarise(self, subsets: Sequence[Subset]) -> Summaries:
         """A summary of each subset of the rows, from one pass; None where it has no weight."""
