@@ -53,19 +53,22 @@ def part(function: Any) -> Any:
     return register_jitable(**_OPTIONS)(function)
 
 
-class _ProxAddress(types.WrapperAddressProtocol):
-    """numba looks up a compiled function's address on every call, which this spares it."""
+class Address(types.WrapperAddressProtocol):
+    """A kernel that other kernels take as an argument and call through a pointer.
 
-    _numba_type_ = PROX
+    So it is optimised only once, and numba need not look it up on every call.
+    """
 
     def __init__(self, dispatcher: Any) -> None:
-        self._compiled = CompileResultWAP(dispatcher.overloads[PROX_SIGNATURE.args])
+        (compiled,) = dispatcher.overloads.values()
+        self._compiled = CompileResultWAP(compiled)
+        self._numba_type_ = self.type = types.FunctionType(compiled.signature)
 
     def __wrapper_address__(self) -> int:
         return self._compiled.__wrapper_address__()
 
     def signature(self) -> Any:
-        return PROX_SIGNATURE
+        return self.type.signature
 
 
 _register_once = cache(helper)
@@ -93,4 +96,4 @@ def _compiled_built_in(prox: Prox) -> Any:
         _ = version
         prox(block, size, n_cols, t, parameters)
 
-    return _ProxAddress(kernel(PROX_SIGNATURE)(entry))
+    return Address(kernel(PROX_SIGNATURE)(entry))

@@ -13,8 +13,9 @@ from typing import Any
 
 from numba import types
 
+from . import loops
 from .compiling import INDICES, MATRIX, PROX, VECTOR, kernel, part
-from .loops import copy, dot, dots, subtract, subtract_rows
+from .loops import copy, dot, subtract
 
 GRAM, DENSE, SPARSE = 0, 1, 2
 MEMORY = 4  # differences that the extrapolation remembers
@@ -25,6 +26,8 @@ NEGLIGIBLE = 1e-15
 
 @part
 def _sweep(
+    dots: Any,
+    subtract_rows: Any,
     prox: Any,
     parameters: Any,
     form: int,
@@ -182,12 +185,15 @@ def _mixing_weights(products: Any, system: Any, count: int) -> bool:
 
 @kernel(
     types.Tuple((types.intp, types.float64))(
+        *(loops.dots.type, loops.subtract_rows.type),
         *(PROX, VECTOR, types.intp, MATRIX, INDICES, INDICES, VECTOR, types.intp, MATRIX),
         *(INDICES, VECTOR, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, INDICES),
         *(types.float64, types.float64, types.intp, types.intp),
     )
 )
 def descend(
+    dots: Any,
+    subtract_rows: Any,
     prox: Any,
     parameters: Any,
     form: int,
@@ -226,8 +232,8 @@ def descend(
     best, forecast = math.inf, math.inf
     while True:
         penalty, residual = _sweep(
-            prox, parameters, form, rows, sparse, local, starts, thresholds, curvatures,
-            state, both, r, moves, scratch, queue,
+            dots, subtract_rows, prox, parameters, form, rows, sparse, local, starts, thresholds,
+            curvatures, state, both, r, moves, scratch, queue,
         )  # fmt: skip
         sweeps += 1
         loss = _loss(form, state, both, correlation, n_samples)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from .compiling import helper, part
+from numba import types
+
+from .compiling import INDICES, MATRIX, VECTOR, Address, helper, kernel
 
 
 @helper
@@ -25,7 +27,8 @@ def copy(target: Any, source: Any, length: int) -> None:
         target[e] = source[e]
 
 
-@helper
+@Address
+@kernel(types.void(VECTOR, MATRIX, VECTOR, types.intp))
 def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
     """out[c] = ⟨matrix[c], vector⟩ for c < count, four at a time to share the loads."""
     length, tiled = len(vector), count - count % 4
@@ -43,7 +46,8 @@ def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
         out[c] = dot(matrix[c], vector, length)
 
 
-@part
+@Address
+@kernel(types.void(MATRIX, MATRIX, MATRIX, INDICES, types.intp))
 def subtract_rows(target: Any, factors: Any, rows: Any, which: Any, count: int) -> None:
     """target[c] -= Σ_q factors[q, c]·rows[which[q]] for q < count, in tiles of 4 by 2."""
     height, length = target.shape

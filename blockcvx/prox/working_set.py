@@ -8,7 +8,7 @@ from ..errors import SizeLimitError
 from ..reductions import BlockColumn, Fit
 from ..reductions.design import remove_span
 from ..validation import Floats, Indices, Mask
-from . import kernels
+from . import kernels, loops
 from .columns import DenseColumns, SparseColumns
 from .compiling import compiled_prox
 
@@ -156,6 +156,7 @@ class WorkingSet:
             np.empty(max(memory, kernels.BATCH), np.intp),
         )
         result = kernels.descend(
+            *(loops.dots, loops.subtract_rows),
             *(self._prox, self._parameters, *layout, self.axis.starts, thresholds, self.curvatures),
             *(self.correlation, state, iterate, *workspace),
             *(goal, rough_goal, cheap_sweeps, max_sweeps),
