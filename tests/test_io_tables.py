@@ -58,7 +58,7 @@ def test_text_as_people_save_it(save, content, columns, rows):
     assert (table.values.tolist(), table.columns, table.rows) == (M.tolist(), columns, rows)
 
 
-COUNTING = "dose,a\n" + "".join(f"{i},.5\n" for i in range(1, 7))
+COUNTING = "X,a\n" + "".join(f"{i},.5\n" for i in range(1, 7))
 
 
 @pytest.mark.parametrize(
@@ -87,6 +87,36 @@ def test_a_refusal_names_its_cause_and_an_option_settles_it(
     with pytest.raises(InputError, match=cause):
         read_table(save(content))
     assert read_table(save(content), ReadOptions(**options)).values[0].tolist() == first_row
+
+
+@pytest.mark.parametrize(
+    ("title", "column"),
+    [
+        ("dose", [1, 2, 3, 4, 5, 6]),
+        ("case", [0, 1, 1, 0, 1, 0]),
+        ("NO", [31, 8, 77, 12, 45, 9]),
+        ("index", [1.5, 2.25, 0.5, 3, 4, 1]),
+    ],
+)
+def test_an_ordinary_predictor_is_not_taken_for_an_index(save, title, column):
+    table = read_table(save(f"{title},a\n" + "".join(f"{value},.5\n" for value in column)))
+    assert table.values[:, 0].tolist() == column
+    assert ("counts up" in str(table)) == (title == "dose")
+
+
+@pytest.mark.parametrize("name", ["€", "a−b", "“a”", "Größe", "Лана", "仅绸"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_is_never_taken_for_a_windows_code_page(save, name, encoding):
+    table = read_table(save(f"{name},b\n1.5,2\n3,4\n5,6\n".encode(encoding)))
+    assert table.columns == (name, "b")
+
+
+def test_large_files_keep_missing_values_and_empty_rows_apart(save, monkeypatch):
+    monkeypatch.setattr(text, "_ARROW_BYTES", 0)
+    assert read_table(save("a,b\n1,2\n,\n3,4\n")).gaps == (1,)
+    monkeypatch.delattr(grid, "_read_body")
+    values = read_table(save("a,b\n1,2\nNA,3\n4,\n")).values
+    np.testing.assert_array_equal(values, [[1, 2], [np.nan, 3], [4, np.nan]])
 
 
 @pytest.mark.parametrize("reader", ["arrow", "csv"])

@@ -1,5 +1,7 @@
 """The commands, and what becomes of errors."""
 
+import codecs
+import io
 import pkgutil
 import sys
 import traceback
@@ -15,6 +17,11 @@ from ..errors import ConvergenceWarning, InputError, MissingExtraError
 from . import commands
 from .groups import expand_groups
 from .output import Exit, in_flags, note
+
+_SPELLINGS = str.maketrans(
+    {"λ": "lambda", "Θ": "Theta", "γ": "gamma", "σ": "sigma", "×": "x", "−": "-", "±": "+/-"}
+    | {"≥": ">=", "≤": "<=", "→": "->", "⁺": "+", "·": "*", "‖": "|", "∞": "inf", "\u0303": "~"}
+)
 
 
 def _show_version(asked: bool) -> None:
@@ -39,7 +46,18 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
     note(f"Warning: {in_flags(str(message))}")
 
 
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    """ASCII for the characters that a terminal's encoding lacks."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(_SPELLINGS).encode("ascii", "backslashreplace").decode(), error.end
+
+
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    codecs.register_error("blockcvx", _spell_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="blockcvx")
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -48,7 +66,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     )
     app.callback()(_overview)
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
-        app.command(name)(expand_groups(import_module(f"{commands.__name__}.{name}").command))
+        command = import_module(f"{commands.__name__}.{name}").command
+        app.command(name, short_help=command.__doc__.partition("\n")[0])(expand_groups(command))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ConvergenceWarning)

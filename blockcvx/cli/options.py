@@ -8,44 +8,19 @@ from typer import Argument, Option
 from ..errors import InputError
 from .output import note
 from .penalty_choice import PenaltyChoice
+from .reading import Reading, YReading
 
 if TYPE_CHECKING:
-    from ..io import Data, ReadOptions
+    from ..io import Data
     from ..partition import Partition
     from ..problem import Problem
 
 SPEC = "one block size, a list of sizes, or a name,group file"
-Solver = Annotated[str, Option(help="auto, prox, clarabel or scs.")]
+TARGET = "A response column of X, by name or position among the data; repeatable."
+Solver = Annotated[str, Option(metavar="NAME", help="auto, prox, clarabel or scs.")]
 Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
 Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
 SupportFile = Annotated[str | None, Option(metavar="FILE", help="A 0/1 table of blocks.")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reading:
-    """For files that can be read in two ways."""
-
-    header: Annotated[bool | None, Option(help="Whether the first row holds names.")] = None
-    row_names: Annotated[bool | None, Option(help="Whether the first column holds names.")] = None
-    separator: Annotated[str | None, Option(help="The character between values.")] = None
-    decimal: Annotated[str | None, Option(help="The decimal mark, . or ,")] = None
-    missing: Annotated[list[str] | None, Option(help="A code for missing values, or none.")] = None
-    skip_line: Annotated[list[int] | None, Option(help="A line to ignore, from 1.")] = None
-    drop_column: Annotated[list[str] | None, Option(help="A column to ignore.")] = None
-    drop_missing: Annotated[bool, Option("--drop-missing", help="Drop incomplete rows.")] = False
-
-    def options(self) -> "ReadOptions":
-        from ..io import ReadOptions
-
-        return ReadOptions(
-            header=self.header,
-            row_names=self.row_names,
-            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
-            decimal=self.decimal,
-            missing=[] if self.missing == ["none"] else self.missing or None,
-            skip_lines=self.skip_line or (),
-            drop_columns=self.drop_column or (),
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +45,11 @@ class Grid:
 @dataclass(frozen=True, kw_only=True)
 class ProblemOptions:
     x: Annotated[str, Argument(metavar="X", help="The predictors, a row per sample.")]
-    y: Annotated[str | None, Argument(metavar="[Y]", help="The responses.")] = None
-    target: Annotated[list[str] | None, Option(help="A response column of X, in place of Y.")] = (
-        None
-    )
+    y: Annotated[str | None, Argument(metavar="Y", help="The responses.")] = None
+    target: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help=TARGET),
+    ] = None
     grid: Grid
     choice: PenaltyChoice
     weights: Annotated[str | None, Option(metavar="FILE", help="A weight per block.")] = None
@@ -82,6 +58,7 @@ class ProblemOptions:
         bool, Option("--standardize", help="Penalise X's columns at unit variance.")
     ] = False
     reading: Reading
+    y_reading: YReading
     match_rows: Annotated[bool, Option(help="Pair named rows by name, not position.")] = True
 
     @property
@@ -98,6 +75,7 @@ class ProblemOptions:
                 self.y,
                 targets=self.target or (),
                 options=self.reading.options(),
+                y_options=self.y_reading.options(),
                 drop_missing=self.reading.drop_missing,
                 match_rows=self.match_rows,
             )

@@ -16,14 +16,21 @@ from ..text import plain
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
+_FOR_Y = " (in y_options)"
+# In a flag, {} stands for the prefix that says which file it is for.
 _FLAGS = {
-    r"(header|row_names|drop_missing|match_rows)=True": r"--\1",
-    r"(header|row_names|match_rows)=False": r"--no-\1",
-    r"missing=\[\]": "--missing none",
-    r"skip_lines=\[(.*?)\]": r"--skip-line \1",
-    r"drop_columns=\[(.*?)\]": r"--drop-column \1",
-    r"\bmissing=\[(.*?)\]": r"--missing=\1",
-    r"\b(decimal|separator|solver)=(?=['\"])": r"--\1 ",
+    r"\bheader=True": "--{}header",
+    r"\bheader=False": "--no-{}header",
+    r"\brow_names=True": "--{}row-names",
+    r"\brow_names=False": "--no-{}row-names",
+    r"\bdrop_missing=True": "--drop-missing",
+    r"\bmatch_rows=False": "--no-match-rows",
+    r"\bmissing=\[\]": "--missing none",
+    r"\bmissing=\[('.*?'|.*?)\]": r"--missing=\1",
+    r"\bskip_lines=\[(.*?)\]": r"--{}skip-line \1",
+    r"\bdrop_columns=\[('.*?'|.*?)\]": r"--{}drop-column \1",
+    r"\b(decimal|separator)=(?=['\"])": r"--{}\1 ",
+    r"\bsolver=(?=['\"])": "--solver ",
 }
 
 
@@ -36,9 +43,10 @@ class Exit(IntEnum):
 
 def in_flags(message: str) -> str:
     """A library message, with its remedies spelled as options."""
+    prefix = "y-" if message.endswith(_FOR_Y) else ""
     for pattern, flag in _FLAGS.items():
-        message = re.sub(pattern, flag, message)
-    return re.sub(r"--[a-z_-]+", lambda match: match[0].replace("_", "-"), message)
+        message = re.sub(pattern, flag.format(prefix), message)
+    return message.removesuffix(_FOR_Y)
 
 
 def note(message: object) -> None:
@@ -51,6 +59,8 @@ def as_plain_data(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     if hasattr(value, "tolist"):
+        if _is_all_finite(value):  # a wide Θ is too long to visit number by number
+            return value.tolist()
         value = value.tolist()
     if hasattr(value, "_asdict"):
         value = value._asdict()
@@ -61,6 +71,12 @@ def as_plain_data(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _is_all_finite(array: Any) -> bool:
+    import numpy as np
+
+    return np.asarray(array).dtype.kind in "biuf" and bool(np.isfinite(array).all())
+
+
 def attributes(result: Any, names: Iterable[str]) -> dict[str, Any]:
     return {name: getattr(result, name) for name in names}
 
@@ -68,8 +84,7 @@ def attributes(result: Any, names: Iterable[str]) -> dict[str, Any]:
 def finish(result: object, status: Exit = Exit.SUCCESS) -> NoReturn:
     """Print a dictionary as JSON and anything else as text, and exit."""
     text = json.dumps(as_plain_data(result)) if isinstance(result, dict) else str(result)
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    print(text, flush=True)
     sys.exit(status)
 
 

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class PenaltyChoice:
-    penalty: Annotated[str, Option(help="linf, l2, l1, sparse-group, dirty or nonnegative.")] = (
-        "linf"
-    )
+    penalty: Annotated[
+        str, Option(metavar="NAME", help="linf, l2, l1, sparse-group, dirty or nonnegative.")
+    ] = "linf"
     l1_ratio: Annotated[
         float | None, Option(help="The share of l1 in sparse-group, 0.5 by default.")
     ] = None
@@ -23,7 +23,10 @@ class PenaltyChoice:
         float | None, Option(help="The price of dirty's individual part, 0.5 by default.")
     ] = None
     base: Annotated[
-        str | None, Option(help="What sparse-group (l2 by default) or nonnegative (linf) wraps.")
+        str | None,
+        Option(
+            metavar="NAME", help="What sparse-group (l2 by default) or nonnegative (linf) wraps."
+        ),
     ] = None
     nonnegative: Annotated[
         bool, Option("--nonnegative", help="Add the constraint Θ ≥ 0 to the penalty.")

@@ -8,12 +8,19 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..errors import InputError
 from ..partition import Partition
-from ..problem import Problem, _as_flag
+from ..problem import Problem
 from ..selection import refit
 from ..solving import solve
 from ..streaming import is_lazy, is_mapped, reduce_rows, should_stream
 from ..streaming.rows import as_sized, checked_chunk, require_loadable, row_ranges
-from ..validation import Floats, as_dense, as_real_array, column_names, require_same_row_order
+from ..validation import (
+    Floats,
+    as_dense,
+    as_flag,
+    as_real_array,
+    column_names,
+    require_same_row_order,
+)
 from .grouping import as_axis
 
 if TYPE_CHECKING:
@@ -104,7 +111,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return as_sized(X)
 
     def _fit_at(self, problem: Problem, lam: float, data: Any, n_jobs: int | None) -> Self:
-        refits = _as_flag("refit", self.refit)
+        refits = as_flag("refit", self.refit)
         solution = solve(problem, lam, self.solver, self.tol, max_iter=self.max_iter, n_jobs=n_jobs)
         model = refit(problem, solution.support) if refits else solution
         self.coef_, self.intercept_ = model.theta.T, model.intercept

@@ -8,9 +8,9 @@ import numpy as np
 from scipy import io as scipy_io
 from scipy import sparse
 
-from blockcvx.errors import InputError, SizeLimitError, import_extra
-from blockcvx.io.names import find_columns, listing
-from blockcvx.io.table import ReadOptions, Table
+from ..errors import InputError, SizeLimitError, import_extra
+from .names import find_columns, quoted
+from .table import ReadOptions, Table
 
 MAX_SIDE = 500_000_000
 _MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
@@ -25,7 +25,7 @@ def choose(names: list[str], part: str | None, noun: str, path: Path) -> str:
     if part in names or (part is None and len(names) == 1):
         return part or names[0]
     fault = f"there is more than one {noun}" if part is None else f"there is no {noun} {part!r}"
-    raise InputError(f"{fault}: choose among {listing(names)}, as in {f'{path}:{names[0]}'!r}")
+    raise InputError(f"{fault}: choose among {quoted(names)}, as in {f'{path}:{names[0]}'!r}")
 
 
 def read_npy(path: Path, part: str | None, options: ReadOptions) -> Table:

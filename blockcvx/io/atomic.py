@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from blockcvx.errors import InputError
+from ..errors import InputError
 
 
 @contextmanager

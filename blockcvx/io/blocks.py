@@ -9,14 +9,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from blockcvx.errors import InputError
-from blockcvx.io.cells import unprotect
-from blockcvx.io.grid import is_blank
-from blockcvx.io.names import fold, is_numbering, match_names
-from blockcvx.io.reading import WORKBOOKS, Source, opening, read_table
-from blockcvx.io.sheets import sheet_rows
-from blockcvx.io.table import AmbiguousError, ReadOptions, Table, count
-from blockcvx.io.text import Text
+from ..errors import InputError
+from .cells import unprotect
+from .grid import is_blank
+from .names import fold, is_numbering, match_names
+from .reading import WORKBOOKS, Source, names_an_option, opening, read_table
+from .sheets import sheet_rows
+from .table import AmbiguousError, ReadOptions, Table, count
+from .text import Text
 
 Labels = Sequence[object] | None
 _GROUP_TITLE = re.compile(r"(group|block|grp)s?([ _.]?(name|id|label))?")
@@ -165,7 +165,16 @@ def _read_aligned(
 ) -> Table:
     shape = (shape[0], shape[1])
     turnable = either_way or 1 in shape
-    table = _read_shaped(source, [shape, shape[::-1]] if turnable else [shape])
+    try:
+        table = _read_shaped(source, [shape, shape[::-1]] if turnable else [shape])
+    except InputError as error:
+        if not names_an_option(error):
+            raise
+        # These files take no reading options.
+        raise type(error)(
+            f"{str(error).rpartition(': ')[0]}: edit the file to hold {shape[0]} × {shape[1]} "
+            "plain numbers, with at most one row and one column of names"
+        ) from None
     values = table.values.toarray() if sparse.issparse(table.values) else table.values
     table = replace(table, values=np.array(values, float))
     # Only its names can show that a square table is transposed.

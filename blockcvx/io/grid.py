@@ -6,11 +6,11 @@ from itertools import chain
 
 import numpy as np
 
-from blockcvx.errors import InputError
-from blockcvx.io.cells import Notation, unprotect
-from blockcvx.io.layout import Layout, Row, find_layout
-from blockcvx.io.names import set_aside_index
-from blockcvx.io.table import ReadOptions, Table, count
+from ..errors import InputError
+from .cells import Notation, unprotect
+from .layout import Layout, Row, find_layout
+from .names import set_aside_index
+from .table import ReadOptions, Table, count
 
 # The numbers, the cells of each text column, each row's line, and where empty rows stood.
 Body = tuple[np.ndarray, list[list[str]], np.ndarray, tuple[int, ...]]
@@ -60,6 +60,7 @@ def _read_body(rows: Iterable[Row], layout: Layout, notation: Notation) -> Body:
     values, lines, gaps = array("d"), array("q"), []
     texts: list[list[str]] = [[] for _ in layout.text]
     width = max(layout.used) + 1
+    other = "," if notation.decimal == "." else "."
     unused = [j for j in range(width) if j not in layout.used]
     for line, cells in rows:
         if is_blank(cells):
@@ -78,8 +79,10 @@ def _read_body(rows: Iterable[Row], layout: Layout, notation: Notation) -> Body:
                 if (value := notation.number(cells[j])) is None:
                     raise InputError(
                         f"line {line}, column {layout.title(j)!r}: {cells[j][:40]!r} is not a "
-                        f"plain number with the decimal mark {notation.decimal!r}; correct it, "
-                        "or set decimal, missing, skip_lines or drop_columns"
+                        f"plain number with the decimal mark {notation.decimal!r}: correct it, "
+                        f"or set missing=[{cells[j][:40]!r}], skip_lines=[{line}] or "
+                        f"drop_columns=[{layout.title(j) or j + 1!r}]"
+                        + (f", or decimal={other!r}" if other in cells[j] else "")
                     ) from None
                 values.append(value)
         for column, j in zip(texts, layout.text, strict=True):

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from blockcvx.errors import InputError
-from blockcvx.io.cells import Notation, unprotect
-from blockcvx.io.names import find_columns, is_index_title
-from blockcvx.io.table import AmbiguousError, ReadOptions, count
+from ..errors import InputError
+from .cells import Notation, unprotect
+from .names import find_columns, is_index_title
+from .table import AmbiguousError, ReadOptions, count
 
 Row = tuple[int, list[str]]  # a line number and its cells
 _REMARKS = re.compile(r"(remark|comment|note|description)s?", re.IGNORECASE)
@@ -42,7 +42,7 @@ def find_layout(sample: list[Row], notation: Notation, options: ReadOptions) -> 
         line, cells = sample[-1]
         raise InputError(
             f"found no rows of numbers (line {line} starts with {cells[0][:40]!r}): "
-            "check that the table has data below its header, or set separator"
+            "check that the table has data below its header, or set separator=';' or the like"
         )
     top = _first_row(sample, grid, numeric, notation)
     line, first, body = sample[top][0], grid[top], grid[top + 1 :]
@@ -85,6 +85,7 @@ def find_layout(sample: list[Row], notation: Notation, options: ReadOptions) -> 
     notes += [f"column {first[j]!r} skipped" for j in remarks]
     if empty := used[-1] - used[0] + 1 - len(used):
         notes.append(f"{count(empty, 'empty column')} skipped")
+    notes += [f"line {number} skipped" for number in options.skip_lines]
     if top:
         notes.append(f"text above line {line} skipped")
     numeric = [j for j in kept if j not in text]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from blockcvx.errors import InputError
-from blockcvx.io.names import find_columns, is_numbering, match_names
-from blockcvx.io.reading import Source, read_table
-from blockcvx.io.table import ReadOptions, Table, count
+from ..errors import InputError
+from .names import is_numbering, match_names, split_columns
+from .reading import Source, read_table
+from .second_file import FOR_Y, read_both
+from .table import ReadOptions, Table, count
 
 _CHUNK_CELLS = 1 << 22
 
@@ -48,25 +49,23 @@ def load_data(
         x: The predictors, or the whole table.
         y: The responses.
         targets: In place of `y`, columns of `x` by name or by position among its data, from 1.
-        options: Choices for an ambiguous file.
-        y_options: Those for `y`. The default is `options` less its lines and columns to ignore.
+        options: Choices for `x`. Its missing codes hold for `y` too. The others, but for
+            `row_names`, are tried on `y` if it cannot be read without them, and a column
+            to drop that `x` lacks is looked for in `y`.
+        y_options: Choices for `y`.
         drop_missing: Drop the rows in which X or Y has a missing value, instead of raising.
         match_rows: When both files name their rows, put Y in the order of X's names.
     """
     targets = [targets] if isinstance(targets, str | int) else list(targets)
     if (y is None) == (not targets):
         raise InputError("give the responses once: as a Y file or as target columns")
-    X = read_table(x, options)
+    options = options or ReadOptions()
+    if y is None and y_options not in (None, ReadOptions()):
+        raise InputError("there are options for a Y file, but only one table: leave them out")
     if y is None:
-        width = X.values.shape[1]
-        chosen = find_columns(X.columns, width, targets)
-        if len(set(chosen)) < len(chosen) or len(chosen) == width:
-            raise InputError(f"targets is {targets}: name each once, and leave some predictors")
-        X, Y = X.take_columns(np.delete(np.arange(width), chosen)), X.take_columns(chosen)
-        Y = replace(Y, notes=("target columns",))
+        X, Y = split_columns(read_table(x, options), targets, "target")
     else:
-        shared = options and replace(options, skip_lines=(), drop_columns=())
-        X, Y = _pair(X, read_table(y, y_options or shared), match_rows)
+        X, Y = _pair(*read_both(x, options, y, y_options or ReadOptions()), match_rows)
     if sparse.issparse(Y.values):
         Y = replace(Y, values=Y.values.toarray())
     return Data(*_complete([X, Y], drop_missing))
@@ -87,7 +86,7 @@ def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
         if height + len(X.gaps) != Y.values.shape[0] + len(Y.gaps):
             raise InputError(
                 f"X and Y need one row for each sample, but read {X} and {Y}: "
-                "check both files, or set header"
+                "check both files, and that no option meant for Y was given for X"
             )
         X, Y = _restore_gaps(X), _restore_gaps(Y)
     return X, Y.noting("rows paired by position") if X.rows or Y.rows else Y
@@ -124,10 +123,12 @@ def _complete(tables: list[Table], drop_missing: bool) -> list[Table]:
         keep[rows] = False
         if not keep.any():
             worst = np.bincount(columns).argmax()
-            name = table.columns[worst] if table.columns else int(worst) + 1
+            name = table.columns[worst] if table.columns else int(worst) + 1 + bool(table.rows)
             raise InputError(
                 f"{table.source}: no row is complete, and column {name!r} lacks the most values: "
                 f"leave it out with drop_columns=[{name!r}]"
+                + FOR_Y
+                * (table.source != tables[0].source)
             )
     if keep.all():
         return tables

@@ -4,18 +4,18 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from blockcvx.errors import InputError, MissingExtraError
-from blockcvx.io import arrays, sheets
-from blockcvx.io.cells import Notation
-from blockcvx.io.table import AmbiguousError, ReadOptions, Table
-from blockcvx.io.text import Text
-from blockcvx.text import plain
+from ..errors import InputError, MissingExtraError
+from ..text import plain
+from . import arrays, sheets
+from .cells import Notation
+from .table import AmbiguousError, ReadOptions, Table
+from .text import Text
 
 Source = str | os.PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -64,13 +64,19 @@ def opening(source: Source) -> Iterator[tuple[Path, str | None]]:
             raise InputError("there is no such file: check the name and the folder")
         yield path, None if whole else part or None
     except InputError as error:
-        raise type(error)(plain(f"{name}: {error}")) from None
+        error.args = (plain(f"{name}: {error}"),)
+        raise
     except (MissingExtraError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
             plain(f"{name}: cannot be read ({error}): check the file and its extension")
         ) from error
+
+
+def names_an_option(error: InputError) -> bool:
+    """Whether the remedy for an error is one of the `ReadOptions`."""
+    return any(f" {field.name}=" in str(error) for field in fields(ReadOptions))
 
 
 def _mark_missing(table: Table, options: ReadOptions) -> Table:

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from blockcvx.errors import import_extra
-from blockcvx.io.arrays import choose
-from blockcvx.io.grid import read_grid
-from blockcvx.io.layout import Row
-from blockcvx.io.names import find_columns, set_aside_index
-from blockcvx.io.table import ReadOptions, Table
+from ..errors import import_extra
+from .arrays import choose
+from .grid import read_grid
+from .layout import Row
+from .names import find_columns, set_aside_index
+from .table import ReadOptions, Table
 
 
 def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
@@ -44,7 +44,6 @@ def read_xlsx(path: Path, part: str | None, options: ReadOptions) -> Table:
 
 
 def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
-    import_extra("pyarrow", "files")
     import pandas as pd
 
     frame = pd.read_parquet(path)

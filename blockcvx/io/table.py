@@ -6,14 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from blockcvx.errors import InputError
-from blockcvx.text import plain
+from ..errors import InputError
+from ..text import plain
 
 Names = tuple[str, ...]
 
 
 class AmbiguousError(InputError):
     """A file has two readings, and an option must choose between them."""
+
+
+class UnknownColumnError(InputError):
+    """A column was asked for that the file lacks."""
+
+    key: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +67,7 @@ class Table:
         notes: What the reader decided.
         lines: The line of the file that each row came from, or None.
         gaps: For each empty row that was skipped inside the table, how many rows precede it.
+        row_title: The title of the column that named the rows, or None.
     """
 
     values: Any
@@ -70,6 +77,7 @@ class Table:
     notes: Names = ()
     lines: np.ndarray | None = None
     gaps: tuple[int, ...] = ()
+    row_title: str | None = None
 
     def __str__(self) -> str:
         size = f"{count(self.values.shape[0], 'row')} × {count(self.values.shape[1], 'column')}"

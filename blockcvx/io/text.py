@@ -6,22 +6,21 @@ import gzip
 import io
 import re
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from charset_normalizer import from_bytes
 
-from blockcvx.errors import InputError, SizeLimitError
-from blockcvx.io.cells import Notation
-from blockcvx.io.grid import Body, read_grid
-from blockcvx.io.layout import Layout, Row
-from blockcvx.io.table import AmbiguousError, ReadOptions, Table
+from ..errors import InputError, SizeLimitError
+from .bulk import read_columns
+from .cells import Notation
+from .grid import Body, read_grid
+from .layout import Layout, Row
+from .table import AmbiguousError, ReadOptions, Table
 
 MAX_BYTES = 4 << 30
 _ARROW_BYTES = 1 << 20  # below this, importing Arrow costs more than it saves
-# In order of preference: tables have too little prose for a guess from the language.
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _NOT_A_ROW = re.compile(r"```|\"?sep=.\"?\s*$|[#%] |#\s*$")
@@ -35,12 +34,18 @@ class Text:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.options = options
         self.data = _read_bytes(path)
-        evidence = b"" if self.data.isascii() else self.data
-        matches = from_bytes(evidence, cp_isolation=_ENCODINGS, threshold=10)
-        possible = {name for match in matches for name in match.could_be_from_charset}
-        if not possible:
+        # Tables have too little prose for a guess from the language, so none is sampled.
+        match = from_bytes(
+            self.data,
+            steps=1,
+            chunk_size=1,
+            threshold=10,
+            cp_isolation=_ENCODINGS,
+            preemptive_behaviour=False,
+        ).best()
+        if match is None:
             raise InputError("this is not text in a known encoding: save it as UTF-8 CSV")
-        self.encoding = min(possible, key=_ENCODINGS.index).replace("utf_8", "utf-8-sig")
+        self.encoding = match.encoding.replace("utf_8", "utf-8-sig")
         worded = (line for _, line in self._lines() if re.search(r"\w", line))
         self.head = [line.strip("\r\n")[:4000] for line in islice(worded, 60)]
         self.late = self.head[len(self.head) // 2 :]
@@ -93,7 +98,7 @@ class Text:
             self.rows(separator),
             self.options,
             decimal,
-            lambda layout: self._read_with_arrow(layout, separator, decimal),
+            lambda layout: self._read_in_bulk(layout, separator, decimal),
         )
         if any(separator in line for line in self.late):
             table = table.noting(f"separated by {_SEPARATORS.get(separator, repr(separator))}")
@@ -140,54 +145,36 @@ class Text:
             )
         return ","
 
-    def _read_with_arrow(self, layout: Layout, separator: str, decimal: str) -> Body | None:
-        """A large and clean body, by Arrow's parser, which rounds correctly and is quick."""
+    def _read_in_bulk(self, layout: Layout, separator: str, decimal: str) -> Body | None:
+        """A large and regular body at once."""
         if (
             len(self.data) < _ARROW_BYTES
             or self.encoding != "utf-8-sig"
             or max(self.options.skip_lines, default=0) >= layout.first_line
             or separator in (" ", decimal)
             or not separator.isascii()
-            or not find_spec("pyarrow")
         ):
             return None
-        import pyarrow as pa
-        from pyarrow import csv as arrow
-
         start = len("".join(islice(self._stream(), layout.first_line - 1)).encode())
         start += 3 * self.data.startswith(codecs.BOM_UTF8)
         tail = self.data[-1000:]
         end = len(self.data) - len(tail) + len(tail.rstrip(b"\r\n"))
-        types = {f"f{j}": pa.float64() for j in layout.numeric}
-        types |= {f"f{j}": pa.string() for j in layout.text}
-        try:
-            body = arrow.read_csv(
-                pa.py_buffer(self.data)[start:end],
-                arrow.ReadOptions(autogenerate_column_names=True, block_size=16 << 20),
-                arrow.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-                arrow.ConvertOptions(column_types=types, decimal_point=decimal, null_values=[""]),
-            )
-        except pa.ArrowInvalid:
+        columns = read_columns(memoryview(self.data)[start:end], layout, separator, decimal)
+        if columns is None:
             return None
-        strays = (c for j, c in enumerate(body.columns) if j not in layout.used)
-        if body.num_columns <= max(layout.used) or any(c.null_count < len(c) for c in strays):
-            return None
-        numbers = body.select(layout.numeric)
-        texts = [body.column(j).to_pylist() for j in layout.text]
-        if not layout.numeric or any(column.null_count for column in numbers.columns):
-            return None
+        values, texts = columns
         # Arrow knows no comments, and would read a row that was commented out.
         if any(map(_NOT_A_ROW.match, texts[0] if texts else ())):
             return None
-        values = np.concatenate([np.asarray(b.to_tensor()) for b in numbers.to_batches()])
         return values, texts, layout.first_line + np.arange(len(values)), ()
 
 
 def _read_bytes(path: Path) -> bytes:
-    size, chunks = path.stat().st_size, []
+    size = path.stat().st_size
+    chunks: list[bytes] = []
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         # A pipe or a compressed file shows its size only as it is read.
-        while size <= MAX_BYTES and (chunk := stream.read(max(size, 1 << 20))):
+        while size <= MAX_BYTES and (chunk := stream.read(1 << 24 if chunks else size + 1)):
             chunks.append(chunk)
             size = sum(map(len, chunks))
     if size > MAX_BYTES:

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from blockcvx.errors import InputError
-from blockcvx.io.atomic import atomic_write
-from blockcvx.io.cells import protect
+from ..errors import InputError
+from .atomic import atomic_write
+from .cells import protect
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t", "": ","}
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from ..errors import InputError
 from ..paths import as_lams, default_lams, trace_path
-from ..problem import Problem, _as_flag
+from ..problem import Problem
 from ..progress import track
 from ..prox.threads import one_blas_thread
 from ..solving.backends import MAX_ITER, Settings, warn_not_converged
-from ..validation import Floats, Mask, as_count, read_only, require_choice
+from ..validation import Floats, Mask, as_count, as_flag, read_only, require_choice
 from .folds import Fold, plan_folds, rows_of
 from .refitting import refit_column
 from .result import RULES, CrossValidation
@@ -59,7 +59,7 @@ def cross_validate(
     Warns:
         ConvergenceWarning: once, with the number of solves that missed `tol`.
     """
-    settings, refit = Settings.checked(problem, solver, tol, max_iter), _as_flag("refit", refit)
+    settings, refit = Settings.checked(problem, solver, tol, max_iter), as_flag("refit", refit)
     require_choice("rule", rule, RULES)
     if n_jobs is not None and not (isinstance(n_jobs, int) and n_jobs < 0):
         as_count("n_jobs", n_jobs)

@@ -1,8 +1,9 @@
 """Trajectories from files: a file for each run, or a table with a column that names the run."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +11,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..io import ReadOptions, Table, read_table
-from ..io.names import find_columns, is_index_title, match_names
+from ..io.names import find_columns, is_index_title, match_names, split_columns
+from ..io.second_file import read_beside
 from ..io.table import AmbiguousError, count
 from ..validation import Floats, Indices, as_dense
 from .transitions import Names
 
 _RUN_TITLE = re.compile(r"(run|traj|trajectory|trial|episode|experiment)([ _.]?(id|no))?", re.I)
 _TIME_TITLE = re.compile(r"t|k|(?i:(time|step|time[ _]?step|timestamp)( ?[(\[].*[)\]]|_\w{1,3})?)")
+Read = Callable[[ReadOptions], Table]
 UNEVEN = 0.25  # a step of time further than this from the usual one is a break
 
 
@@ -39,6 +42,7 @@ class Reader:
     """How to find the runs in files.
 
     Attributes:
+        options, input_options: for the files of states, and for those of inputs.
         run, time: columns by name or position from 1, or "none". By default their titles tell.
         input_columns: the columns that are inputs.
         blank_rows: "break" if an empty row ends a run, "ignore" if it means nothing.
@@ -46,6 +50,7 @@ class Reader:
     """
 
     options: ReadOptions
+    input_options: ReadOptions = field(default_factory=ReadOptions)
     run: str | None = None
     time: str | None = None
     input_columns: Sequence[str] = ()
@@ -68,7 +73,7 @@ class Reader:
                 u, input_runs = self._read_runs(input_files[k], like=x)
                 input_runs = _paired(x, runs, u, input_runs)
             else:
-                (x, u), input_runs = self._split_columns(x), runs
+                (x, u), input_runs = split_columns(x, self.input_columns, "input"), runs
             notes += [f"States from {x}"] + [f"Inputs from {u}"] * bool(u.values.shape[1])
             names.append((x.columns, u.columns))
             for label, rows in runs.items():
@@ -81,8 +86,11 @@ class Reader:
 
     def _read_runs(self, file: str, like: Table | None = None) -> tuple[Table, dict[Any, Indices]]:
         """The table without its run and time columns, and the rows of each unbroken run."""
-        options = self.options if like is None else replace(self.options, drop_columns=())
-        table, labels = self._read_labelled(file, options)
+        if like is None:
+            table, labels = self._read_labelled(partial(read_table, file), self.options)
+        else:
+            read = partial(read_beside, like, self.options, file)
+            table, labels = self._read_labelled(read, self.input_options)
         table, times = _take_column(table, self.time or _capital_clock(table), _TIME_TITLE, "time")
         if labels is None and times is None and table.rows and self.time != "none":
             times = _as_numbers(table.rows)
@@ -103,22 +111,20 @@ class Reader:
                 runs[label, k] = part
         return table.noting(count(len(runs), "run")), runs
 
-    def _read_labelled(self, file: str, options: ReadOptions) -> tuple[Table, Any]:
+    def _read_labelled(self, read: Read, options: ReadOptions) -> tuple[Table, Any]:
         try:
-            table = read_table(file, options)
+            table = read(options)
         except InputError as error:
             # The reader takes labels that repeat for a fault, unless it is told what they are.
-            if options.row_names is None and (found := self._read_repeating(file, options)):
+            if options.row_names is None and (found := self._read_repeating(read, options)):
                 return found
             raise error
         return self._labelled(table)
 
-    def _read_repeating(self, file: str, options: ReadOptions) -> tuple[Table, Any] | None:
+    def _read_repeating(self, read: Read, options: ReadOptions) -> tuple[Table, Any] | None:
         for row_names in (False, True):
             try:
-                table, labels = self._labelled(
-                    read_table(file, replace(options, row_names=row_names))
-                )
+                table, labels = self._labelled(read(replace(options, row_names=row_names)))
             except InputError:
                 continue
             if labels is not None:
@@ -130,9 +136,9 @@ class Reader:
 
     def _labelled(self, table: Table) -> tuple[Table, Any]:
         table = replace(table, values=np.array(as_dense(table.values), dtype=float))
-        for title in re.findall(r"row names from column '(.*?)'", " ".join(table.notes)):
-            if title == self.run or (self.run is None and _RUN_TITLE.fullmatch(title)):
-                return table.noting(f"column {title!r} gives the run"), table.rows
+        title = table.row_title
+        if title and (title == self.run or (self.run is None and _RUN_TITLE.fullmatch(title))):
+            return table.noting(f"column {title!r} gives the run"), table.rows
         return _take_column(table, self.run, _RUN_TITLE, "run")
 
     def _gaps(self, table: Table, ordered: bool) -> tuple[int, ...]:
@@ -143,14 +149,6 @@ class Reader:
                 "--blank-rows break, or --blank-rows ignore"
             )
         return gaps if self.blank_rows == "break" else ()
-
-    def _split_columns(self, table: Table) -> tuple[Table, Table]:
-        width = table.values.shape[1]
-        chosen = find_columns(table.columns, width, self.input_columns)
-        if len(set(chosen)) < len(chosen) or len(chosen) == width:
-            raise InputError(f"{table.source}: name each input once, and leave some states")
-        inputs = replace(table.take_columns(chosen), notes=("input columns",))
-        return table.take_columns(np.delete(np.arange(width), chosen)), inputs
 
     def _complete_parts(
         self, x: Table, rows: Indices, u: Table, input_rows: Indices

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ...errors import InputError
-from ..options import SPEC, Reading
+from ..options import SPEC
 from ..output import AsJson, Exit, attributes, check_destination, finish, note
 from ..penalty_choice import PenaltyChoice
 from ..plotting import Picture
+from ..reading import Reading, YReading
 
 if TYPE_CHECKING:
     from ...sysid import Identification
@@ -33,18 +34,19 @@ class BlankRows(StrEnum):
 @dataclass(frozen=True, kw_only=True)
 class Trajectories:
     files: Annotated[
-        list[str], Argument(metavar="STATES...", help="Trajectories, a row per time step.")
+        list[str], Argument(metavar="STATES", help="Trajectories, a row per time step.")
     ]
     inputs: Annotated[
-        list[str] | None, Option(metavar="FILE", help="The inputs, once for each STATES.")
+        list[str] | None, Option(metavar="FILE", help="The inputs: a second file for each STATES.")
     ] = None
     input: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A column of STATES that is an input.")
+        list[str] | None, Option(metavar="COLUMN", help="An input among the columns of STATES.")
     ] = None
     run: Annotated[str | None, Option(metavar="COLUMN", help="Each row's run, or none.")] = None
     time: Annotated[str | None, Option(metavar="COLUMN", help="Each row's time, or none.")] = None
     blank_rows: Annotated[BlankRows | None, Option(help="Whether an empty row ends a run.")] = None
     reading: Reading
+    y_reading: YReading
 
     def read(self) -> "Recording":
         from ...progress import Progress
@@ -52,6 +54,7 @@ class Trajectories:
 
         reader = Reader(
             options=self.reading.options(),
+            input_options=self.y_reading.options(),
             run=self.run,
             time=self.time,
             input_columns=self.input or (),

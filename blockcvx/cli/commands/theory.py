@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ...errors import InputError
-from ..options import Grid, ProblemOptions, Reading, SupportFile, load_support, load_theta
+from ..options import TARGET, Grid, ProblemOptions, SupportFile, load_support, load_theta
 from ..output import AsJson, finish, note
 from ..penalty_choice import PenaltyChoice
+from ..reading import Reading, YReading
 
 if TYPE_CHECKING:
     from ...problem import Problem
@@ -17,14 +18,13 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class Files:
     x: Annotated[str, Argument(metavar="X", help="The predictors, or their covariance.")]
-    y: Annotated[str | None, Argument(metavar="[Y]", help="The responses, if you have them.")] = (
-        None
-    )
-    target: Annotated[list[str] | None, Option(help="A column of X that is a response.")] = None
+    y: Annotated[str | None, Argument(metavar="Y", help="The responses, if you have them.")] = None
+    target: Annotated[list[str] | None, Option(metavar="COLUMN", help=TARGET)] = None
     responses: Annotated[int | None, Option(min=1, help="Their number, with no Y.")] = None
     covariance: Annotated[bool, Option("--covariance", help="X is a p×p covariance.")] = False
     grid: Grid
     reading: Reading
+    y_reading: YReading
 
     @property
     def has_responses(self) -> bool:
@@ -37,7 +37,8 @@ class Files:
         from ...problem import Problem
 
         if self.has_responses:
-            shared = {name: getattr(self, name) for name in ("x", "y", "target", "grid", "reading")}
+            names = "x", "y", "target", "grid", "reading", "y_reading"
+            shared = {name: getattr(self, name) for name in names}
             return ProblemOptions(choice=PenaltyChoice(), **shared).load()
         X = load_table(
             self.x, options=self.reading.options(), drop_missing=self.reading.drop_missing
