@@ -1,9 +1,10 @@
 """The cost of an audit: in products XᵀY if it passes on its gap, and in solves if it fails."""
 
 import argparse
-import timeit
+from functools import partial
 
 import numpy as np
+from measuring import best_time, print_header, print_row
 
 import blockcvx as bc
 
@@ -16,9 +17,7 @@ CASES = [
 ]
 
 
-def seconds(function):
-    function()
-    return min(timeit.repeat(function, number=1, repeat=7))
+seconds = partial(best_time, runs=8)
 
 
 def row(d, p, r, shape, ratio):
@@ -39,20 +38,18 @@ def row(d, p, r, shape, ratio):
     passing = seconds(lambda: bc.audit(problem, lam, theta).optimal) / product
     # Printing a report computes every figure and hint.
     failing = [seconds(lambda w=w: str(bc.audit(problem, lam, w))) / solve for w in wrong]
-    cells = " | ".join(f"{cost:.1f}" for cost in (passing, *failing))
-    return f"| {d}×{p}×{r} | {shape[0]}×{shape[1]} | {cells} |"
+    costs = (f"{cost:.1f}" for cost in (passing, *failing))
+    return f"{d}×{p}×{r}", f"{shape[0]}×{shape[1]}", *costs
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=len(CASES), help="how many to run")
     count = parser.parse_args().cases
-    print(
-        "| d×p×r | Block | Pass (products) | λ/2 (solves) | Intercept, standardised (solves) "
-        "| Unexplained (solves) |\n|---|---|---|---|---|---|"
-    )
+    failures = "λ/2", "Intercept, standardised", "Unexplained"
+    print_header("d×p×r", "Block", "Pass (products)", *(f"{name} (solves)" for name in failures))
     for case in CASES[:count]:
-        print(row(*case), flush=True)
+        print_row(*row(*case))
 
 
 if __name__ == "__main__":

@@ -6,19 +6,16 @@ Each time is the least of several runs after a warm-up, and includes building th
 A path is certified at its smallest λ. Time in exact arithmetic is shown apart.
 """
 
-import subprocess
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
-from time import perf_counter
 from unittest.mock import patch
+
+from measuring import available_cases, cases, problem_of, process_cost, timed
 
 import blockcvx as bc
 from blockcvx.witness.certifying import _Search
-
-sys.path.insert(0, str(Path(__file__).parent / "peers"))
-import cases
 
 SECONDS_PER_TIMING = 0.3
 
@@ -28,32 +25,24 @@ def least_time(run):
     settle, times, exact = _Search._settle_exactly, [], []
 
     def timed_settle(search):
-        start = perf_counter()
-        settle(search)
-        exact.append(perf_counter() - start)
+        exact.append(timed(partial(settle, search))[0])
 
     with patch.object(_Search, "_settle_exactly", timed_settle):
         while len(times) < 2 or sum(total for total, _ in times[1:]) < SECONDS_PER_TIMING:
             exact.clear()
-            start, result = perf_counter(), run()
-            times.append((perf_counter() - start, sum(exact)))
+            seconds, result = timed(run)
+            times.append((seconds, sum(exact)))
     return *min(times), result
 
 
 def on_case(function, case, solver="prox"):
-    penalty = {"linf": bc.LInf(), "l2": bc.L2()}[case.penalty]
-    problem = bc.Problem(case.X, case.Y, bc.Partition(case.rows, case.cols), penalty)
-    return function(problem, case.lam, solver=solver)
+    return function(problem_of(case), case.lam, solver=solver)
 
 
 def compare_with_solve(names):
     print("| case | solve, ms | certify, ms | ratio (target 3) | exact arithmetic, ms | verdict |")
     print("|---|--:|--:|--:|--:|---|")
-    for name in names:
-        try:
-            case = cases.load(name)
-        except cases.MissingDataError:
-            continue
+    for name, case in available_cases(names):
         solving = least_time(partial(on_case, bc.solve, case))[0]
         total, exact, cert = least_time(partial(on_case, bc.certify, case))
         print(
@@ -70,7 +59,7 @@ def time_section_iv():
     with tempfile.TemporaryDirectory() as folder:
         cert.save(file := Path(folder, "proof.npz"))
         command = [sys.executable, "-m", "blockcvx", "verify", file]
-        seconds = least_time(partial(subprocess.run, command, check=True, capture_output=True))[0]
+        seconds = process_cost(command, limit=60, runs=2).seconds
     print(f"| blockcvx verify, whole process | {seconds:.2f} |")
 
 

@@ -1,12 +1,10 @@
 """Peak memory and time of `theory.coherence` on a wide design, each case in a fresh process."""
 
 import argparse
-import resource
-import sys
-import time
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+from measuring import process_peak, timed
 
 import blockcvx as bc
 
@@ -15,11 +13,9 @@ LIMIT_MB = 1000
 
 def measure(samples: int, columns: int, size: int) -> str:
     X = np.random.default_rng(0).standard_normal((samples, columns))
-    start = time.perf_counter()
-    result = bc.theory.coherence(X, bc.Partition.uniform((columns, 1), (size, 1)))
-    seconds = time.perf_counter() - start
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    blocks = bc.Partition.uniform((columns, 1), (size, 1))
+    seconds, result = timed(lambda: bc.theory.coherence(X, blocks))
+    peak = process_peak() / 1e6
     return (
         f"| {samples}×{columns} | {size} | {result.mu:.4f} | {result.mu_block:.4f} | {seconds:.1f} "
         f"| {X.nbytes / 1e6:.0f} | {peak:.0f} | {'yes' if peak < LIMIT_MB else 'NO'} |"

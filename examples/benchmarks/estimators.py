@@ -5,36 +5,24 @@ With no argument it runs the first two, on one thread. `dask` generates 8 GB, a 
 """
 
 import argparse
-import resource
-import sys
-import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
+from measuring import (
+    available_cases,
+    best_times,
+    cases,
+    judge,
+    penalty_of,
+    problem_of,
+    process_peak,
+    timed,
+)
 from sklearn.linear_model import MultiTaskLassoCV
 from threadpoolctl import threadpool_limits
 
 import blockcvx as bc
-
-sys.path.insert(0, str(Path(__file__).parent / "peers"))
-import cases
-from judge import TARGET, lambda_max, relative_gap
-
-PENALTIES = {"linf": bc.LInf(), "l2": bc.L2()}
-
-
-def best_times(*calls, budget):
-    """The least seconds of each call, taken in turns; at least one run each."""
-    least, deadline = np.full(len(calls), np.inf), time.perf_counter() + budget
-    while np.isinf(least).any() or time.perf_counter() < deadline:
-        for k, call in enumerate(calls):
-            start = time.perf_counter()
-            call()
-            least[k] = min(least[k], time.perf_counter() - start)
-    return least
 
 
 def small_cases(scale):
@@ -47,7 +35,7 @@ def small_cases(scale):
 def peer_cases():
     for name in cases.FAMILIES["l2"]:
         case = cases.load(name)
-        yield name, replace(case, lams=np.geomspace(lambda_max(case), case.lam, 50))
+        yield name, replace(case, lams=np.geomspace(judge.lambda_max(case), case.lam, 50))
 
 
 def cross_validation(scale, peers=False):
@@ -59,13 +47,13 @@ def cross_validation(scale, peers=False):
     for name, case in peer_cases() if peers else small_cases(scale):
         shared = {"alphas": case.lams, "cv": 5, "fit_intercept": False}
         # scikit-learn stops at a gap of 2·tol·P(0); ours is tol·P(Θ), which is stricter.
-        ours = bc.BlockLassoCV(penalty=bc.L2(), tol=TARGET, **shared)
-        theirs = MultiTaskLassoCV(tol=TARGET / 2, max_iter=10**6, **shared)
+        ours = bc.BlockLassoCV(penalty=bc.L2(), tol=judge.TARGET, **shared)
+        theirs = MultiTaskLassoCV(tol=judge.TARGET / 2, max_iter=10**6, **shared)
         fits = [partial(model.fit, case.X, case.Y) for model in (ours, theirs)]
         fits[0]()
         seconds = best_times(*fits, budget=2 * scale)
         gaps = ", ".join(
-            f"{relative_gap(replace(case, lams=np.array([m.alpha_])), [m.coef_.T]):.0e}"
+            f"{judge.relative_gap(replace(case, lams=np.array([m.alpha_])), [m.coef_.T]):.0e}"
             for m in (ours, theirs)
         )
         print(
@@ -83,19 +71,16 @@ def overhead(scale):
     """Whole calls from arrays, with `Problem(...)` counted in `solve`."""
     print("| Case | solve (ms) | BlockLasso.fit (ms) | Overhead |\n|---|---|---|---|")
     names = [*cases.FAMILIES["linf"], *cases.FAMILIES["l2"], "uneven", "tiny"]
-    for name in names if scale >= 1 else names[-2:]:
-        with suppress(cases.MissingDataError):
-            case = cases.load(name)
-            penalty, groups = PENALTIES[case.penalty], map(as_groups, (case.rows, case.cols))
-            model = bc.BlockLasso(case.lam, *groups, penalty, fit_intercept=False)
+    for name, case in available_cases(names if scale >= 1 else names[-2:]):
+        groups = map(as_groups, (case.rows, case.cols))
+        model = bc.BlockLasso(case.lam, *groups, penalty_of(case), fit_intercept=False)
 
-            def plain(case=case, penalty=penalty):
-                blocks = bc.Partition(case.rows, case.cols)
-                return bc.solve(bc.Problem(case.X, case.Y, blocks, penalty), case.lam)
+        def plain(case=case):
+            return bc.solve(problem_of(case), case.lam)
 
-            plain()
-            base, ours = 1e3 * best_times(plain, partial(model.fit, case.X, case.Y), budget=scale)
-            print(f"| {name} | {base:.2f} | {ours:.2f} | {ours / base - 1:+.1%} |")
+        plain()
+        base, ours = best_times(plain, partial(model.fit, case.X, case.Y), budget=scale)
+        print(f"| {name} | {1e3 * base:.2f} | {1e3 * ours:.2f} | {ours / base - 1:+.1%} |")
 
 
 def dask_memory(scale):
@@ -107,12 +92,8 @@ def dask_memory(scale):
     truth[:10] = 1
     X = rng.standard_normal((d, p))
     Y = X @ truth + rng.standard_normal((d, r), chunks=(X.chunks[0], r))
-    start = time.perf_counter()
-    model = bc.BlockLasso(0.05, groups=5, refit=True).fit(X, Y)
-    seconds = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    seconds, model = timed(lambda: bc.BlockLasso(0.05, groups=5, refit=True).fit(X, Y))
+    peak = process_peak()
     print("| X | Data (GB) | Peak memory (GB) | Seconds | Largest error |\n|---|---|---|---|---|")
     print(
         f"| {d:,}×{p} | {X.nbytes / 1e9:.1f} | {peak / 1e9:.2f} | {seconds:.0f} "

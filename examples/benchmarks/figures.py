@@ -4,7 +4,9 @@ The target is 10 minutes on two cores with --n-trials 20.
 """
 
 import argparse
-from time import perf_counter
+from functools import partial
+
+from measuring import timed
 
 import blockcvx as bc
 
@@ -15,6 +17,6 @@ options = parser.parse_args()
 
 print(f"| Figures | Trials | Seconds on {options.n_jobs} workers |\n|---|---|---|")
 for names in (["figure-1a", "figure-1b"], ["figure-1c"]):
-    start = perf_counter()
-    result, *_ = bc.experiments.run_experiments(names, **vars(options))
-    print(f"| {', '.join(names)} | {len(result.trials)} | {perf_counter() - start:.1f} |")
+    results = bc.experiments.run_experiments(names, **vars(options))
+    seconds, (result, *_) = timed(partial(list, results))
+    print(f"| {', '.join(names)} | {len(result.trials)} | {seconds:.1f} |")

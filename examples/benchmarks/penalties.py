@@ -5,11 +5,11 @@ first 200 predictors, and that time is multiplied by the number of block columns
 """
 
 import argparse
-import time
-import timeit
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
+from measuring import best_time
 
 import blockcvx as bc
 
@@ -56,24 +56,22 @@ def fast_seconds(data, penalty):
         assert bc.solve(bc.Problem(data.X, data.Y, data.blocks, penalty), lam).converged
 
     run()
-    return min(timeit.repeat(run, number=1, repeat=30)), lam
+    return best_time(run, runs=30), lam
 
 
-def cvxpy_seconds(data, penalty, lam, n_features):
+def solve_in_cvxpy(data, penalty, lam, n_features):
     """A plain vectorised model, with Clarabel's default tolerances."""
     X, Y = data.X[:, :n_features], data.Y[:, :5]
-    started, theta = time.perf_counter(), cp.Variable((X.shape[1], 5))
+    theta = cp.Variable((X.shape[1], 5))
     norm = bc.block_norm(theta, bc.Partition.uniform(theta.shape, (5, 5)), penalty)
     loss = cp.sum_squares(Y - X @ theta) / (2 * len(Y))
     cp.Problem(cp.Minimize(loss + lam * norm)).solve(solver=cp.CLARABEL)
-    return (time.perf_counter() - started) * data.blocks.shape[1]
 
 
-def compile_seconds(grid):
-    started, theta = time.perf_counter(), cp.Variable((grid.row_axis.length, grid.col_axis.length))
+def compile_norm(grid):
+    theta = cp.Variable((grid.row_axis.length, grid.col_axis.length))
     objective = cp.sum_squares(theta - 1) + bc.block_norm(theta, grid)
     cp.Problem(cp.Minimize(objective)).get_problem_data(cp.CLARABEL)
-    return time.perf_counter() - started
 
 
 def main():
@@ -88,14 +86,16 @@ def main():
     for penalty, base in COMPOSITES + CUSTOM:
         (seconds, lam), versus = fast_seconds(data, penalty), ""
         if penalty.rigorous:
-            slow = cvxpy_seconds(data, penalty, lam, options.cvxpy_features)
+            first = partial(solve_in_cvxpy, data, penalty, lam, options.cvxpy_features)
+            slow = best_time(first) * data.blocks.shape[1]
             is_whole = options.cvxpy_features >= options.features
             versus = f"{'' if is_whole else 'over '}{slow / seconds:,.0f}"
         print(f"| {penalty!r} | {1e3 * seconds:.1f} | {seconds / bases[base]:.2f} | {versus} |")
     rng = np.random.default_rng(0)
     for cols in ([5], [2, 3, 4, 5]):
         grid = bc.Partition(rng.integers(1, 11, 4000 // len(cols)), cols)
-        print(f"\nblock_norm compiles {grid.shape} uneven blocks in {compile_seconds(grid):.2f} s")
+        seconds = best_time(partial(compile_norm, grid))
+        print(f"\nblock_norm compiles {grid.shape} uneven blocks in {seconds:.2f} s")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
 """Time `recovery_window` beside one certificate, on the cases of Section IV."""
 
 import argparse
-import timeit
 from functools import partial
+
+from measuring import best_times
 
 import blockcvx as bc
 
@@ -25,7 +26,7 @@ def main() -> None:
             exact = ", ".join(
                 f"{low / unit:.3f} to {high / unit:.3f}" for low, high in search().exact
             )
-            window, one = (min(timeit.repeat(run, number=1, repeat=2)) for run in (search, prove))
+            window, one = best_times(search, prove, runs=2)
             print(f"| {d}×{p}×25 | {penalty.name} | {window:.2f} | {one:.3f} | {exact or 'none'} |")
 
 

@@ -1,0 +1,152 @@
+"""How time and memory grow with d, p and r, the copies of a large X, and what two threads gain.
+
+    python examples/benchmarks/scaling.py [growth | copies | threads]
+
+Needs Linux and 2 GB. Times include building the `Problem`. Memory is the resident size that a
+call adds at its peak; its growth is that of this and the data together.
+"""
+
+import argparse
+from functools import partial
+
+import numpy as np
+from measuring import (
+    best_times,
+    call_cost,
+    cases,
+    duration,
+    megabytes,
+    print_header,
+    print_row,
+    problem_of,
+)
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+import blockcvx as bc
+
+GROWTH_TARGET, COPIES_TARGET, THREADS_TARGET = 12, 1, 1.6
+SIDE, ACTIVE, LAM_RATIO = 5, 4, 0.3  # every block column has ACTIVE blocks of SIDE×SIDE
+DENSITY = 0.02
+LIMIT = 20
+BASES = {"dense": {"d": 300, "p": 2000, "r": 10}, "sparse": {"d": 2000, "p": 2000, "r": 10}}
+CALLS = {
+    "`solve`": bc.solve,
+    "`solve_path`": lambda problem, lam: bc.solve_path(problem, np.geomspace(3 * lam, lam, 20)),
+    "`certify`": bc.certify,
+    "`certify`, prox": partial(bc.certify, solver="prox"),
+}
+THREAD_CASES = {
+    "light": {"d": 200, "rows": [2] * 250, "cols": [2] * 300, "active": 5, "ratio": 0.15},
+    "wide": {"d": 500, "rows": [5] * 2000, "cols": [5] * 50, "active": 5, "ratio": 0.3},
+    "correlated": {
+        "d": 300,
+        "rows": [5] * 200,
+        "cols": [5] * 32,
+        "active": 10,
+        "ratio": 0.05,
+        "correlation": 0.9,
+    },
+}
+
+
+def regression(kind, d, p, r):
+    """X, Y and the grid."""
+    rng, blocks = np.random.default_rng(0), bc.Partition.uniform((p, r), (SIDE, SIDE))
+    if kind == "dense":
+        X = rng.standard_normal((d, p))
+    else:
+        X = sparse.random(d, p, DENSITY, "csc", random_state=rng, data_rvs=rng.standard_normal)
+        X /= np.sqrt(DENSITY)
+    support = np.column_stack([rng.permutation(p // SIDE) < ACTIVE for _ in range(r // SIDE)])
+    theta = np.kron(support, np.ones((SIDE, SIDE))) * rng.choice([-1, 1], (p, r))
+    return X, X @ theta + rng.standard_normal((d, r)), blocks
+
+
+def data_bytes(X, Y):
+    return Y.nbytes + (X.data.nbytes + X.indices.nbytes if sparse.issparse(X) else X.nbytes)
+
+
+def cost_on(data, function, cpu, **options):
+    lam = LAM_RATIO * bc.Problem(*data, **options).lambda_max
+    return call_cost(lambda: function(bc.Problem(*data, **options), lam), LIMIT, cpu=cpu)
+
+
+def marked(figure, met):
+    return figure if met else f"**{figure}**"
+
+
+def growth(cpu):
+    print(f"Factors of time, memory. The target is about {GROWTH_TARGET}; misses are bold.\n")
+    print_header("Call", "X", "Base", "10·d", "10·p", "10·r")
+    for kind, base in BASES.items():
+        inputs = [regression(kind, **base)]
+        inputs += [regression(kind, **base | {name: 10 * size}) for name, size in base.items()]
+        for label, function in CALLS.items():
+            function(bc.Problem(*inputs[0]), 10)  # forks inherit what this loads
+            costs = np.array([cost_on(data, function, cpu) for data in inputs])
+            first = f"{duration(costs[0, 0])}, {megabytes(costs[0, 1])}"
+            costs[:, 1] += [data_bytes(X, Y) for X, Y, _ in inputs]
+            cells = [
+                ", ".join(marked(f"{factor:.1f}", factor <= GROWTH_TARGET) for factor in factors)
+                for factors in costs[1:] / costs[0]
+            ]
+            print_row(label, f"{kind} {'×'.join(map(str, base.values()))}", first, *cells)
+
+
+def copies(cpu):
+    bc.solve(bc.Problem(*regression("dense", **BASES["dense"])), 10)
+    data = regression("dense", 1000, 100_000, 20)
+    print_header(
+        "`solve`, 1,000×100,000×20", "Time", "Memory", f"Copies of X (at most {COPIES_TARGET})"
+    )
+    for label, options in {
+        "no intercept": {},
+        "intercept": {"fit_intercept": True},
+        "intercept, standardised": {"fit_intercept": True, "standardize": True},
+    }.items():
+        seconds, memory = cost_on(data, bc.solve, cpu, **options)
+        share = memory / data[0].nbytes
+        cell = marked(f"{share:.2f}", share <= COPIES_TARGET)
+        print_row(label, duration(seconds), megabytes(memory), cell)
+
+
+def threads(cpu):
+    """Always by the wall clock: processor time cannot show a gain."""
+    titles = "One thread", "Two", f"Gain (target {THREADS_TARGET})", "Same Θ"
+    print_header("`solve`", "d×p×r", "Block columns", *titles)
+    for name, recipe in THREAD_CASES.items():
+        case = cases.synthetic(0, **recipe)
+
+        def solve(n_jobs, case=case):
+            return bc.solve(problem_of(case), case.lam, n_jobs=n_jobs).theta
+
+        same = np.array_equal(solve(1), solve(2))
+        one, two = best_times(partial(solve, 1), partial(solve, 2), runs=2, budget=1.5)
+        gain = marked(f"{one / two:.2f}", one / two >= THREADS_TARGET)
+        shape = "×".join(map(str, case.shape))
+        print_row(
+            name,
+            shape,
+            len(case.cols),
+            duration(one),
+            duration(two),
+            gain,
+            "yes" if same else "**no**",
+        )
+
+
+def main():
+    parts = {"growth": growth, "copies": copies, "threads": threads}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=parts)
+    parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
+    options = parser.parse_args()
+    with threadpool_limits(1):
+        for name in [options.part] if options.part else parts:
+            parts[name](options.cpu)
+            print()
+
+
+if __name__ == "__main__":
+    main()
