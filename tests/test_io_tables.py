@@ -196,6 +196,12 @@ def test_workbooks_and_parquet(tmp_path):
         read_table(tmp_path / "a.xlsx")
 
 
+def test_a_decimal_comma_in_a_sheet_leaves_true_numbers_alone(tmp_path):
+    pd.DataFrame({"a": ["0,5", "2,25"], "b": [1.234, 5.678]}).to_excel(tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx", ReadOptions(decimal=","))
+    assert table.values.tolist() == [[0.5, 1.234], [2.25, 5.678]]
+
+
 @pytest.mark.parametrize("kind", ["npy", "npz", "mat", "mtx", "xlsx", "parquet", "csv", "csv.gz"])
 @pytest.mark.parametrize("content", [b"", bytes(range(256))])
 def test_a_damaged_file_is_an_input_error(save, kind, content):

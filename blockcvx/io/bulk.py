@@ -5,7 +5,7 @@ import numpy as np
 from .layout import Layout
 
 _NULLS = ["", "NA", "N/A", "#N/A", "NULL", "null", "?"]
-_BLOCK_BYTES = 16 << 20
+_BLOCK_BYTES = 1 << 20  # for each 200 columns: small enough for the cache, yet hundreds of rows
 
 
 def read_columns(
@@ -17,10 +17,11 @@ def read_columns(
 
     types = {f"f{j}": pa.float64() for j in layout.numeric}
     types |= {f"f{j}": pa.string() for j in layout.text}
+    block = min(_BLOCK_BYTES * (1 + len(layout.used) // 200), 1 << 28)
     try:
         table = csv.read_csv(
             pa.py_buffer(body),
-            csv.ReadOptions(autogenerate_column_names=True, block_size=_BLOCK_BYTES),
+            csv.ReadOptions(autogenerate_column_names=True, block_size=block),
             csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             csv.ConvertOptions(column_types=types, decimal_point=decimal, null_values=_NULLS),
         )

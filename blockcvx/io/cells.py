@@ -31,21 +31,21 @@ class Notation:
 
     def number(self, cell: str) -> float | None:
         """The nearest double, NaN for a missing value, or None for other text."""
-        cell = cell.strip().translate(_ASCII_SIGNS)
+        cell = cell.strip() if cell.isascii() else cell.strip().translate(_ASCII_SIGNS)
         if cell in self.missing:
             return math.nan
         if (word := _WORDS.get(cell.lower())) is not None:
             return word
         other = "," if self.decimal == "." else "."
+        if other not in cell and "_" not in cell:
+            try:
+                return float(cell.replace(",", "."))
+            except ValueError:
+                pass
         grouped = _GROUPED[self.decimal].fullmatch(cell)
         if grouped and (self.stated or grouped[1] or other not in cell):
-            cell = re.sub(rf"[{other}'’\s]", "", cell)
-        if other in cell or "_" in cell:
-            return None
-        try:
-            return float(cell.replace(",", "."))
-        except ValueError:
-            return None
+            return float(re.sub(rf"[{other}'’\s]", "", cell).replace(",", "."))
+        return None
 
     def numbers(self, cells: list[str]) -> list[float]:
         """A row of plain numbers at once. Raises ValueError if a cell needs `number`."""

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -94,6 +95,9 @@ def find_layout(sample: list[Row], notation: Notation, options: ReadOptions) -> 
 
 def _mostly_text(cells: list[str], notation: Notation) -> bool:
     present = [cell for cell in cells if cell]
+    with suppress(ValueError):
+        notation.numbers(present)
+        return False
     # One stray word among numbers is a fault to report, and must not turn data into names.
     texts = sum(map(notation.is_text, present))
     return 2 * texts > len(present)

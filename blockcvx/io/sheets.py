@@ -25,13 +25,19 @@ def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
             # A sheet of notes, with one cell a row and no numbers, is no rival to a table.
             tables = [s.title for s in book.worksheets if not part and any(map(_is_row, s.values))]
             sheet = book[choose(tables or book.sheetnames, part, "sheet", path)]
-            rows = [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
+            rows = [[_spell(cell, options.decimal) for cell in row] for row in sheet.values]
     width = max(map(len, rows), default=0)
     return [
         (line, cells + [""] * (width - len(cells)))
         for line, cells in enumerate(rows, 1)
         if line not in options.skip_lines
     ]
+
+
+def _spell(cell: object, decimal: str | None) -> str:
+    if isinstance(cell, float):  # or a stated decimal comma would make 1.234 a thousand
+        return str(cell).replace(".", decimal or ".")
+    return "" if cell is None else str(cell)
 
 
 def _is_row(cells: tuple[object, ...]) -> bool:

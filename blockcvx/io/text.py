@@ -20,7 +20,8 @@ from .layout import Layout, Row
 from .table import AmbiguousError, ReadOptions, Table
 
 MAX_BYTES = 4 << 30
-_ARROW_BYTES = 1 << 20  # below this, importing Arrow costs more than it saves
+# Arrow costs more than it saves below this size, and below this size for each 1,024 columns.
+_ARROW_BYTES = 1 << 20
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 _NOT_A_ROW = re.compile(r"```|\"?sep=.\"?\s*$|[#%] |#\s*$")
@@ -148,7 +149,7 @@ class Text:
     def _read_in_bulk(self, layout: Layout, separator: str, decimal: str) -> Body | None:
         """A large and regular body at once."""
         if (
-            len(self.data) < _ARROW_BYTES
+            len(self.data) < _ARROW_BYTES * max(1, len(layout.used) / 1024)
             or self.encoding != "utf-8-sig"
             or max(self.options.skip_lines, default=0) >= layout.first_line
             or separator in (" ", decimal)
