@@ -13,7 +13,7 @@ from .duality import Assessment
 from .errors import InputError
 from .partition import Axis, Partition
 from .penalties import LInf, Penalty
-from .reductions import BlockColumn, Design, Fit, standard_design
+from .reductions import BlockColumn, Custody, Design, Fit, examine_together, standard_design
 from .text import listing, plain
 from .validation import Floats, Mask, as_number, as_real_array, read_only
 
@@ -23,8 +23,8 @@ class Problem:
     """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
 
     Args:
-        X: d×p array, DataFrame or SciPy sparse matrix. An array of doubles is not copied, so do
-            not change it while the problem is in use.
+        X: d×p array, DataFrame or SciPy sparse matrix. An array of over 100,000 doubles is not
+            copied, so do not change it while the problem is in use.
         Y: d×r responses. A vector gives a 1-D Θ.
         blocks: the grid. By default each row of Θ is a block.
         penalty: the norm of a block, `LInf()` by default.
@@ -46,7 +46,7 @@ class Problem:
     feature_names: tuple[str, ...] | None
     response_names: tuple[str, ...] | None
     is_vector: bool
-    _squares: Floats
+    custody: Custody
 
     def __init__(
         self,
@@ -72,27 +72,23 @@ class Problem:
             raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
         validation.require_same_row_order("Y", Y, X)
         validation.require_same_row_order("sample_weight", sample_weight, X)
-        squares = validation.checked_column_squares("X", matrix)
+        custody = Custody(matrix, validation.checked_column_squares("X", matrix))
         _check_responses(responses)
         if blocks is None:
             blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
-        elif not isinstance(blocks, Partition):
-            raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
-        if not isinstance(penalty, Penalty | None):
-            raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
-        blocks = blocks.fitted_to(p, r)
+        blocks, penalty = fitted_grid(blocks, penalty, p, r)
         vars(self).update(
-            X=matrix,
+            X=custody.X,
             Y=responses,
             blocks=blocks,
-            penalty=LInf() if penalty is None else penalty.for_shapes(shapes_of(blocks)),
+            penalty=penalty,
             fit_intercept=validation.as_flag("fit_intercept", fit_intercept),
             standardize=validation.as_flag("standardize", standardize),
             sample_weight=validation.as_sample_weight(sample_weight, d),
             feature_names=_as_names("feature_names", feature_names, X, p),
             response_names=_as_names("response_names", response_names, Y, r),
             is_vector=is_vector,
-            _squares=squares,
+            custody=custody,
         )
         vars(self)["weights"] = self._as_weights(weights)
 
@@ -120,7 +116,7 @@ class Problem:
     def design(self) -> Design:
         """The centred, weighted and scaled data that the solvers work on."""
         if self.sample_weight is None and not self.fit_intercept and not self.standardize:
-            return Design(self.X, self.Y, len(self.Y), known_squares=self._squares)
+            return Design(self.X, self.Y, len(self.Y), known_squares=self.custody.squares)
         return standard_design(
             self.X,
             self.Y,
@@ -147,8 +143,8 @@ class Problem:
 
     def objective(self, theta: Any, lam: float) -> float:
         """P(Θ), at the best intercept if there is one."""
-        lam = as_number("lam", lam)
-        return sum(column.objective(lam, fit) for column, fit in self._fits(theta, lam))
+        lam, scaled = as_number("lam", lam), self._scaled(theta)
+        return sum(c.objective(lam, c.fit_of(scaled)) for c in self._columns_at(lam))
 
     def gap(self, theta: Any, lam: float) -> float:
         """The duality gap: an upper bound on P(Θ) minus the least value of P."""
@@ -158,17 +154,20 @@ class Problem:
         """The objective and the gap in each block column."""
         lam = as_number("lam", lam)
         self.penalty.require_norm("the duality gap")
-        return [column.assess(lam, fit) for column, fit in self._fits(theta, lam)]
+        return examine_together(self._columns_at(lam), lam, self._scaled(theta)).assessments
 
-    def _fits(self, theta: Any, lam: float) -> list[tuple[BlockColumn, Fit]]:
+    def _columns_at(self, lam: float) -> list[BlockColumn]:
         if lam == 0:
             self.require_unconstrained("lam is 0")
-        scaled = self.design.from_user_units(self.as_theta(theta))
-        return [(c, c.fit_of(scaled)) for c in self.block_columns(least_squares=lam == 0)]
+        return self.block_columns(least_squares=lam == 0)
+
+    def _scaled(self, theta: Any) -> Floats:
+        return self.design.from_user_units(self.as_theta(theta))
 
     def subgradient(self, theta: Any, lam: float) -> Floats:
         """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
-        design, scaled = self.design, self.design.from_user_units(self.as_theta(theta))
+        self.custody.require_unchanged()
+        design, scaled = self.design, self._scaled(theta)
         rows = np.flatnonzero(scaled.any(axis=1))
         correlation = design.correlate(design.Y - design.predict(rows, scaled[rows]))
         return self.shaped(correlation / (design.n_samples * (as_number("lam", lam) or np.inf)))
@@ -189,6 +188,7 @@ class Problem:
         design: Design | None = None,
     ) -> list[BlockColumn]:
         """The independent problems, restricted to `support`; `least_squares` is for λ = 0."""
+        self.custody.require_unchanged()
         weights = self.weights if support is None else np.where(support, self.weights, np.inf)
         if least_squares:
             weights = np.where(np.isinf(weights), np.inf, 0.0)
@@ -199,7 +199,8 @@ class Problem:
         ]
 
     def as_theta(self, theta: Any, name: str = "theta") -> Floats:
-        """A user's Θ as a finite p×r matrix."""
+        """A user's Θ, or that of a result such as a `Solution`, as a finite p×r matrix."""
+        theta = theta_of(theta)
         if hasattr(theta, "iloc"):
             theta = _ordered_by_name(theta, self.feature_names or (), self.response_names or ())
         matrix, shape = as_real_array(name, theta), (self.X.shape[1], self.Y.shape[1])
@@ -251,7 +252,29 @@ class Problem:
         )
 
 
-def shapes_of(blocks: Partition) -> Iterator[tuple[int, int]]:
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
+
+
+def theta_of(estimate: Any) -> Any:
+    """The Θ of a result; anything else as it is. A table may have a column of that name."""
+    return estimate if hasattr(estimate, "iloc") else getattr(estimate, "theta", estimate)
+
+
+def fitted_grid(blocks: Any, penalty: Any, p: int, r: int) -> tuple[Partition, Penalty]:
+    """A user's grid and penalty, checked and ready for a p×r matrix."""
+    if not isinstance(blocks, Partition):
+        raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
+    if not isinstance(penalty, Penalty | None):
+        raise InputError(
+            f"penalty is {penalty!r}: pass a penalty object such as LInf() or Custom(function)"
+        )
+    blocks = blocks.fitted_to(p, r)
+    return blocks, LInf() if penalty is None else penalty.for_shapes(_shapes_of(blocks))
+
+
+def _shapes_of(blocks: Partition) -> Iterator[tuple[int, int]]:
     """The different shapes of a grid's blocks, worked out only if they are asked for."""
     yield from product(sorted(set(blocks.rows)), sorted(set(blocks.cols or (1,))))
 
@@ -261,9 +284,6 @@ def _check_responses(Y: Floats) -> None:
     faint = validation.checked_column_squares("Y", Y) < validation.SMALLEST_MAGNITUDE**2 * len(Y)
     for c in faint.nonzero()[0]:
         validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
-
-
-_as_flag = validation.as_flag
 
 
 def _as_names(name: str, given: Any, table: Any, count: int) -> tuple[str, ...] | None:
@@ -280,4 +300,18 @@ def _ordered_by_name(table: Any, *names: tuple[str, ...]) -> Any:
         is_positional = type(labels).__name__ == "RangeIndex"
         if not is_positional and len(place) == len(labels) and sorted(place) == sorted(wanted):
             table = table.take([place[name] for name in wanted], axis=axis)
+        elif len(labels) == len(wanted):
+            _require_no_misplaced_name(list(map(str, labels)), wanted)
     return table
+
+
+def _require_no_misplaced_name(labels: list[str], wanted: tuple[str, ...]) -> None:
+    """Labels that are not all our names pair by position, unless some of them say otherwise."""
+    ours = set(wanted)
+    for label, name in zip(labels, wanted, strict=True):
+        if label != name and label in ours and not label.isdigit():
+            raise InputError(
+                f"a table has the label {label!r} in the place of {name!r}, and its labels are not "
+                "the problem's names in another order: correct them, or pass .to_numpy() to pair "
+                "by position"
+            )

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import blockcvx as bc
-from blockcvx.modeling.agreement import apply_prox
 from blockcvx.rounding import FLOOR, gamma
 
 RATIOS = st.sampled_from([0.0, 1e-12, 0.1, 0.5, 0.9, 1 - 1e-9, 1 - 2**-53, 1.0])
@@ -106,7 +105,7 @@ def test_gain_bounds_the_worst_error(penalty, block):
 
 def optimal_pair(penalty, block, share):
     t = share * penalty.dual_norm(block[None])[0]
-    theta = apply_prox(penalty, block, t)
+    theta = penalty.prox(block, t)
     return (theta, (block - theta) / t) if t > 0 and theta.any() else None
 
 

@@ -195,3 +195,23 @@ def test_bad_options_are_refused(build):
 )
 def test_command_line_options(options, expected):
     assert PenaltyChoice(**options).build() == expected
+
+
+@pytest.mark.parametrize(
+    ("penalty", "value", "dual_norm", "prox"),
+    [
+        (bc.LInf(), 4, 7, [3, -3]),
+        (bc.L2(), 5, 5, [2.4, -3.2]),
+        (bc.L1(), 7, 4, [2, -3]),
+        (bc.SparseGroup(0.5, bc.LInf()), 5.5, 7 / 1.5, [2.5, -3]),
+        (bc.Dirty(0.75), 3.75, 7, [2.75, -3.25]),
+        (bc.Nonnegative(), np.inf, 3, [2, 0]),
+    ],
+    ids=repr,
+)
+def test_a_penalty_takes_a_single_block(penalty, value, dual_norm, prox):
+    for block in ([[3, -4]], [3, -4], np.array([[3.0], [-4.0]])):
+        assert (penalty.value(block), penalty.dual_norm(block)) == pytest.approx((value, dual_norm))
+        np.testing.assert_allclose(penalty.prox(block, 1), np.reshape(prox, np.shape(block)))
+    with pytest.raises(bc.InputError, match="t is -1"):
+        penalty.prox([3, -4], -1)

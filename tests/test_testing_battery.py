@@ -135,3 +135,18 @@ def test_an_exception_fails_its_own_case_only():
     assert "linf-wrong_start" in report.names("skipped")
     with pytest.raises(SkipTest, match="start"):
         CASES["wrong_start"].check(solver)
+
+
+def test_a_prox_that_ignores_its_step_fails_a_basic_case():
+    def ista(problem, lam, uses_step):
+        X, Y = problem.X, problem.Y
+        step, theta = len(X) / np.linalg.norm(X, 2) ** 2, np.zeros((X.shape[1], 1))
+        for _ in range(500):
+            point, t = theta + step * X.T @ (Y - X @ theta) / len(X), lam * step**uses_step
+            theta = point - point.clip(-t, t)
+        return theta
+
+    (case,) = (case for case in bc.testing.battery("l1", []) if case.name == "l1-planted")
+    case.check(lambda problem, lam: ista(problem, lam, True))
+    with pytest.raises(AssertionError, match="times the λ given"):
+        case.check(lambda problem, lam: ista(problem, lam, False))

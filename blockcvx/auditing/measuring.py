@@ -1,15 +1,12 @@
 """What two products with X tell about a Θ."""
 
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
-from ..duality import Assessment, penalty_term
 from ..partition import Axis
 from ..problem import Problem
-from ..reductions import BlockColumn
-from ..reductions.design import remove_span
+from ..reductions import examine_together
 from ..validation import Floats, Mask, column_squares
 
 # A block that moves the fit by less than this share of ‖Y‖ is an interior-point solver's zero.
@@ -24,42 +21,10 @@ class Measurement:
         self.columns, design = problem.block_columns(least_squares=lam == 0), problem.design
         with np.errstate(over="ignore", invalid="ignore"):
             self.scaled = design.from_user_units(theta)
-            axis = problem.blocks.row_axis
-            blocks = np.flatnonzero(axis.nonzero(self.scaled != 0))
-            rows = axis.members(blocks)
-            self._blocks, self._rows, self._axis = blocks, rows, axis.select(blocks)
-            self.residual = design.Y - design.predict(rows, self.scaled[rows])
-            self._projected = self.residual.copy()
-            for column in self.columns:
-                if column.basis is not None:
-                    once = remove_span(column.basis, self.residual[:, column.responses])
-                    self._projected[:, column.responses] = remove_span(column.basis, once)
-            correlation = design.correlate(self._projected)
-            parts = [self._assess(column, correlation) for column in self.columns]
-        self.assessments = [assessment for assessment, _ in parts]
-        self.levels = np.column_stack([levels for _, levels in parts])
-        self.objectives, self.gaps, _ = np.array(self.assessments).T
-
-    def _assess(self, column: BlockColumn, correlation: Floats) -> tuple[Assessment, Floats]:
-        responses: Any = column.responses
-        if self.problem.blocks.col_axis.order is None:  # a slice copies nothing
-            responses = slice(responses[0], responses[-1] + 1)
-        values, projected = self.scaled[:, responses][self._rows], self._projected[:, responses]
-        levels = column.entry_levels(correlation[:, responses])
-        thresholds = column.thresholds(self.lam, self._blocks)
-        penalised = self._axis.expand(thresholds > 0)
-        pull = correlation[:, responses][self._rows[penalised]]
-        found = column.assessment(
-            self.lam,
-            residual_squares=float(np.vdot(projected, projected)),
-            penalty=penalty_term(column.penalty, self._axis, values, thresholds),
-            alignment=float(np.vdot(values[penalised], pull)),
-            highest_level=float(levels.max()),
-            unexplained=0.5 * np.square(self.residual[:, responses] - projected).sum(),
+        self.assessments, self.levels, self.residual = examine_together(
+            self.columns, lam, self.scaled
         )
-        if not found.objective + found.gap < np.inf:
-            found = Assessment(np.inf, np.inf, column.null_objective)
-        return found, levels
+        self.objectives, self.gaps, _ = np.array(self.assessments).T
 
     def allowances(self, tol: float) -> Floats:
         """The suboptimality that each block column may have; zero where P(Θ) is infinite."""

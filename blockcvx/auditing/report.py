@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..errors import InputError
-from ..problem import Problem
+from ..problem import Problem, theta_of
 from ..solving.backends import Settings
 from ..validation import Floats, Mask, as_number, as_real_array
 from .diagnosis import Diagnosis, diagnose
@@ -22,8 +22,8 @@ def audit(
     """Judge a Θ from any solver, and say why it is wrong if it is.
 
     Args:
-        theta: p×r, in the user's units, without the intercept. NaN, infinity and an r×p shape
-            fail the audit; any other shape is an error.
+        theta: p×r, in the user's units, without the intercept; or a result with `.theta`. NaN,
+            infinity and an r×p shape fail the audit; any other shape is an error.
         tol: Θ is optimal if, in each block column, P(Θ) exceeds the optimum by at most
             tol·P(Θ) + 1e-14·P(0).
         reference: a known solution, in place of our own solve. It is trusted only as far as its
@@ -33,6 +33,7 @@ def audit(
     if tol >= 1:
         raise InputError(f"tol is {tol:g}, which every Θ would meet: pass a number below 1")
     problem.penalty.require_norm("audit")
+    theta = theta_of(theta)
     lam, values = as_number("lam", lam), as_real_array("theta", theta)
     known = None if reference is None else problem.as_theta(reference, "reference").copy()
     shape = problem.X.shape[1], problem.Y.shape[1]

@@ -28,13 +28,6 @@ def trial_blocks(shape: tuple[int, int], n_random: int, seed: int = 0) -> Iterat
         yield block if block.any() else np.ones(shape)
 
 
-def apply_prox(penalty: Penalty, block: Floats, t: float) -> Floats:
-    flat = block.flatten()
-    assert penalty.scalar_prox is not None
-    penalty.scalar_prox(flat, flat.size, block.shape[1], t, penalty.prox_parameters)
-    return flat.reshape(block.shape)
-
-
 def show(block: Floats) -> str:
     text = np.array2string(block + 0.0, separator=", ", precision=6, threshold=60)
     return " ".join(text.split())
@@ -78,7 +71,7 @@ def _prox_fault(
     must_vanish: bool,
 ) -> str | None:
     """x is the prox exactly when s = (block − x)/t has ‖s‖_* ≤ 1 and ⟨s, x⟩ = ‖x‖."""
-    x, peak = apply_prox(penalty, block, t), np.abs(block).max()
+    x, peak = penalty.prox(block, t), np.abs(block).max()
     if must_vanish:
         vanishes = np.abs(x).max() <= 1e-15 * peak
         return None if vanishes else f"is {show(x)}, but must be zero: t is above the dual norm"

@@ -7,6 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from ..validation import Floats
+from .running import run_clarabel, run_scs
 
 
 def _clarabel(tolerance: float, step: float = 0.99) -> dict[str, Any]:
@@ -14,7 +15,6 @@ def _clarabel(tolerance: float, step: float = 0.99) -> dict[str, Any]:
     return gaps | {"tol_feas": tolerance, "max_step_fraction": step, "max_iter": 200}
 
 
-# Every option is passed every time, because a solver's options outlive a solve.
 SOLVER_OPTIONS: dict[str, dict[str, Any]] = {
     "clarabel": _clarabel(1e-11),
     "scs": {"eps_abs": 1e-11, "eps_rel": 1e-11, "max_iters": 100_000},
@@ -45,7 +45,7 @@ class ConicProgram:
 
     def _run(self, data: dict[str, Any], options: dict[str, Any]) -> _Run:
         """The errors are the solver's gap plus the first-order effects of its residuals."""
-        raw = self._chain.solve_via_data(self.problem, data, solver_opts=dict(options))
+        raw = (run_scs if self._solver == "scs" else run_clarabel)(data, options)
         vectors = (raw["x"], raw["s"], raw["y"]) if isinstance(raw, dict) else (raw.x, raw.s, raw.z)
         (x, s, z), A, b = map(np.asarray, vectors), data["A"], data["b"]
         with np.errstate(all="ignore"):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..penalties import Penalty
-from ..penalties.base import Prox
+from ..penalties.base import Prox, or_one_block
 from ..penalties.supplied import Supplied
 from ..rounding import above, power_of_two_above
 from ..text import plain
@@ -136,6 +136,7 @@ class Custom(Penalty):
                     f"{shape[1]} blocks: {defect}. Use solve, or solve_path with your own lams"
                 )
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         form = self.form(stack.shape[1:])
         if not form.is_homogeneous:
@@ -146,6 +147,7 @@ class Custom(Penalty):
             values[b] = units[b] * form.value(stack[b] / units[b])
         return values
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         shape = stack.shape[1:]
         if self._defect(shape) and not stack.any():  # as at λ = 0

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..partition import Partition
-from ..penalties import BUILT_IN, LInf, Penalty
-from ..problem import shapes_of
+from ..penalties import BUILT_IN, Penalty
+from ..problem import fitted_grid
 from ..validation import Floats, Indices, as_real_array, require_nonnegative
 
 # Each shape of block costs an atom. Past this many, blocks of similar size share one.
@@ -44,12 +44,7 @@ def block_norm(
         expression = cp.Constant(as_real_array("expression", expression))
     if expression.ndim not in (1, 2) or expression.is_complex():
         raise InputError(f"expression is {expression!r}: pass a real p×r matrix, or a vector")
-    if not isinstance(blocks, Partition):
-        raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
-    if not isinstance(penalty, Penalty | None):
-        raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
-    blocks = blocks.fitted_to(*(*expression.shape, 1)[:2])
-    penalty = LInf() if penalty is None else penalty.for_shapes(shapes_of(blocks))
+    blocks, penalty = fitted_grid(blocks, penalty, *(*expression.shape, 1)[:2])
     return weighted_norms(expression, blocks, penalty, weights)
 
 

@@ -13,7 +13,8 @@ import numpy as np
 
 from ..errors import InputError, SizeLimitError
 from ..partition import Partition
-from ..problem import Problem
+from ..problem import Problem, require_problem
+from ..progress import track
 from ..reductions import BlockColumn, Fit
 from ..reductions.design import remove_span
 from ..rounding import power_of_two_above
@@ -128,8 +129,9 @@ class ColumnModel:
 class RestrictedModel:
     """(41) as CVXPY objects: `columns` holds one independent `ColumnModel` per block column.
 
-    Call `solve`, or solve `problem` yourself, and then read `theta` and `subgradient`. They are
-    the conic solver's own numbers, unpolished and unproved.
+    Call `solve`, or solve `problem` yourself, and then read `status`, `value`, `theta` and
+    `subgradient`. They are the conic solver's own numbers, unpolished and unproved. The CVXPY
+    objects are in rescaled units; to add terms or constraints, use `block_norm`.
     """
 
     data: Problem
@@ -141,10 +143,36 @@ class RestrictedModel:
         """All block columns as one `cvxpy.Problem`."""
         return sum(model.problem for model in self.columns)
 
+    @property
+    def objective(self) -> Any:
+        """(41a), as a `cvxpy.Minimize`."""
+        return self.problem.objective
+
+    @property
+    def constraints(self) -> list[Any]:
+        """The residual equations, whose dual variables give S̃."""
+        return self.problem.constraints
+
+    @property
+    def status(self) -> str | None:
+        """CVXPY's status: "optimal" only if every block column's is, and None before a solve."""
+        statuses = [model.problem.status for model in self.columns if model.theta is not None]
+        if None in statuses:
+            return self.problem.status
+        return next((status for status in statuses if status != cp.OPTIMAL), cp.OPTIMAL)
+
+    @property
+    def value(self) -> float | None:
+        """P(Θ̃) in the user's units, unlike `problem.value`. None until the model is solved."""
+        if not all(model.is_solved for model in self.columns):
+            return None
+        return self.data.objective(self.data.penalty.nearest_feasible(self.theta), self.lam)
+
     def solve(self, solver: str = "clarabel") -> Self:
-        """Solve each block column with "clarabel" or "scs"."""
+        """Solve each block column with "clarabel" or "scs"; CVXPY's constants will do too."""
+        solver = solver.lower() if isinstance(solver, str) else solver
         require_choice("solver", solver, list(SOLVER_OPTIONS))
-        for model in self.columns:
+        for model in track(self.columns, "Solving", len(self.columns)):
             model.solve(solver)
         return self
 
@@ -179,6 +207,7 @@ class RestrictedModel:
 
 def restricted_model(problem: Problem, lam: float, support: Any = None) -> RestrictedModel:
     """State (41) in CVXPY for a p̄×r̄ `support`; None allows every block."""
+    require_problem(problem)
     lam = as_number("lam", lam, positive=True)
     columns = problem.block_columns(None if support is None else problem.as_support(support))
     return RestrictedModel(problem, lam, tuple(ColumnModel(column, lam) for column in columns))

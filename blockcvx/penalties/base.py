@@ -5,12 +5,14 @@ A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from ..errors import InputError
 from ..rounding import above, below
-from ..validation import Floats, Mask
+from ..validation import Floats, Mask, as_number, as_real_array, require_finite
 
 # prox(block, size, n_cols, t, parameters) replaces block[:size], a block in row-major order, by
 # the prox of t·‖·‖ there.
@@ -27,6 +29,26 @@ def scalar_loop(function: F) -> F:
     """Mark a prox, or a helper of one, as plain loops that the fast solver may compile."""
     SCALAR_LOOPS.append(function)
     return function
+
+
+def _as_block(value: Any) -> Floats:
+    block = as_real_array("block", value)
+    if block.ndim not in (1, 2) or not block.size:
+        raise InputError(f"block has shape {block.shape}: pass a non-empty matrix, or a vector")
+    require_finite("block", block)
+    return block.reshape(len(block), -1)
+
+
+def or_one_block(method: Callable[[Any, Floats], Floats]) -> Callable[[Any, Any], Any]:
+    """Let a method on stacks also take one block, for which it gives one number."""
+
+    @wraps(method)
+    def either(self: Any, stack: Any) -> Any:
+        if getattr(stack, "ndim", None) == 3:
+            return method(self, stack)
+        return float(method(self, _as_block(stack)[None])[0])
+
+    return either
 
 
 def block_sum(stack: Any) -> Any:
@@ -70,16 +92,25 @@ class Penalty(ABC):
     is_norm: bool = True
 
     @abstractmethod
-    def value(self, stack: Floats) -> Floats:
-        """The norm of each block."""
+    def value(self, stack: Any, /) -> Any:
+        """The norm of one block (a vector is a column), or of each block of a 3-D stack."""
 
     @abstractmethod
-    def dual_norm(self, stack: Floats) -> Floats:
-        """The dual norm of each block."""
+    def dual_norm(self, stack: Any, /) -> Any:
+        """The dual norm of one block, or of each block of a 3-D stack."""
 
     @abstractmethod
     def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
         """The norms of the blocks of `shape` that are the rows of the CVXPY expression `flat`."""
+
+    def prox(self, block: Any, t: float) -> Floats:
+        """The x that minimises ‖x − block‖²/2 + t·value(x), for one block. It is not compiled."""
+        if (loops := self.scalar_prox) is None:
+            raise InputError(f"{self!r} has no prox: give it one, as in Custom(expression, prox)")
+        matrix = _as_block(block)
+        flat = matrix.flatten()
+        loops(flat, flat.size, matrix.shape[1], as_number("t", t), self.prox_parameters)
+        return flat.reshape(np.shape(block))
 
     def for_shapes(self, shapes: Iterable[tuple[int, int]]) -> "Penalty":
         """This penalty, checked and ready for blocks of the given shapes."""

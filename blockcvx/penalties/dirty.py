@@ -21,6 +21,7 @@ from .base import (
     block_sum,
     descending,
     n_entries,
+    or_one_block,
     scalar_loop,
     spread,
 )
@@ -97,11 +98,13 @@ class Dirty(Penalty):
         rank = int(1 / self.l1_weight) if rank is None else rank
         return descending(stack)[:, rank] if rank < n_entries(stack) else np.zeros(len(stack))
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         # Rounding can only pick a level that costs more, so the default `value_above` holds.
         level = self._level(stack)
         return level + self.l1_weight * block_sum(np.maximum(np.abs(stack) - spread(level), 0))
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         sizes = np.abs(stack)
         return np.maximum(block_sum(sizes), block_max(sizes) / self.l1_weight)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..rounding import up
 from ..validation import Floats, Mask
-from .base import PolyhedralPenalty, Prox, block_max, block_sum, scalar_loop
+from .base import PolyhedralPenalty, Prox, block_max, block_sum, or_one_block, scalar_loop
 
 
 @scalar_loop
@@ -22,9 +22,11 @@ class L1(PolyhedralPenalty):
 
     name = "l1"
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         return block_sum(np.abs(stack))
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         return block_max(np.abs(stack))
 

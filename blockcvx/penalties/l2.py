@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..validation import Floats, Mask
-from .base import Penalty, Prox, block_dot, block_max, scalar_loop, spread
+from .base import Penalty, Prox, block_dot, block_max, or_one_block, scalar_loop, spread
 
 
 @scalar_loop
@@ -26,9 +26,11 @@ class L2(Penalty):
 
     name = "l2"
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         return np.sqrt(block_dot(stack, stack))
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         return self.value(stack)
 

@@ -14,6 +14,7 @@ from .base import (
     block_max,
     block_sum,
     n_entries,
+    or_one_block,
     scalar_loop,
     spread,
 )
@@ -47,9 +48,11 @@ class LInf(PolyhedralPenalty):
 
     name = "linf"
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         return block_max(np.abs(stack))
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         return block_sum(np.abs(stack))
 

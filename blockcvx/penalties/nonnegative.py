@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..validation import Floats, Mask
-from .base import Penalty, Prox, block_max, scalar_loop, spread
+from .base import Penalty, Prox, block_max, or_one_block, scalar_loop, spread
 from .dirty import Dirty
 from .l1 import L1
 from .l2 import L2
@@ -49,9 +49,11 @@ class Nonnegative(Penalty):
     def nearest_feasible(self, theta: Floats) -> Floats:
         return np.maximum(theta, 0.0)
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         return np.where(block_max(stack < 0), np.inf, self.base.value(stack))
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         return self.base.dual_norm(np.maximum(stack, 0.0))
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..rounding import above, down, gamma, up
 from ..validation import Floats, Mask, as_number
-from .base import Penalty, Prox, descending, n_entries, scalar_loop, spread
+from .base import Penalty, Prox, descending, n_entries, or_one_block, scalar_loop, spread
 from .l1 import L1, soft_threshold
 from .l2 import L2, shorten
 from .linf import LInf, clip
@@ -51,9 +51,11 @@ class SparseGroup(Penalty):
         """The one term that is left at either end of the range of `l1_ratio`."""
         return self.base if self.l1_ratio == 0 else L1() if self.l1_ratio == 1 else None
 
+    @or_one_block
     def value(self, stack: Floats) -> Floats:
         return (1 - self.l1_ratio) * self.base.value(stack) + self.l1_ratio * L1().value(stack)
 
+    @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         if self._pure:
             return self._pure.dual_norm(stack)

@@ -42,7 +42,7 @@ class BlockColumn:
         self.design, self.axis, self.responses = design, axis, responses
         self.penalty, self.weights = penalty, weights
         self.Y = self.target = design.Y.take(responses, axis=1)
-        self.null_objective = 0.5 * float(np.vdot(self.Y, self.Y)) / design.n_samples
+        self.null_objective = 0.5 * _squares(self.Y) / design.n_samples
         self.basis = design.constant
         self.unpenalised = (weights == 0).nonzero()[0]
         # Zero for every block that the solvers leave alone.
@@ -68,8 +68,7 @@ class BlockColumn:
         self._coefficients = right[kept].T / singular[kept] / lengths[:, None]
         self._row_space = right[kept].T * lengths[:, None] if kept.sum() < len(rows) else None
         self.basis = self._range if self.basis is None else np.hstack([self.basis, self._range])
-        # Twice, as Y may lie almost wholly in the span.
-        self.target = remove_span(self.basis, remove_span(self.basis, self.Y))
+        self.target = self.project(self.Y)
 
     @property
     def zero(self) -> Fit:
@@ -168,7 +167,7 @@ class BlockColumn:
             values = whole[self.axis.members(blocks)]
         axis, thresholds = self.axis.select(blocks), self.thresholds(lam, blocks)
         penalty = penalty_term(self.penalty, axis, values, thresholds)
-        return (0.5 * float(np.vdot(residual, residual)) + penalty) / self.design.n_samples
+        return (0.5 * _squares(residual) + penalty) / self.design.n_samples
 
     def assess(self, lam: float, fit: Fit) -> Assessment:
         """The objective and the gap of any Θ, from the data."""
@@ -179,18 +178,31 @@ class BlockColumn:
     def examine(self, lam: float, fit: Fit) -> tuple[Assessment, Floats]:
         """`assess` for a Θ that is zero where it must be, and the entry levels at its residual."""
         residual = self.residual(fit)
-        projected = remove_span(self.basis, remove_span(self.basis, residual))
-        correlation = self.design.correlate(projected)
+        projected = self.project(residual)
+        return self.weigh(lam, fit, residual, projected, self.design.correlate(projected))
+
+    def project(self, residual: Floats) -> Floats:
+        """What the unpenalised blocks cannot fit. Twice, as it may be a tiny share."""
+        return remove_span(self.basis, remove_span(self.basis, residual))
+
+    def weigh(
+        self, lam: float, fit: Fit, residual: Floats, projected: Floats, correlation: Floats
+    ) -> tuple[Assessment, Floats]:
+        """`examine`, given the residual, its projection and the product of Xᵀ with that."""
         axis, thresholds = self.axis.select(fit.blocks), self.thresholds(lam, fit.blocks)
-        on_penalised = (thresholds > 0).repeat(axis.sizes)
+        on_penalised = axis.expand(thresholds > 0)
         rows = self.axis.members(fit.blocks)[on_penalised]
         levels = self.entry_levels(correlation)
         assessment = self.assessment(
             lam,
-            residual_squares=float(np.vdot(projected, projected)),
+            residual_squares=_squares(projected),
             penalty=penalty_term(self.penalty, axis, fit.values, thresholds),
             alignment=float(np.vdot(fit.values[on_penalised], correlation[rows])),
             highest_level=float(levels.max()),
-            unexplained=0.5 * float(np.square(residual - projected).sum()),
+            unexplained=0.0 if self.basis is None else 0.5 * _squares(residual - projected),
         )
         return assessment, levels
+
+
+def _squares(matrix: Floats) -> float:
+    return float(np.vdot(matrix, matrix))

@@ -38,7 +38,10 @@ class Design:
     def predict(self, rows: Indices, values: Floats) -> Floats:
         """XΘ, for the Θ that is `values` on `rows` and zero elsewhere."""
         if 8 * len(rows) < self.X.shape[1] or is_sparse(self.X):
-            return remove_span(self.constant, self.X[:, rows] @ values)
+            # Indexing would walk a row-major X down its columns, a cache miss for each entry.
+            by_rows = not is_sparse(self.X) and self.X.flags.c_contiguous
+            columns = self.X.take(rows, axis=1) if by_rows else self.X[:, rows]
+            return remove_span(self.constant, columns @ values)
         theta = np.zeros((self.X.shape[1], values.shape[1]))
         theta[rows] = values
         return self.X @ theta

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ConvergenceWarning, InputError
-from ..problem import Problem
+from ..problem import Problem, require_problem
 from ..progress import track
 from ..reductions import BlockColumn, Design, Outcome
 from ..validation import Floats, Mask, as_count, as_number, is_sparse, require_choice
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
+LONG_PATH = 5  # values of λ, beside which one more pass over X costs little
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,8 @@ class Settings:
     def checked(
         cls, problem: Problem, solver: str, tol: float, max_iter: int = MAX_ITER, n_jobs: Any = None
     ) -> "Settings":
-        if not isinstance(problem, Problem):
-            raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
+        require_problem(problem)
+        solver = solver.lower() if isinstance(solver, str) else solver  # as in cp.CLARABEL
         require_choice("solver", solver, SOLVERS)
         has_prox = problem.penalty.scalar_prox is not None
         if solver == "prox" and not has_prox:
@@ -55,6 +56,8 @@ def solve_sequence(
 
     CVXPY's answers are always polished, the prox solver's on request.
     """
+    if len(lams) >= LONG_PATH or settings.solver != "prox":
+        problem.custody.require_unchanged(thoroughly=True)
     positive = [lam for lam in lams if lam > 0]
     if len(positive) < len(lams):
         problem.require_unconstrained("lam is 0")

@@ -95,8 +95,12 @@ class Case:
         )
         wanted = _parameters(solver)
         answer = solver(problem, self.lam, **{k: v for k, v in given.items() if k in wanted})
-        same = {k: np.array_equal(as_dense(given[k]), as_dense(originals[k])) for k in "XY"}
-        return answer, [name for name, is_same in same.items() if not is_same]
+        return answer, [
+            name
+            for name in "XY"
+            for held in (given[name], getattr(problem, name))
+            if not np.array_equal(as_dense(held), as_dense(originals[name]))
+        ]
 
     def judge(self, answer: Any, tol: float = 1e-6, *, support: bool = True) -> CaseResult:
         """Judge a Θ, or an object with `.theta` and perhaps a `.gap`, which must be honest."""

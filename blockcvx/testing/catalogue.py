@@ -14,7 +14,6 @@ from ..penalties import BUILT_IN, Penalty, from_record
 from ..problem import Problem
 from ..validation import Floats, read_only, require_choice
 from .cases import Case
-from .pairs import prox
 from .planting import planted_problem
 
 FEATURES = (
@@ -25,6 +24,8 @@ FEATURES = (
 GRADES = ("basic", "hard", "robust")
 # With XᵀX = d·I and Y = X·TOY, the solution is the prox of each block of TOY.
 TOY = np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
+# At 1 the gradient's Lipschitz constant is 1 too, which hides a prox that ignores its step.
+X_SCALE = 1.7
 
 HARD: dict[str, dict[str, Any]] = {
     "narrow_margin": {"margin": 1e-4},
@@ -95,6 +96,7 @@ class _Builder:
 
     def _planted(self, name: str, blocks: Partition | None = None, **options: Any) -> Case:
         self._seed += 1
+        options = {"x_scale": X_SCALE} | options
         made = planted_problem(blocks or self.blocks, self.penalty, seed=self._seed, **options)
         return Case(name, "", made.problem, made.lam, made.theta)
 
@@ -105,7 +107,7 @@ class _Builder:
         X, grid = 2 * np.eye(4) if X is None else X, Partition(self.toy_rows)
         problem = Problem(X, unit * X @ self.toy, grid, self.penalty, weights)
         parts = zip(np.split(self.toy, len(self.toy_rows)), problem.weights[:, 0], strict=True)
-        theta = [0 * v if np.isinf(w) else prox(self.penalty, v, lam * w) for v, w in parts]
+        theta = [0 * v if np.isinf(w) else self.penalty.prox(v, lam * w) for v, w in parts]
         return Case(name, "", problem, unit * lam, unit * np.vstack(theta))
 
     def _restated(self, case: Case, theta: Floats | None = None, **changes: Any) -> Case:

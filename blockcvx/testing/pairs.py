@@ -10,18 +10,6 @@ from ..validation import Floats, as_count, as_number
 PAIR_TOLERANCE = 1e-10
 
 
-def prox(penalty: Penalty, block: Floats, t: float) -> Floats:
-    """The prox of t·‖·‖ at one block, uncompiled."""
-    if penalty.scalar_prox is None:
-        raise InputError(
-            f"{penalty!r} has no prox, so no solution can be drawn for it: give it one, or pass "
-            "theta and subgradient to planted_problem"
-        )
-    flat = np.array(block, dtype=float).ravel()
-    penalty.scalar_prox(flat, flat.size, block.shape[1], t, penalty.prox_parameters)
-    return flat.reshape(block.shape)
-
-
 def draw_pair(
     frame: Problem,
     rng: np.random.Generator,
@@ -36,6 +24,11 @@ def draw_pair(
     if as_number("margin", margin) > 1:
         raise InputError(f"margin is {margin}: pass a number from 0 to 1")
     rows, cols, penalty = frame.blocks.row_axis, frame.blocks.col_axis, frame.penalty
+    if n_active and penalty.scalar_prox is None:
+        raise InputError(
+            f"{penalty!r} has no prox, so no solution can be drawn for it: give it one, or pass "
+            "theta and subgradient to planted_problem"
+        )
     theta, S = np.zeros((2, rows.length, cols.length))
     for j, weights in enumerate(frame.weights.T):
         penalised = rng.permutation(np.flatnonzero((weights > 0) & np.isfinite(weights)))
@@ -54,7 +47,7 @@ def draw_pair(
                 theta[place] = unit
             elif i in active:
                 point = unit * rng.uniform(1.5, 4)
-                shrunk = prox(penalty, point, 1.0)
+                shrunk = penalty.prox(point, 1.0)
                 # A subgradient at Θ is one at every positive multiple of Θ.
                 size = rng.uniform(0.5, 1.5) * (smallest if i == active[0] else 1.0)
                 theta[place] = shrunk / np.abs(shrunk).max() * size

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..modeling.agreement import apply_prox, disagreement, show, trial_blocks
+from ..modeling.agreement import disagreement, show, trial_blocks
 from ..modeling.block_form import BlockForm, form_of
 from ..modeling.custom import Custom
 from ..penalties import Penalty
@@ -110,13 +110,13 @@ def _jacobian_fault(penalty: Penalty, block: Floats, direction: Floats) -> str |
     peak = np.abs(block).max()
     point, step = block + 0.01 * peak * direction[::-1, ::-1], 1e-7 * peak * direction
     t = 0.37 * penalty.dual_norm(point[None])[0]
-    if not t > 0 or not (x := apply_prox(penalty, point, t)).any():
+    if not t > 0 or not (x := penalty.prox(point, t)).any():
         return None
     parts = penalty.jacobian(x[None], (point - x)[None] / t, np.full((1, 1, 1), t))
     if parts is None:
         return None
     stated = parts[0][0] * step + parts[1][0] * np.vdot(parts[1][0], step)
-    sides = (apply_prox(penalty, point + step, t) - x, x - apply_prox(penalty, point - step, t))
+    sides = (penalty.prox(point + step, t) - x, x - penalty.prox(point - step, t))
     if min(np.linalg.norm(side - stated) for side in sides) <= 1e-4 * np.linalg.norm(step):
         return None
     return f"jacobian is not the derivative of prox({show(point)}, t={t:.6g})"

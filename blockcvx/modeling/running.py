@@ -1,0 +1,56 @@
+"""Running Clarabel and SCS so that Ctrl-C stops them and standard output stays the caller's."""
+
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from threading import Event, Lock
+from typing import Any
+
+import clarabel
+import scs
+from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL, dims_to_solver_cones
+from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
+from scipy import sparse
+
+# A model with fewer coefficients and constraints ends before anyone could press a key.
+BRIEF = 500
+# Overlapping redirections would restore the wrong stream.
+_redirecting = Lock()
+
+
+def run_scs(data: dict[str, Any], options: dict[str, Any]) -> Any:
+    """SCS prints warnings even when told not to, and takes Ctrl-C for one more way to fail."""
+    with _redirecting, redirect_stdout(sys.stderr):
+        raw = SCS().solve_via_data(data, False, False, dict(options))
+    if raw["info"]["status_val"] == scs.SIGINT:
+        raise KeyboardInterrupt
+    return raw
+
+
+def run_clarabel(data: dict[str, Any], options: dict[str, Any]) -> Any:
+    """Clarabel ignores signals, so it works on a thread while this one waits for them."""
+    A, cancelled = data["A"], Event()
+    is_brief = A.nnz + A.shape[0] < BRIEF
+
+    def work() -> Any:
+        P = (
+            sparse.triu(data["P"], format="csc")
+            if "P" in data
+            else sparse.csc_array((A.shape[1],) * 2)
+        )
+        cones, settings = (
+            dims_to_solver_cones(data["dims"]),
+            CLARABEL.parse_solver_opts(False, options),
+        )
+        solver = clarabel.DefaultSolver(P, data["c"], A, data["b"], cones, settings)
+        solver.set_termination_callback(lambda _: cancelled.is_set())
+        return solver.solve()
+
+    if is_brief:
+        return work()
+    pool = ThreadPoolExecutor(1)
+    try:
+        return pool.submit(work).result()
+    finally:
+        cancelled.set()
+        pool.shutdown(wait=False)

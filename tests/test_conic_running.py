@@ -1,0 +1,66 @@
+"""Ctrl-C and stray output in the conic solvers, and the names on their model."""
+
+import signal
+import threading
+
+import clarabel
+import cvxpy as cp
+import pytest
+import scs
+
+import blockcvx as bc
+
+DATA = bc.datasets.make_block_regression(40, 30, 3, block_size=3, seed=0)
+PROBLEM = bc.Problem(DATA.X, 100 * DATA.Y, DATA.blocks)
+
+
+def test_what_scs_prints_stays_off_standard_output(monkeypatch, capfd):
+    solve = scs.solve
+    monkeypatch.setattr(scs, "solve", lambda *a, **k: solve(*a, **k | {"verbose": True}))
+    assert bc.solve(PROBLEM, 50, "scs").converged
+    out, err = capfd.readouterr()
+    assert not out and "Splitting Conic Solver" in err
+
+
+def test_an_interrupted_scs_interrupts_the_solve(monkeypatch):
+    monkeypatch.setattr(scs, "solve", lambda *_, **__: {"info": {"status_val": scs.SIGINT}})
+    with pytest.raises(KeyboardInterrupt):
+        bc.solve(PROBLEM, 50, "scs")
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+def test_ctrl_c_ends_clarabel(monkeypatch):
+    real, statuses = clarabel.DefaultSolver, []
+    interrupted, ended = threading.Event(), threading.Event()
+
+    class Interrupting:
+        def __init__(self, *arguments):
+            self.solver = real(*arguments)
+            self.set_termination_callback = self.solver.set_termination_callback
+
+        def solve(self):
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            interrupted.wait(30)
+            statuses.append(str(self.solver.solve().status))
+            ended.set()
+
+    monkeypatch.setattr(clarabel, "DefaultSolver", Interrupting)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            bc.solve(PROBLEM, 50, "clarabel")
+    finally:
+        signal.signal(signal.SIGINT, before)
+        interrupted.set()
+    assert ended.wait(30) and statuses == ["CallbackTerminated"]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_the_model_has_the_names_of_a_cvxpy_problem(by_hand):
+    problem = bc.Problem(DATA.X, 100 * DATA.Y, bc.Partition([3] * 10, [1, 2]))
+    model = bc.restricted_model(problem, 50)
+    assert model.status is None and model.value is None
+    assert isinstance(model.objective, cp.Minimize) and len(model.constraints) == 2
+    (model.problem if by_hand else model).solve(solver=cp.CLARABEL)
+    assert model.status == cp.OPTIMAL
+    assert model.value == pytest.approx(bc.solve(problem, 50).objective, rel=1e-6)
