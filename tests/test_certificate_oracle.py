@@ -1,14 +1,16 @@
 """Verdicts, enclosures and claims against the exact oracle of examples/benchmarks."""
 
+import os
 from collections import Counter
 from dataclasses import replace
+from multiprocessing import parent_process
 
 import numpy as np
 import pytest
 from known_answers import verdicts
 
 import blockcvx as bc
-from blockcvx.certificate import check
+from blockcvx.certificate import check, interruptible
 from blockcvx.certificate.checker import Examination
 from blockcvx.certificate.frame import Frame
 from blockcvx.validation import as_dense
@@ -90,3 +92,64 @@ def test_underflow_and_overflow_prove_nothing_false(seed):
         cert = check(problem, lam, support, theta)
         assert verdicts.faults(cert, instance) == []
         assert str(cert.verdict) in repr(cert)
+
+
+def test_a_sample_of_the_composite_penalties():
+    seeds, counts = range(FIRST_SEED, FIRST_SEED + 33), Counter()
+    found = {seed: verdicts.judge(seed, counts, composite=True) for seed in seeds}
+    assert {seed: faults for seed, faults in found.items() if faults} == {}
+    for family in ("SparseGroup", "Dirty", "Nonnegative"):
+        assert {"success", "failure"} <= {what for name, _, what in counts if name == family}
+
+
+def wide_group_lasso(seed):
+    """More active rows than samples, so that only the span of the directions has full rank."""
+    rng, intercept = np.random.default_rng(seed), seed % 2 == 1
+    X, Y = rng.standard_normal((6, 18)), rng.standard_normal((6, 1 + seed % 3 // 2))
+    X *= 10 ** rng.uniform(-4, 4)
+    problem = bc.Problem(X, Y, bc.Partition([3] * 6), bc.L2(), fit_intercept=intercept)
+    lam, support = problem.lambda_max * 10 ** rng.uniform(-3, -1), np.arange(6)[:, None] < 5
+    owner, ones = np.arange(18) // 3, np.ones(6)
+    oracle = verdicts.Oracle(X, Y, owner, "l2", lam, ones, support, intercept, np.ones(18), ones)
+    return verdicts.Instance(problem, lam, support, [oracle], verdicts.DEFICIENT, 0.0)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_e11_curvature_bounds_hold_near_the_solution(seed):
+    instance, rng = wide_group_lasso(seed), np.random.default_rng(seed)
+    good = instance.oracles[0].theta.astype(float)
+    for size in (0, 1e-13, 1e-11, 1e-9, 1e-7, 1e-5):
+        theta = good * (1 + size * rng.standard_normal(good.shape))
+        cert = check(instance.problem, instance.lam, instance.support, theta)
+        assert verdicts.faults(cert, instance) == []
+        assert size or cert.distance < 1e-6 * np.abs(good).max()
+
+
+def test_a_wide_group_lasso_has_its_small_blocks_proved():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((200, 3000))
+    y = X[:, :60] @ rng.standard_normal(60) + rng.standard_normal(200)
+    problem = bc.Problem(X, y, bc.Partition([10] * 300), bc.L2())
+    cert = bc.certify(problem, 0.005 * problem.lambda_max, solver="prox")
+    assert 10 * cert.support.sum() > len(X)
+    assert cert.exact_recovery
+
+
+@pytest.mark.parametrize("penalty", [bc.LInf(), bc.L2(), bc.SparseGroup(), bc.Dirty()], ids=repr)
+@pytest.mark.parametrize("offset", [0, 1e-15, -1e-13, 1e-11, -1e-8])
+def test_the_own_support_succeeds_where_a_block_enters(penalty, offset):
+    """With X = I the second block enters at λ_max/2, as it is half the first."""
+    y = np.array([0.7, -0.3, 0.35, -0.15, 0.01, 0.02])
+    problem = bc.Problem(np.eye(6), y, bc.Partition([2] * 3), penalty)
+    cert = bc.certify(problem, problem.lambda_max / 2 * (1 + offset))
+    assert cert.verdict is bc.Verdict.SUCCESS
+    assert cert.support[0]
+    assert not cert.support[2]
+
+
+def test_exact_arithmetic_in_a_worker_process_settles_a_tie(monkeypatch):
+    monkeypatch.setattr(interruptible, "MAX_LOCAL_ENTRIES", 0)
+    assert interruptible.interruptibly(1, os.getpid) != os.getpid() or parent_process()
+    cert = bc.certify(bc.Problem(np.eye(2), [3.0, 1.0]), 0.5, [True, False], solver="prox")
+    assert cert.verdict is bc.Verdict.FAILURE
+    assert cert.rational

@@ -50,15 +50,13 @@ class Examination:
     def consider(self, rational: Mapping[int, RationalTheta]) -> None:
         """Use those of the claimed exact solutions that are exactly optimal."""
         from .exact import exact_findings
+        from .interruptible import interruptibly
 
         for j, theta in rational.items():
-            found = self.findings[j]
             own = self.theta[:, self.problem.blocks.col_axis.block(j)]
-            self.findings[j] = exact_findings(
-                self.problem, self.lam, j, self.support[:, j], found, theta, own
-            )
-            if self.findings[j] is not found:
-                self.rational[j] = theta
+            claim = self.problem, self.lam, j, self.support[:, j], self.findings[j], theta, own
+            if sharp := interruptibly(np.count_nonzero(theta.numerators), exact_findings, *claim):
+                self.findings[j], self.rational[j] = sharp, theta
         self._grids.clear()
 
     def grid(self, field: str) -> Any:

@@ -86,6 +86,7 @@ class Enclosure:
             self._location = location
             if self._imbalance is not None:
                 self._accept(location.radius(self._imbalance))
+                self._accept(location.curved_radius(self._imbalance, self._t_low))
         return location
 
     def _on_rows(self, values: Floats) -> Floats:

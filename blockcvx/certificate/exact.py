@@ -154,17 +154,19 @@ def exact_findings(
     found: Findings,
     theta: RationalTheta,
     user_theta: Floats,
-) -> Findings:
-    """What `theta` adds to `found`: nothing, unless it is exactly optimal."""
+) -> Findings | None:
+    """`found` with what `theta` adds to it; None unless that is exactly optimal."""
     if not fits_exact_arithmetic(problem, support | found.open_blocks(support)):
-        return found
+        return None
     exact = ExactColumn(problem, lam, j, support)
     if theta.numerators.size != len(exact.rows) * len(exact.responses) or not theta.in_range:
-        return found
+        return None
     theta = theta._replace(numerators=theta.numerators.reshape(-1, len(exact.responses)))
     sharp = _sharpened(found, exact, theta, support, user_theta)
+    if sharp is found:
+        return None
     wider = support | ~sharp.below_one
-    is_tied = sharp is not found and (wider != support).any() and (sharp.upper <= 1).all()
+    is_tied = (wider != support).any() and (sharp.upper <= 1).all()
     if is_tied and sharp.unique is not False and fits_exact_arithmetic(problem, wider):  # (X4)
         whole = ExactColumn(problem, lam, j, wider)
         padded = np.zeros((len(whole.rows), len(whole.responses)), dtype=object)

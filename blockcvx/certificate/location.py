@@ -1,9 +1,10 @@
-"""Where the solution lies, given a span that holds it and on which Z loses no rank (E7 to E9)."""
+"""Where the solution lies, given a span that holds it and on which Z loses no rank (E7 to E11)."""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ..penalties import L2
 from ..rounding import FLOOR, above, dot_above, down, gamma, norm_above, row_norms_above, up
 from ..validation import Floats, Mask
 from .candidate import Candidate
@@ -90,8 +91,8 @@ class Location:
             return np.zeros(rest.shape)
         return above(np.abs(rest - along) + gamma(2) * np.abs(along) + error * np.abs(levels), 4)
 
-    def radius(self, imbalance: Floats) -> float:
-        """(E8) A bound on ‖V − R*‖ that is linear in the imbalance, where (E5) takes a root."""
+    def _pull(self, imbalance: Floats) -> float:
+        """η of (E8)."""
         (free, direction, error), axis = self._span, self._candidate.axis
         sigma, row_units, level_units = self._proved
         pull = norm_above(np.where(free, imbalance, 0.0) / row_units[:, None])
@@ -99,10 +100,38 @@ class Location:
             along = axis.sums(((np.abs(direction) + error) * imbalance).sum(axis=1))
             along = above(along, axis.largest + imbalance.shape[1] + 1) / level_units
             pull = above(pull + norm_above(along[axis.nonzero(direction)]), 1)
-        V_error, pull, off_span = self._candidate.V_error, up(pull / sigma), 0.0
+        return up(pull / sigma)
+
+    def radius(self, imbalance: Floats) -> float:
+        """(E8) A bound on ‖V − R*‖ that is linear in the imbalance, where (E5) takes a root."""
+        V_error, pull, off_span = self._candidate.V_error, self._pull(imbalance), 0.0
         if not self.holds_candidate:
             off_span = np.sqrt(above(pull * self._stray + dot_above(self._outside, imbalance), 2))
         return above(2 * V_error + pull + off_span, 3)
+
+    def curved_radius(self, imbalance: Floats, t_low: Floats) -> float:
+        """(E11) For `L2`, whose curvature also bounds how far Θ lies from the span."""
+        candidate, axis = self._candidate, self._candidate.axis
+        (free, direction, _), theta = self._span, candidate.theta
+        if type(candidate.frame.penalty) is not L2:
+            return np.inf
+        curved = axis.nonzero(direction) & axis.nonzero(theta)
+        if not curved.any() or theta[~free & ~axis.expand(curved)[:, None]].any():
+            return np.inf
+
+        def lengths(matrix: Floats) -> Floats:
+            return axis.per_block(L2().value_above, matrix)[curved]
+
+        give = up(np.sqrt(up(2 * lengths(theta) / t_low[axis.starts[:-1][curved], 0])))
+        sway = norm_above(up(give * lengths(candidate.norms[:, None])))
+        push, pull = norm_above(up(give * lengths(imbalance))), self._pull(imbalance)
+        total = above(candidate.V_error + pull + pull * sway + push, 4)
+        if (stray := up(sway * total)) < self._stray:
+            per_block = np.zeros(len(axis))
+            per_block[curved] = up(give * total)
+            self._outside = np.broadcast_to(axis.expand(per_block)[:, None], theta.shape)
+            self._stray = stray
+        return up(candidate.V_error + total)
 
     def reach(self, radius: float) -> Floats:
         """(E9) A bound on each entry of the solution minus the candidate."""

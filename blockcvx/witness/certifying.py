@@ -177,6 +177,7 @@ class _Search:
         if not (columns := self._open_columns()):
             return
         from ..certificate.exact import MAX_UNKNOWNS, ExactColumn, fits_exact_arithmetic, to_floats
+        from ..certificate.interruptible import interruptibly
         from ..polishing.rational import solve_exactly
 
         problem, found, rational = self.problem, self.examination, {}
@@ -187,7 +188,8 @@ class _Search:
                 continue
             exact = ExactColumn(problem, self.lam, j, support)
             most = MAX_UNKNOWNS if verdict_is_open else MAX_CLAIM_UNKNOWNS
-            solution = solve_exactly(exact, reduced[j], self.fits[j], most)
+            size = np.count_nonzero(self.fits[j].values) if verdict_is_open else 0
+            solution = interruptibly(size, solve_exactly, exact, reduced[j], self.fits[j], most)
             if solution is not None and solution.in_range:
                 rational[j], inside = solution, exact.rows < len(theta)
                 theta[exact.rows[inside, None], exact.responses] = to_floats(solution)[inside]

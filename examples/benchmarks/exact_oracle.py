@@ -23,15 +23,15 @@ def _array(matrix):
     return np.array(matrix.entries(), dtype=object).reshape(matrix.nrows(), matrix.ncols())
 
 
-def _times(left, right):
+def times(left, right):
     return _array(_matrix(left) * _matrix(right))
 
 
-def _solve(square, right):
+def solve(square, right):
     return _array(_matrix(square).solve(_matrix(right)))
 
 
-def _shortened(value):
+def shortened(value):
     """`value` rounded to about 320 bits."""
     unit = fmpq(2) ** (value.p.bit_length() - value.q.bit_length() - 320)
     return (value / unit).floor() * unit
@@ -49,7 +49,7 @@ def nonnegative_minimiser(H, g):
             break
         rise = slope[j]
         while j not in basis:
-            fall = _solve(H[np.ix_(basis, basis)], H[basis, j, None])[:, 0] if basis else a[:0]
+            fall = solve(H[np.ix_(basis, basis)], H[basis, j, None])[:, 0] if basis else a[:0]
             curvature = H[j, j] - H[j, basis] @ fall
             stops = [(a[b] / f, b) for b, f in zip(basis, fall, strict=True) if f > 0]
             step, blocker = min(stops + ([(rise / curvature, -1)] if curvature else []))
@@ -78,17 +78,24 @@ class Oracle:
         self.support = [i for i in np.flatnonzero(support) if weights[i] < np.inf]
         self.support += [self.n_blocks] * intercept
         self.set_data(X, weights)
-        self.b = _times(self.Z.T, self.s * exact(Y))
-        (self._solve_frobenius if penalty == "l2" else self._solve_polyhedral)()
-        self.residual = exact(Y) - _times(self.Z, self.scaled_theta)
+        self.b = times(self.Z.T, self.s * exact(Y))
+        self._solve()
+        self.residual = exact(Y) - times(self.Z, self.scaled_theta)
         self.theta = self.scaled_theta[: len(scale)] / self.scale
+
+    @property
+    def is_exact(self):
+        return self.penalty != "l2"
+
+    def _solve(self):
+        (self._solve_polyhedral if self.is_exact else self._solve_frobenius)()
 
     def set_data(self, X, weights, scale=None):
         """Changing columns and weights outside the support leaves the solution as it is."""
         self.scale = self.scale if scale is None else exact(scale)[:, None]
         self.Z = np.full((len(X), len(self.owner)), ONE)
         self.Z[:, : X.shape[1]] = exact(X) / self.scale.T
-        self.G = _times(self.Z.T, self.s * self.Z)
+        self.G = times(self.Z.T, self.s * self.Z)
         for stale in ("pull", "squared_ratios"):
             vars(self).pop(stale, None)
         self.t = [exact(w).item() * self.unit if w < np.inf else None for w in [*weights, 0]]
@@ -108,7 +115,7 @@ class Oracle:
         flat = np.array([atom.ravel() for _, atom in atoms], dtype=object)
         flat = flat.reshape(len(atoms), self.b.size)
         Q = np.kron(self.G, np.eye(self.b.shape[1], dtype=int).astype(object))
-        return flat, _times(flat, _times(Q, flat.T))
+        return flat, times(flat, times(Q, flat.T))
 
     def _solve_polyhedral(self):
         atoms = [atom for i in self.support for atom in self._vertices(i)]
@@ -127,11 +134,11 @@ class Oracle:
         is_free[[free[np.flatnonzero(row != 0)[0]] for row in _array(echelon)[:rank]]] = 1
         member = (self.owner == np.array(blocks)[:, None]).astype(int).astype(object)
         squares = np.array([self.t[i] ** 2 for i in blocks], dtype=object)
-        short = np.vectorize(_shortened, otypes=[object])
+        short = np.vectorize(shortened, otypes=[object])
 
         def ridge(n, right):
             D = (n @ member + is_free)[:, None]
-            return _solve(D * G + np.diag(1 - is_free), D * right)
+            return solve(D * G + np.diag(1 - is_free), D * right)
 
         def objective(n):
             return n @ squares - (b * ridge(n, b)).sum()
@@ -139,13 +146,13 @@ class Oracle:
         n = np.full(len(blocks), ZERO)
         for _ in range(300):
             theta = ridge(n, b)
-            pull = b - _times(G, theta)
+            pull = b - times(G, theta)
             excess = member @ (pull * pull).sum(axis=1) - squares
             misses = [(abs(e) if k else e) / q for e, k, q in zip(excess, n, squares, strict=True)]
             if max(misses, default=0) < fmpq(1, 10**80):
                 break
-            bend = (G - _times(G, ridge(n, G))) * _times(pull, pull.T)
-            H = short(2 * _times(member, _times(bend, member.T)))
+            bend = (G - times(G, ridge(n, G))) * times(pull, pull.T)
+            H = short(2 * times(member, times(bend, member.T)))
             H += np.diag(H.diagonal() / 2**200)
             goal = short(nonnegative_minimiser(H, short(excess + H @ n)))
             while max(misses) > fmpq(1, 10**30) and objective(goal) > objective(n):
@@ -159,18 +166,25 @@ class Oracle:
 
     @cached_property
     def pull(self):
-        return _times(self.Z.T, self.s * self.residual)
+        return times(self.Z.T, self.s * self.residual)
 
     @cached_property
     def squared_ratios(self):
         """(‖S̃_i‖_*/w_i)² for each block; zero where w is 0 or inf."""
-        pull, ratios = np.abs(self.pull), []
+        ratios = []
         for i, t in enumerate(self.t[: self.n_blocks]):
-            block = pull[self.owner == i]
-            squares = {"linf": block.sum() ** 2, "l1": block.max() ** 2, "l2": (block**2).sum()}
-            ratio = squares[self.penalty] / t**2 if t else ZERO
-            ratios.append(ONE if self.penalty == "l2" and abs(ratio - 1) < NEGLIGIBLE else ratio)
+            ratio = self._squared_dual_norm(i) / t**2 if t else ZERO
+            ratios.append(ONE if not self.is_exact and abs(ratio - 1) < NEGLIGIBLE else ratio)
         return ratios
+
+    def _squared_dual_norm(self, i):
+        block = np.abs(self.pull[self.owner == i])
+        squares = {"linf": block.sum() ** 2, "l1": block.max() ** 2, "l2": (block**2).sum()}
+        return squares[self.penalty]
+
+    def _ray(self, i):
+        """The only direction that a block at 1 can take, if the unit ball is curved."""
+        return self._embedded(i, self.pull[self.owner == i])
 
     def _tight_atoms(self, blocks):
         """The solutions on `blocks` are the non-negative sums of these with the right fit."""
@@ -178,8 +192,8 @@ class Oracle:
         for i in blocks:
             if self.t[i] == 0:
                 atoms += self._vertices(i)
-            elif ratios[i] == 1 and self.penalty == "l2":
-                atoms.append((i, self._embedded(i, pull[self.owner == i])))
+            elif ratios[i] == 1 and not self.is_exact:
+                atoms.append((i, self._ray(i)))
             elif ratios[i] == 1:
                 atoms += [v for v in self._vertices(i) if (v[1] * pull).sum() == self.t[i]]
         return atoms
@@ -198,5 +212,5 @@ class Oracle:
         if not (self.scaled_theta[self.owner == block] != 0).any():
             return False
         flat, H = self._inner_products(self._tight_atoms([i for i in self.support if i != block]))
-        fitted = _times(self.G, self.scaled_theta)
+        fitted = times(self.G, self.scaled_theta)
         return not _in_cone(H, flat @ fitted.ravel(), (fitted * self.scaled_theta).sum())

@@ -1,9 +1,10 @@
 """Count right, wrong and undecided verdicts on seeded instances whose answer is known.
 
-    python examples/benchmarks/verdicts.py [count] [first seed]
+    python examples/benchmarks/verdicts.py [count] [first seed] [--composite]
 
 Each instance is certified, and then checked again from a spoiled candidate. Every enclosure,
 claim and distance is compared with `exact_oracle`. The exit status is 1 if any is wrong.
+`--composite` tries `SparseGroup`, `Dirty` and `Nonnegative` in place of `LInf`, `L1` and `L2`.
 """
 
 import sys
@@ -11,6 +12,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
+from composite_oracle import CurvedOracle, Formula, NoAnswerError, PolyhedralOracle
 from exact_oracle import NEGLIGIBLE, Oracle, exact
 from scipy.sparse import csc_array
 
@@ -19,6 +21,19 @@ from blockcvx.certificate import check
 from blockcvx.progress import track
 
 PENALTIES = {"linf": bc.LInf(), "l1": bc.L1(), "l2": bc.L2()}
+COMPOSITES = {
+    Formula("l2", 0.3): bc.SparseGroup(0.3),
+    Formula("l2", 0.9): bc.SparseGroup(0.9),
+    Formula("linf", 0.4): bc.SparseGroup(0.4, bc.LInf()),
+    Formula("dirty", 0.5): bc.Dirty(0.5),
+    Formula("dirty", 1 / 3): bc.Dirty(1 / 3),
+    Formula("dirty", 0.7): bc.Dirty(0.7),
+    Formula("linf", 0.0, True): bc.Nonnegative(bc.LInf()),
+    Formula("linf", 1.0, True): bc.Nonnegative(bc.L1()),
+    Formula("l2", 0.0, True): bc.Nonnegative(bc.L2()),
+    Formula("l2", 0.5, True): bc.Nonnegative(bc.SparseGroup(0.5)),
+    Formula("dirty", 0.6, True): bc.Nonnegative(bc.Dirty(0.6)),
+}
 WELL, ILL, DEFICIENT = "well conditioned", "ill conditioned", "rank-deficient"
 
 
@@ -53,10 +68,13 @@ def _design(rng, kind, d, owner, n_active):
     return X
 
 
-def make_instance(seed):
+def make_instance(seed, composite=False):
     """The last block row is outside the support, and is tuned to lie at 1 ± margin."""
     rng = np.random.default_rng(seed)
     penalty, kind = ("linf", "l1", "l2", "linf", "l1")[seed % 5], (WELL, ILL, DEFICIENT)[seed % 3]
+    if composite:
+        penalty = list(COMPOSITES)[seed % len(COMPOSITES)]
+    ours = (PENALTIES | COMPOSITES)[penalty]
     n_active = int(rng.integers(0 if kind == WELL else 2, 4))
     sizes = rng.integers(1, 3, n_active + rng.integers(1, 4))
     margin = 0.0 if rng.random() < 0.12 else rng.choice([-1, 1]) * 10.0 ** -rng.integers(1, 16)
@@ -82,30 +100,39 @@ def make_instance(seed):
     support = np.arange(len(sizes))[:, None].repeat(len(cols), axis=1) < n_active
     weights = np.ones(support.shape)
     if weighted:
-        special = np.where(support, 0.0, np.inf)
+        special = np.where(support, float(ours.constrains), np.inf)
         weights = np.where(
             rng.random(support.shape) < 0.25, special, rng.uniform(0.5, 2, special.shape)
         )
 
     def problem_now():
         return bc.Problem(
-            *(csc_array(X) if sparse else X, Y, bc.Partition(sizes, cols), PENALTIES[penalty]),
+            *(csc_array(X) if sparse else X, Y, bc.Partition(sizes, cols), ours),
             *(weights, intercept, standardize, s if sampled else None),
         )
 
     def scale_now():
         return problem_now().scale if standardize else np.ones(len(owner))
 
+    def oracle_of(j, *arguments):
+        if not composite or penalty.kind != "l2":
+            return (PolyhedralOracle if composite else Oracle)(*arguments)
+        start = bc.certify(problem_now(), lam, support, solver="prox").theta
+        return CurvedOracle(np.split(start, cols.cumsum()[:-1], axis=1)[j], *arguments)
+
     parts, scale = np.split(Y, cols.cumsum()[:-1], axis=1), scale_now()
     oracles = [
-        Oracle(X, part, owner, penalty, lam, weights[:, j], support[:, j], intercept, scale, s)
+        oracle_of(
+            j, X, part, owner, penalty, lam, weights[:, j], support[:, j], intercept, scale, s
+        )
         for j, part in enumerate(parts)
     ]
     instance = Instance(problem_now(), lam, support, oracles, kind, float(margin))
     ratios = np.sqrt(instance.squared_ratios().astype(float))
     targets = rng.uniform(0.1, 0.85, support.shape)
     targets[-1, -1] = 1 + margin if margin else 0.5
-    factors = np.where(~support & (ratios > 0), ratios / targets, 1.0)
+    # A smaller ratio is zero, to within what an inexact oracle can tell.
+    factors = np.where(~support & (ratios > 1e-30), ratios / targets, 1.0)
     if standardize or weighted or len(cols) > 1:
         weights *= factors
     else:
@@ -123,7 +150,7 @@ def make_instance(seed):
 def faults(cert, instance):
     """Every statement of `cert` that is false."""
     ratios, support, oracles = instance.squared_ratios(), instance.support, instance.oracles
-    slack = NEGLIGIBLE if instance.problem.penalty == bc.L2() else 0
+    slack = 0 if oracles[0].is_exact else NEGLIGIBLE
     found = []
     if (exact(cert.lower) ** 2 > ratios + slack).any():
         found.append("lower")
@@ -160,18 +187,19 @@ def spoiled(theta, rng):
     return theta * (1 + noise) if rng.random() < 0.6 else theta + noise * np.abs(theta).max()
 
 
-def judge(seed, counts):
+def judge(seed, counts, composite=False):
     """Adds one instance to `counts`, by (penalty family, design, what), and returns its faults."""
-    instance, rng = make_instance(seed), np.random.default_rng(seed)
+    instance, rng = make_instance(seed, composite), np.random.default_rng(seed)
     problem, lam, support = instance.problem, instance.lam, instance.support
     solver = {0: "clarabel", 1: "scs"}.get(seed % 41, "prox")
     cert = bc.certify(problem, lam, support, solver=solver)
     found = faults(cert, instance)
     found += faults(check(problem, lam, support, spoiled(cert.theta, rng)), instance)
     largest, undecided = max(instance.squared_ratios()[~support]), str(cert.verdict) == "undecided"
-    family = "L2" if problem.penalty == bc.L2() else "LInf, L1"
+    family = type(problem.penalty).__name__
+    family = "LInf, L1" if family in ("LInf", "L1") else family
     is_clear = abs(float(largest - 1)) > 1.99e-5
-    if undecided and (family != "L2" or (instance.design == WELL and is_clear)):
+    if undecided and (family == "LInf, L1" or (instance.design == WELL and is_clear)):
         found.append("undecided")
     outcomes = {
         "instances": True,
@@ -186,22 +214,30 @@ def judge(seed, counts):
     return found
 
 
-def main(count=500, first=0):
-    counts, n_faults = Counter(), 0
+def main(count=500, first=0, composite=False):
+    counts, n_faults, n_unanswered = Counter(), 0, 0
     for seed in track(range(first, first + count), "Instances", count):
-        if found := judge(seed, counts):
+        try:
+            found = judge(seed, counts, composite)
+        except NoAnswerError:
+            n_unanswered += 1
+            continue
+        if found:
             n_faults += 1
             print(f"seed {seed}: {', '.join(found)}", file=sys.stderr, flush=True)
     columns = ["instances", "exact ties", "success", "failure", "undecided"]
     columns += ["undecided at a margin ≥ 1e-5", "`unique` decided", "`exact_recovery` decided"]
     columns += ["wrong"]
     print(f"| penalty | X_A | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}")
-    for family in ("LInf, L1", "L2"):
+    for family in ("SparseGroup", "Dirty", "Nonnegative") if composite else ("LInf, L1", "L2"):
         for design in (WELL, ILL, DEFICIENT):
             cells = (f"{counts[family, design, what]:,}" for what in columns)
             print(f"| {family} | {design} | {' | '.join(cells)} |")
+    if n_unanswered:
+        print(f"\nLeft out, as the oracle found no answer: {n_unanswered}")
     return n_faults > 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(int, sys.argv[1:])))
+    numbers = [int(word) for word in sys.argv[1:] if word != "--composite"]
+    sys.exit(main(*numbers, composite="--composite" in sys.argv))
