@@ -10,7 +10,7 @@ from scipy import sparse
 
 import blockcvx as bc
 from blockcvx.polishing.pattern import Pattern
-from blockcvx.witness import restriction, strands
+from blockcvx.witness import restriction, strands, windowing
 
 
 def holds(intervals, lam):
@@ -257,3 +257,18 @@ def test_too_large_a_support_is_refused_with_a_remedy(monkeypatch):
         bc.recovery_window(orthogonal([2, 1]), [1, 0])
     window = bc.recovery_window(orthogonal([2, 1]), [1, 0], method="grid", min_ratio=0.1)
     assert_intervals(window.exact, [(1, 2)], rel=1e-5)
+
+
+def test_the_limit_on_work_leaves_the_rest_of_the_path_undecided(monkeypatch):
+    problem, support = orthogonal([4, 3, 2, 1]), [1, 1, 1, 0]
+    monkeypatch.setattr(windowing, "MAX_PATH_WORK", 1)
+    window = bc.recovery_window(problem, support)
+    assert window.stopped_at == pytest.approx(4)
+    assert not window.exact
+    assert holds(window.undecided, 1.5)
+    assert 'method "path"' in repr(window)
+    whole = bc.recovery_window(problem, support, method="path")
+    assert whole.stopped_at is None
+    assert_intervals(whole.exact, [(1, 2)])
+    with pytest.raises(bc.InputError, match="grid"):
+        bc.recovery_window(*planted(bc.L2()), method="path")

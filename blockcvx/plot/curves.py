@@ -67,7 +67,13 @@ def window(result: Any, ax: Any = None) -> Any:
         spans = [(max(low, left), min(high, right) - max(low, left)) for low, high in intervals]
         # The outline keeps an interval visible however narrow it is.
         ax.broken_barh(spans, (height - 0.2, 0.4), color=colour, linewidth=1.2)
-        words = ",  ".join(f"{low:.4g} to {high:.4g}" for low, high in intervals[:4]) or "none"
+        words = (
+            ",  ".join(
+                f"{low:.4g} to {high:.4g}" if high < np.inf else f"above {low:.4g}"
+                for low, high in intervals[:4]
+            )
+            or "none"
+        )
         words += f" and {len(intervals) - 4} more" if len(intervals) > 4 else ""
         ax.text(0.01, height + 0.25, words, transform=ax.get_yaxis_transform(), fontsize=9)
     if result.lambda_max > 0:

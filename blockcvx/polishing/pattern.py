@@ -15,6 +15,7 @@ from ..partition import Axis
 from ..validation import Floats, Indices
 
 FAN_IN = 5  # of the tree in which the responses' shares are merged
+CALL_WORK = 1e5  # what a few small NumPy calls cost, in operations
 
 # A *line* is an array whose first axis holds the value at τ = 0 and the slope.
 
@@ -61,6 +62,7 @@ class Pattern:
         found = _back_substitute(factor, n, np.column_stack([factor[:n, n], pull]))
         levels[:, self.active] = found.T
         theta = levels[:, self.axis.owner, None] * self.signs
+        self._spend(CALL_WORK * len(self._shares))
         mixture = np.vstack([-found, [1.0, 0.0]])
         for response, (free, coefficients, _) in self._shares.items():
             if len(free):
@@ -91,7 +93,7 @@ class Pattern:
 
     def _triangle(self, matrix: Floats) -> Floats:
         rows, cols = matrix.shape
-        self._spend(2.0 * rows * cols**2 + 1e5)
+        self._spend(2.0 * rows * cols**2 + CALL_WORK)
         if not rows:
             return matrix
         return np.triu(dgeqrf(matrix, lwork=32 * cols, overwrite_a=True)[0][:cols])

@@ -62,6 +62,7 @@ class _Walk:
         """Follow one strand; the result is where each block of the support can be zero on it."""
         survey, reached, blur_above = self.survey, math.inf, 0.0
         zero: dict[int, Intervals] = defaultdict(list)
+        allowed = survey.spent + survey.path_budget
         for piece in self._pieces(responses):
             reached, high = piece.low / self.n, piece.high / self.n
             if len(self.small.outside) and not covers(survey.failing, reached, high):
@@ -81,6 +82,9 @@ class _Walk:
                     survey.fail((0.0, limit))
             if reached <= survey.floor:
                 return zero
+            if survey.spent > allowed:
+                survey.stopped_at = max(survey.stopped_at, reached)
+                break
         lost = survey.unsure if len(self.small.outside) else survey.maybe_vanishing
         lost.append((0.0, reached))
         return zero

@@ -23,14 +23,17 @@ class Survey:
     support: Mask
     budget: float = math.inf
     near: float = 0.0
+    path_budget: float = math.inf  # for each path; what lies below its end is undecided
+    spent: float = 0.0
+    stopped_at: float = 0.0  # the largest λ at which a path used up `path_budget`
     failing: Intervals = field(default_factory=list)
     unsure: Intervals = field(default_factory=list)
     vanishing: Intervals = field(default_factory=list)  # some solution has a zero block
     maybe_vanishing: Intervals = field(default_factory=list)
 
     def spend(self, operations: float) -> None:
-        self.budget -= operations
-        if self.budget < 0:
+        self.spent += operations
+        if self.spent > self.budget:
             raise OverBudgetError
 
     def fail(self, *intervals: Interval) -> None:

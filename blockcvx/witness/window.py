@@ -22,6 +22,7 @@ class Window:
         undecided, exact_undecided: where that claim is neither made nor denied.
         resolution: 0 if the path was followed. Otherwise neighbours on the grid differ by the
             factor 1 + resolution, and an interval or a gap narrower than that can be missed.
+        stopped_at: the λ at which the limit on work ended the search; None if it did not.
     """
 
     problem: Problem
@@ -32,6 +33,7 @@ class Window:
     exact_undecided: Intervals
     lambda_max: float
     resolution: float
+    stopped_at: float | None = None
 
     def describe(self, intervals: Intervals) -> str:
         """Intervals in words, with enough digits to tell their ends apart."""
@@ -73,4 +75,9 @@ class Window:
             lines.append(f"Witness undecided: {self.describe(self.undecided)}")
         if self.exact_undecided:
             lines.append(f"Exact recovery undecided: {self.describe(self.exact_undecided)}")
+        if self.stopped_at is not None:
+            lines.append(
+                f"The search reached its limit on work at λ = {self.stopped_at:.6g}: "
+                'method "path" has no limit.'
+            )
         return "\n".join([*lines, self.caveat])

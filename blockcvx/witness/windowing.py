@@ -20,6 +20,7 @@ FINEST_RESOLUTION = 1e-4
 TOO_NARROW_TO_CHECK = 1e-11
 # A window beside a certificate may take this many operations, plus those of a few certificates.
 FREE_WORK = 6e9
+MAX_PATH_WORK = 2e11  # operations on one path, unless method="path"
 
 
 def recovery_window(
@@ -35,13 +36,16 @@ def recovery_window(
     Args:
         support: p̄×r̄. Unpenalised blocks always belong to it.
         method: "auto" follows the piecewise-linear path for `LInf` and `L1`, which misses no narrow
-            interval, and uses a grid for other penalties. "grid" uses the grid for all.
+            interval, and uses a grid for other penalties. It leaves the end of a very long path
+            undecided; "path" follows it however long it is. "grid" uses the grid for all.
         resolution: the relative step of the grid.
         min_ratio: where the grid ends, as a fraction of λ_max.
     """
     Settings.checked(problem, "auto", tol=0.0)
     problem.penalty.require_norm("recovery_window")
-    require_choice("method", method, ("auto", "grid"))
+    require_choice("method", method, ("auto", "path", "grid"))
+    if method == "path" and not _has_linear_path(problem):
+        raise InputError(f'method is "path", which {problem.penalty!r} does not have: pass "grid"')
     if not FINEST_RESOLUTION <= as_number("resolution", resolution) <= 1:
         raise InputError(f"resolution is {resolution}: pass a step from {FINEST_RESOLUTION} to 1")
     if not 1e-16 <= as_number("min_ratio", min_ratio) < 1:
@@ -49,7 +53,13 @@ def recovery_window(
             f"min_ratio is {min_ratio}: pass a fraction of λ_max from 1e-16 to below 1"
         )
     survey = Survey(problem, read_only(problem.as_support(support)))
+    if method == "auto":
+        survey.path_budget = MAX_PATH_WORK
     return _complete(survey, method, resolution, min_ratio)
+
+
+def _has_linear_path(problem: Problem) -> bool:
+    return type(problem.penalty) in (LInf, L1)
 
 
 def window_beside(certificate: Certificate, limited: bool = True) -> Window | None:
@@ -76,7 +86,7 @@ def _complete(
     problem = survey.problem
     if (survey.support & (problem.weights == math.inf)).any():
         survey.vanishing.append((0.0, math.inf))
-    if method == "auto" and type(problem.penalty) in (LInf, L1):
+    if method != "grid" and _has_linear_path(problem):
         resolution, sliver = 0.0, END_WIDTH
         with Progress("Following the path"):
             follow(survey)
@@ -98,6 +108,7 @@ def _complete(
         exact_undecided=wide(without(exact_doubts, survey.failing, survey.vanishing)),
         lambda_max=problem.lambda_max,
         resolution=float(resolution),
+        stopped_at=survey.stopped_at if survey.stopped_at > survey.floor else None,
     )
 
 
