@@ -124,3 +124,17 @@ def test_the_same_test_rejects_the_printed_lam_under_correlation():
     )
     assert printed < 1e-12
     assert corrected > LEVEL
+
+
+def test_a_support_can_stand_for_the_block_columns():
+    X, rows = np.random.default_rng(0).standard_normal((400, 6)), [2, 2, 2]
+    support = np.array([[1, 0], [0, 1], [0, 0]])
+
+    def lam(blocks, support, **options):
+        return theory.fixed_design_guarantee(X, blocks, support, 1, **options).lam
+
+    assert lam(bc.Partition(rows), support) == lam(bc.Partition(rows, [1, 1]), support) > 0
+    grid = bc.Partition(rows, [2, 1])
+    assert lam(grid, [1, 0, 0]) == lam(grid, [[1, 1], [0, 0], [0, 0]]) > 0
+    with pytest.raises(bc.InputError, match="cols"):
+        lam(bc.Partition(rows), support, n_responses=3)

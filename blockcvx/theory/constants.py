@@ -13,7 +13,7 @@ from ..progress import track
 from ..text import listing, plain
 from ..validation import Mask
 from .gram import Gram
-from .setting import as_setting
+from .setting import with_support
 
 # An incoherence of exactly 1, as a repeated column has, can round to just under it.
 SMALLEST_GAMMA = 1e-5
@@ -125,11 +125,11 @@ def design_constants(
     Args:
         X: d×p array, DataFrame or sparse matrix; or, with `covariance=True`, the p×p covariance.
         blocks: the grid, or None for one block per predictor.
-        support: which blocks of Θ* are non-zero, p̄×r̄.
+        support: which blocks of Θ* are non-zero, p̄×r̄; a 1-D one holds in every block column.
     """
     if not isinstance(covariance, bool | np.bool_):
         raise InputError("covariance is a flag: pass the matrix first, and covariance=True")
-    setting = as_setting(X, blocks, name="covariance" if covariance else "X")
+    setting, support = with_support(X, blocks, support, name="covariance" if covariance else "X")
     return constants_of(setting, support, covariance)
 
 

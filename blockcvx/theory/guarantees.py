@@ -6,7 +6,7 @@ from typing import Any
 
 from ..validation import as_count
 from .constants import DesignConstants, constants_of, gamma_of
-from .setting import as_probability, as_setting, as_sigma
+from .setting import as_probability, as_sigma, with_support
 from .tails import Sizes
 
 
@@ -53,6 +53,8 @@ class Guarantee:
     def __repr__(self) -> str:
         kind = "fixed" if self.theorem <= 2 else "random"
         responses = f"{self.n_responses} response" + "s" * (self.n_responses > 1)
+        if (n_block_columns := len(self.constants.columns)) > 1:
+            responses += f" in {n_block_columns} block columns"
         title = f"Theorem {self.theorem} ({kind} design, {responses})"
         if self.applies:
             lines = [f"{title} applies: it fails with probability at most {self.failure:.3g}"]
@@ -89,13 +91,14 @@ def fixed_design_guarantee(
     """Theorems 1 and 2: λ and the error bound for this X, with N(0, sigma²) noise.
 
     Args:
-        blocks: the grid. Without `cols` it stands for one response, or for `n_responses`.
+        blocks: the grid. Without `cols` it stands for `n_responses`, or else for one response
+            per column of `support`.
         support: which blocks of Θ* are non-zero, p̄×r̄.
         failure: the probability allowed, split evenly between the witness and the error bound.
         c1, c2: the paper's constants, above 1. Each one given replaces its half of `failure`.
     """
     sigma, share = as_sigma(sigma), as_probability("failure", failure) / 2
-    setting = as_setting(X, blocks, n_responses)
+    setting, support = with_support(X, blocks, support, n_responses)
     constants, (d, r) = constants_of(setting, support), setting.Y.shape
     sizes = Sizes.of(setting.blocks, constants)
     result = Guarantee(1 if sizes.n_block_columns == 1 else 2, r, constants, d)
@@ -137,7 +140,8 @@ def random_design_guarantee(
     """Theorems 3 and 4: samples, λ and the error bound when the rows of X are N(0, covariance).
 
     Args:
-        blocks: the grid. Without `cols` it stands for one response, or for `n_responses`.
+        blocks: the grid. Without `cols` it stands for `n_responses`, or else for one response
+            per column of `support`.
         support: which blocks of Θ* are non-zero, p̄×r̄.
         sigma: the standard deviation of the noise.
         n_samples: d. By default, the least that the theorem takes.
@@ -147,7 +151,7 @@ def random_design_guarantee(
     """
     sigma, failure = as_sigma(sigma), as_probability("failure", failure)
     d = None if n_samples is None else as_count("n_samples", n_samples)
-    setting = as_setting(covariance, blocks, n_responses, name="covariance")
+    setting, support = with_support(covariance, blocks, support, n_responses, name="covariance")
     constants = constants_of(setting, support, covariance=True)
     sizes = Sizes.of(setting.blocks, constants)
     result = Guarantee(3 if sizes.n_block_columns == 1 else 4, setting.Y.shape[1], constants, d)

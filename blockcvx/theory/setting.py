@@ -5,9 +5,18 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, SizeLimitError
-from ..partition import Partition
+from ..partition import Axis, Partition
 from ..problem import Problem
-from ..validation import as_count, as_matrix, as_number, checked_column_squares, require_moderate
+from ..validation import (
+    Mask,
+    as_count,
+    as_matrix,
+    as_number,
+    as_real_array,
+    checked_column_squares,
+    column_names,
+    require_moderate,
+)
 
 LARGEST_BLOCK = 4_000
 
@@ -25,6 +34,33 @@ def as_setting(X: Any, blocks: Any, n_responses: int | None = None, name: str = 
             "split it"
         )
     return setting
+
+
+def with_support(
+    X: Any, blocks: Any, support: Any, n_responses: int | None = None, name: str = "X"
+) -> tuple[Problem, Mask]:
+    """The setting and its p̄×r̄ support.
+
+    Without `cols`, each of several columns of `support` is one response. A 1-D support holds in
+    every block column.
+    """
+    setting, shape = (
+        as_setting(X, blocks, n_responses, name),
+        as_real_array("support", support).shape,
+    )
+    rows, n_block_columns = setting.blocks.row_axis, setting.blocks.shape[1]
+    if len(shape) == 1 and n_block_columns > 1:
+        one_column = as_setting(X, Partition(rows), name=name).as_support(support)
+        return setting, one_column.repeat(n_block_columns, axis=1)
+    if len(shape) == 2 and shape[0] == len(rows) and shape[1] > 1 and not (blocks and blocks.cols):
+        if n_responses not in (None, shape[1]):
+            raise InputError(
+                f"support has {shape[1]} block columns for {n_responses} responses: give blocks "
+                "the cols that say which belong together"
+            )
+        cols = Axis(np.ones(shape[1], np.intp), labels=column_names(support))
+        setting = as_setting(X, Partition(rows, cols), name=name)
+    return setting, setting.as_support(support)
 
 
 def as_sigma(sigma: Any) -> float:

@@ -12,7 +12,7 @@ from ..progress import Progress
 from ..validation import Floats, Mask, as_count
 from .constants import constants_of
 from .gram import Gram
-from .setting import as_probability, as_setting, as_sigma
+from .setting import as_probability, as_sigma, with_support
 
 MOST_DRAWS = 10_000_000
 BATCH_ENTRIES = 2**21
@@ -82,12 +82,12 @@ def simulated_lam(
         raise InputError(
             f"draws is {draws}: pass at least {ceil(fewest)} for this failure and confidence"
         )
-    setting = as_setting(X, blocks, n_responses)
-    constants = constants_of(setting, support)
+    setting, mask = with_support(X, blocks, support, n_responses)
+    constants = constants_of(setting, mask)
     result = SimulatedLam(None, failure, confidence, draws, constants.violations)
     if result.reasons:
         return result
-    mask, rng = setting.as_support(support), np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     largest = np.zeros(draws)
     with Progress("Simulating noise", draws * mask.shape[1]) as progress:
         for active, width, column in zip(
