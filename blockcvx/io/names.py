@@ -114,7 +114,7 @@ def set_aside_index(table: Table, texts: list[tuple[str, Names]], options: ReadO
             raise InputError(
                 f"column {title!r} holds text, such as {max(cells[:50], key=len)[:40]!r}: "
                 f"code it as numbers, or leave it out with drop_columns=[{title!r}]"
-                + ("" if i else ", or name the rows by a first column with row_names=True")
+                + ("" if i else "; if it comes first and names the rows, set row_names=True")
             )
         table = replace(table, rows=cells, row_title=title)
         table = table.noting(f"row names from column {title!r}")

@@ -9,7 +9,10 @@ from ..options import ProblemOptions, SupportFile, load_support, load_theta
 from ..output import AsJson, Exit, attributes, finish
 from ..plotting import Picture
 
-FIELDS = ("success", "exact", "undecided", "exact_undecided", "lambda_max", "resolution", "support")
+FIELDS = (
+    *("success", "exact", "undecided", "exact_undecided"),
+    *("lambda_max", "resolution", "stopped_at", "support"),
+)
 
 
 def command(
@@ -19,7 +22,7 @@ def command(
     truth: Annotated[
         str | None, Option(metavar="THETA", help="The true Θ*, whose support is taken.")
     ] = None,
-    method: Annotated[str, Option(help="auto (the path for linf and l1) or grid.")] = "auto",
+    method: Annotated[str, Option(help="auto, path (no limit on work) or grid.")] = "auto",
     resolution: Annotated[float, Option(help="The relative step of the grid.")] = 0.05,
     min_ratio: Annotated[float, Option(help="The grid's end, as a fraction of λ_max.")] = 1e-4,
     require: Annotated[
