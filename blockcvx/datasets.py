@@ -7,7 +7,15 @@ import numpy as np
 
 from .errors import InputError
 from .partition import Partition
-from .validation import Floats, Mask, as_count, as_number, as_real_array, require_finite
+from .validation import (
+    Floats,
+    Mask,
+    as_count,
+    as_number,
+    as_real_array,
+    require_finite,
+    require_generable,
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,9 +64,12 @@ def make_block_regression(
     d, rng = as_count("n_samples", n_samples), np.random.default_rng(seed)
     if blocks is None:
         blocks = Partition.uniform((n_features, n_responses), (block_size, block_size))
+    elif not isinstance(blocks, Partition):
+        raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
     elif blocks.cols is None:
         blocks = blocks.fitted_to(blocks.row_axis.length, as_count("n_responses", n_responses))
     rows, cols = blocks.row_axis, blocks.col_axis
+    require_generable(d, rows.length, cols.length)
     if as_count("n_active", n_active, least=0) > len(rows):
         raise InputError(f"n_active is {n_active}, but there are only {len(rows)} block rows")
     sigma, magnitude = as_number("sigma", sigma), as_number("magnitude", magnitude, positive=True)

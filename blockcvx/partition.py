@@ -1,6 +1,6 @@
 """The grid of blocks that cuts Θ."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from typing import Any, Self
 
@@ -14,7 +14,10 @@ class Axis:
     """One direction of the grid: which rows (or columns) make up each block.
 
     `order` lists the rows block after block, and is None if they stand that way already.
+    `stated_for` holds the rows' names, if the labels came with any.
     """
+
+    stated_for: tuple[str, ...] | None = None
 
     def __init__(
         self,
@@ -147,7 +150,10 @@ class Partition:
 
     @classmethod
     def from_labels(cls, rows: Iterable[Hashable], cols: Iterable[Hashable] | None = None) -> Self:
-        """One label per row (and column) of Θ, in any order; blocks go by first appearance."""
+        """One label per row (and column) of Θ, in any order; blocks go by first appearance.
+
+        A dict or a Series from names to labels must list the names in the data's order.
+        """
         return cls(
             _axis_of_labels("rows", rows), None if cols is None else _axis_of_labels("cols", cols)
         )
@@ -269,6 +275,11 @@ def _axis_of_sizes(name: str, sizes: Any) -> Axis:
 
 
 def _axis_of_labels(name: str, labels: Any) -> Axis:
+    if isinstance(labels, Set) or hasattr(labels, "columns"):
+        kind = type(labels).__name__
+        raise InputError(f"{name} is a {kind}: pass a list, or one column, with a label per member")
+    members = list(labels.keys()) if hasattr(labels, "keys") else []
+    labels = labels.values() if isinstance(labels, Mapping) else labels
     numbers: dict[Hashable, int] = {}
     try:
         labels = labels.tolist() if hasattr(labels, "tolist") else labels
@@ -278,4 +289,7 @@ def _axis_of_labels(name: str, labels: Any) -> Axis:
         raise InputError(f"{name} must be a flat list of labels, none missing ({error})") from error
     if missing or not len(owner):
         raise InputError(f"{name} is empty or has a missing label: give every member a label")
-    return Axis.of_owners(owner, tuple(numbers))
+    axis = Axis.of_owners(owner, tuple(numbers))
+    if members and all(isinstance(member, str) for member in members):
+        axis.stated_for = tuple(members)
+    return axis

@@ -90,6 +90,12 @@ class Problem:
             is_vector=is_vector,
             custody=custody,
         )
+        for axis, names in (
+            (blocks.row_axis, self.feature_names),
+            (blocks.col_axis, self.response_names),
+        ):
+            if axis.stated_for and names:
+                _require_no_misplaced_name("blocks", axis.stated_for, names)
         vars(self)["weights"] = self._as_weights(weights)
 
     def _as_weights(self, weights: Any) -> Floats:
@@ -301,17 +307,16 @@ def _ordered_by_name(table: Any, *names: tuple[str, ...]) -> Any:
         if not is_positional and len(place) == len(labels) and sorted(place) == sorted(wanted):
             table = table.take([place[name] for name in wanted], axis=axis)
         elif len(labels) == len(wanted):
-            _require_no_misplaced_name(list(map(str, labels)), wanted)
+            _require_no_misplaced_name("a table", list(map(str, labels)), wanted)
     return table
 
 
-def _require_no_misplaced_name(labels: list[str], wanted: tuple[str, ...]) -> None:
-    """Labels that are not all our names pair by position, unless some of them say otherwise."""
+def _require_no_misplaced_name(what: str, labels: Sequence[str], wanted: tuple[str, ...]) -> None:
+    """Pairing by position is a mistake if one of our names stands in another place."""
     ours = set(wanted)
     for label, name in zip(labels, wanted, strict=True):
         if label != name and label in ours and not label.isdigit():
             raise InputError(
-                f"a table has the label {label!r} in the place of {name!r}, and its labels are not "
-                "the problem's names in another order: correct them, or pass .to_numpy() to pair "
-                "by position"
+                f"{what} has the name {label!r} in the place of {name!r}: list the data's names in "
+                "their order, or pass the bare values to pair by position"
             )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import InputError
+from .errors import InputError, SizeLimitError
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -15,6 +15,7 @@ Mask = NDArray[np.bool_]
 
 # Within this range no square or product of the data overflows or underflows.
 SMALLEST_MAGNITUDE, LARGEST_MAGNITUDE = 1e-60, 1e60
+MAX_GENERATED_ENTRIES = 1_000_000_000
 
 
 def is_sparse(value: Any) -> bool:
@@ -109,6 +110,14 @@ def require_moderate(what: str, magnitude: float) -> None:
         raise InputError(
             f"{what} is {magnitude:.3g}, outside {SMALLEST_MAGNITUDE:g} to {LARGEST_MAGNITUDE:g}: "
             "change its units"
+        )
+
+
+def require_generable(d: int, p: int, r: int) -> None:
+    if (entries := d * (p + r) + p * r) > MAX_GENERATED_ENTRIES:
+        raise SizeLimitError(
+            f"X, Y and Θ would hold {entries:,} numbers, past the limit of "
+            f"{MAX_GENERATED_ENTRIES:,}: ask for fewer samples, predictors or responses"
         )
 
 

@@ -19,7 +19,8 @@ def test_what_scs_prints_stays_off_standard_output(monkeypatch, capfd):
     monkeypatch.setattr(scs, "solve", lambda *a, **k: solve(*a, **k | {"verbose": True}))
     assert bc.solve(PROBLEM, 50, "scs").converged
     out, err = capfd.readouterr()
-    assert not out and "Splitting Conic Solver" in err
+    assert not out
+    assert "Splitting Conic Solver" in err
 
 
 def test_an_interrupted_scs_interrupts_the_solve(monkeypatch):
@@ -52,15 +53,30 @@ def test_ctrl_c_ends_clarabel(monkeypatch):
     finally:
         signal.signal(signal.SIGINT, before)
         interrupted.set()
-    assert ended.wait(30) and statuses == ["CallbackTerminated"]
+    assert ended.wait(30)
+    assert statuses == ["CallbackTerminated"]
 
 
 @pytest.mark.parametrize("by_hand", [False, True])
 def test_the_model_has_the_names_of_a_cvxpy_problem(by_hand):
     problem = bc.Problem(DATA.X, 100 * DATA.Y, bc.Partition([3] * 10, [1, 2]))
     model = bc.restricted_model(problem, 50)
-    assert model.status is None and model.value is None
-    assert isinstance(model.objective, cp.Minimize) and len(model.constraints) == 2
+    assert model.status is None
+    assert model.value is None
+    assert isinstance(model.objective, cp.Minimize)
+    assert len(model.constraints) == 2
     (model.problem if by_hand else model).solve(solver=cp.CLARABEL)
     assert model.status == cp.OPTIMAL
     assert model.value == pytest.approx(bc.solve(problem, 50).objective, rel=1e-6)
+
+
+@pytest.mark.parametrize("solver", ["clarabel", "scs"])
+@pytest.mark.parametrize("ratio", [1.5, 0.5, 0.01])
+def test_a_model_that_grows_reaches_the_same_solution(monkeypatch, solver, ratio):
+    monkeypatch.setattr("blockcvx.solving.conic.WHOLE_MODEL_ENTRIES", 0)
+    data = bc.datasets.make_block_regression(50, 200, 2, block_size=2, covariance=0.6, seed=1)
+    weights = [0, float("inf"), *[1] * 98]
+    problem = bc.Problem(data.X, data.Y, data.blocks, weights=weights, fit_intercept=True)
+    found, expected = (bc.solve(problem, ratio * problem.lambda_max, s) for s in (solver, "prox"))
+    assert found.objective == pytest.approx(expected.objective, rel=1e-8)
+    assert (found.support == expected.support).all()

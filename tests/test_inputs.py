@@ -20,6 +20,10 @@ def spoiled(array, value):
 
 
 BAD_INPUTS = [
+    (lambda: bc.Partition.from_labels({"a", "b"}), "rows is a set"),
+    (lambda: bc.Partition.from_labels(pd.DataFrame({"group": [1, 1]})), "rows is a DataFrame"),
+    (lambda: bc.datasets.make_block_regression(10**6, 10**6), "past the limit"),
+    (lambda: bc.testing.planted_problem(n_samples=10**9), "past the limit"),
     (lambda: bc.Problem(spoiled(X, np.nan), Y), r"X\[2, 1\] is NaN"),
     (lambda: bc.Problem(sparse.csr_array(spoiled(X, np.inf)), Y), r"X\[2, 1\] is inf"),
     (lambda: bc.Problem(X, spoiled(Y, -np.inf)), r"Y\[2, 1\] is -inf"),

@@ -84,7 +84,9 @@ def solve_sequence(
         columns = problem.block_columns(support)
         for lam in positive:
             shown = track(columns, "Solving", len(columns))
-            yield [solve_with_cvxpy(column, lam, settings.solver) for column in shown]
+            yield [
+                solve_with_cvxpy(column, lam, settings.solver, support is None) for column in shown
+            ]
     if len(positive) < len(lams):
         outcomes = list(map(_least_squares, problem.block_columns(support, least_squares=True)))
         yield from [outcomes] * (len(lams) - len(positive))

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..duality import Assessment
 from ..modeling import ColumnModel
+from ..modeling.restricted import MAX_MODEL_ENTRIES
 from ..polishing.system import has_jacobian
 from ..reductions import BlockColumn, Fit, Outcome
 from ..validation import Floats, Mask, column_squares
@@ -14,13 +15,17 @@ DUAL_TOLERANCE = 1e-4
 VIOLATION = 1e-9
 FIRST_BLOCKS = 16
 MAX_ROUNDS = 60
+WHOLE_MODEL_ENTRIES = 50_000  # a model up to this size is stated whole
 
 
-def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str) -> Outcome:
+def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str, may_grow: bool) -> Outcome:
+    """`may_grow` is for when most blocks can be expected to be zero."""
     if not column.penalty.is_norm:
         return _solve_without_norm(column, lam, solver)
     if column.penalty.scalar_prox is not None and has_jacobian(column.penalty):
-        return _solve_and_polish(column, lam, solver)
+        # A model past the limit is refused at once, not after it has grown to it.
+        grows = may_grow and WHOLE_MODEL_ENTRIES < column.model_entries <= MAX_MODEL_ENTRIES
+        return (_solve_by_growing if grows else _solve_and_polish)(column, lam, solver)
     return _solve_by_rounds(column, lam, solver)
 
 
@@ -46,6 +51,21 @@ def _solve_and_polish(column: BlockColumn, lam: float, solver: str) -> Outcome:
     polish(working, lam, dual)
     fit = column.complete(working.fit())
     return Outcome(fit, column.assess(lam, fit), iterations, dual)
+
+
+def _solve_by_growing(column: BlockColumn, lam: float, solver: str) -> Outcome:
+    """Model the blocks that pull hardest, and twice as many while another violates optimality."""
+    waiting = column.inverse_weights > 0
+    levels = column.examine(lam, column.complete(column.zero))[1]
+    room = FIRST_BLOCKS
+    while True:
+        ranked = np.flatnonzero(waiting)[np.argsort(-levels[waiting], kind="stable")]
+        waiting[ranked if len(ranked) < 2 * room else ranked[:room]] = False
+        outcome = _solve_and_polish(column.restricted_to(~waiting), lam, solver)
+        assessment, levels = column.examine(lam, outcome.fit)
+        if not (levels[waiting] > lam).any():
+            return outcome._replace(assessment=assessment)
+        room = int(np.count_nonzero(~waiting & (column.inverse_weights > 0)))
 
 
 def _solve_by_rounds(column: BlockColumn, lam: float, solver: str) -> Outcome:

@@ -35,7 +35,7 @@ class CaseResult:
     result: Result
     reason: str = ""
     audit: AuditReport | None = field(default=None, repr=False)
-    error: Exception | None = field(default=None, repr=False)
+    error: BaseException | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +77,7 @@ class Case:
             if self.before is not None:
                 self.before._call(solver)
             answer, changed = self._call(solver)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             reason = plain(f"raised {type(error).__name__}: {error}")
             return self.ended(Result.FAILED, reason, error=error)
         if changed:
@@ -133,7 +133,7 @@ class Case:
         result: Result,
         reason: str,
         report: AuditReport | None = None,
-        error: Exception | None = None,
+        error: BaseException | None = None,
     ) -> CaseResult:
         return CaseResult(self.name, self.grade, result, reason, report, error)
 

@@ -7,13 +7,14 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from scipy.io import savemat
 
 from ..errors import InputError
-from ..io import ReadOptions, atomic_write, read_table, read_theta, write_table
+from ..io import ReadOptions, atomic_write, read_table, read_theta
 from ..io.reading import opening
 from ..partition import Partition
 from ..penalties import from_record, to_record
@@ -56,10 +57,18 @@ def export_battery(
     root = Path(folder)
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
         raise InputError(f"folder {str(root)!r} is in use: name a new or empty one")
-    root.mkdir(parents=True, exist_ok=True)
-    for case in track(cases, "Writing", len(cases)):
-        _write(root / case.name, format, _arrays(case))
-    # Last, so that an interrupted export cannot be taken for a whole one.
+    try:
+        root.mkdir(parents=True, exist_ok=True)
+        # An interrupted export leaves the folder empty.
+        with TemporaryDirectory(dir=root) as draft:
+            for case in track(cases, "Writing", len(cases)):
+                _write(Path(draft, case.name), format, _arrays(case))
+            for written in list(Path(draft).iterdir()):
+                written.rename(root / written.name)
+    except OSError as error:
+        raise InputError(
+            f"cannot write in {str(root)!r} ({error.strerror or error}): name a writable folder"
+        ) from error
     with atomic_write(root / INDEX) as stream:
         stream.write(index.getvalue().encode())
     return [case.name for case in cases]
@@ -98,13 +107,11 @@ def _write(stem: Path, format: str, arrays: dict[str, Any]) -> None:
     if format == "csv":
         stem.mkdir()
         for name, array in arrays.items():
-            write_table(stem / f"{name}.csv", array)
-        return
-    with atomic_write(f"{stem}.{format}") as stream:
-        if format == "mat":
-            savemat(stream, arrays)
-        else:
-            np.savez(stream, **arrays)
+            np.savetxt(stem / f"{name}.csv", array, "%.17g", ",")
+    elif format == "mat":
+        savemat(f"{stem}.mat", arrays)
+    else:
+        np.savez(f"{stem}.npz", **arrays)
 
 
 def score_answers(

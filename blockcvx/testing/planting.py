@@ -13,7 +13,7 @@ from ..errors import InputError
 from ..partition import Axis, Partition
 from ..penalties import LInf, Penalty
 from ..problem import Problem
-from ..validation import Floats, Mask, as_count, as_number
+from ..validation import Floats, Mask, as_count, as_number, require_generable
 from .pairs import draw_pair, require_subgradient
 
 
@@ -91,6 +91,7 @@ def planted_problem(
         raise InputError(f"blocks is {blocks!r}: pass a blockcvx.Partition, then the penalty")
     d, p = as_count("n_samples", n_samples), blocks.row_axis.length
     r = sum(blocks.cols) if blocks.cols else 1 if np.ndim(theta) < 2 else np.shape(theta)[1]
+    require_generable(d, p, r)
     frame = Problem(np.ones((1, p)), np.ones((1, r)), blocks, penalty or LInf(), weights)
     frame.penalty.require_norm("planted_problem")
     lam, noise = as_number("lam", lam, positive=True), as_number("noise", noise)
