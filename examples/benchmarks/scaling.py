@@ -39,6 +39,7 @@ CALLS = {
 THREAD_CASES = {
     "light": {"d": 200, "rows": [2] * 250, "cols": [2] * 300, "active": 5, "ratio": 0.15},
     "wide": {"d": 500, "rows": [5] * 2000, "cols": [5] * 50, "active": 5, "ratio": 0.3},
+    "heavy": {"d": 400, "rows": [5] * 400, "cols": [5] * 16, "active": 40, "ratio": 0.05},
     "correlated": {
         "d": 300,
         "rows": [5] * 200,
