@@ -110,7 +110,13 @@ def wide_group_lasso(seed):
     problem = bc.Problem(X, Y, bc.Partition([3] * 6), bc.L2(), fit_intercept=intercept)
     lam, support = problem.lambda_max * 10 ** rng.uniform(-3, -1), np.arange(6)[:, None] < 5
     owner, ones = np.arange(18) // 3, np.ones(6)
-    oracle = verdicts.Oracle(X, Y, owner, "l2", lam, ones, support, intercept, np.ones(18), ones)
+    start, formula = (
+        bc.certify(problem, lam, support, solver="prox").theta,
+        verdicts.Formula("l2", 0),
+    )
+    oracle = verdicts.CurvedOracle(
+        start, X, Y, owner, formula, lam, ones, support, intercept, np.ones(18), ones
+    )
     return verdicts.Instance(problem, lam, support, [oracle], verdicts.DEFICIENT, 0.0)
 
 

@@ -47,7 +47,7 @@ def test_path_draws_soft_thresholding(ax):
 
 def test_window_states_its_intervals(ax):
     bc.plot.window(bc.recovery_window(PROBLEM, [1, 1, 0, 0]), ax)
-    assert {"0.5 to 2", "0.5 to inf"} <= set(texts(ax))
+    assert {"0.5 to 2", "above 0.5"} <= set(texts(ax))
 
 
 def test_validation_marks_the_choice(ax):

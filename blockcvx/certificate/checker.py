@@ -55,7 +55,8 @@ class Examination:
         for j, theta in rational.items():
             own = self.theta[:, self.problem.blocks.col_axis.block(j)]
             claim = self.problem, self.lam, j, self.support[:, j], self.findings[j], theta, own
-            if sharp := interruptibly(np.count_nonzero(theta.numerators), exact_findings, *claim):
+            size = int(np.count_nonzero(theta.numerators))
+            if sharp := interruptibly(size, exact_findings, *claim):
                 self.findings[j], self.rational[j] = sharp, theta
         self._grids.clear()
 

@@ -188,7 +188,7 @@ class _Search:
                 continue
             exact = ExactColumn(problem, self.lam, j, support)
             most = MAX_UNKNOWNS if verdict_is_open else MAX_CLAIM_UNKNOWNS
-            size = np.count_nonzero(self.fits[j].values) if verdict_is_open else 0
+            size = int(np.count_nonzero(self.fits[j].values)) if verdict_is_open else 0
             solution = interruptibly(size, solve_exactly, exact, reduced[j], self.fits[j], most)
             if solution is not None and solution.in_range:
                 rational[j], inside = solution, exact.rows < len(theta)
