@@ -14,6 +14,7 @@ LARGEST_SUPPORT, LARGEST_COVARIANCE = 10_000, 20_000
 # Past this condition number, of the matrix scaled to unit diagonal, an inverse keeps few digits.
 LARGEST_CONDITION = 1e10
 TILE_COLUMNS, TILE_ENTRIES = 1024, 2**23
+BAND_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,8 @@ def diagonal_stack(square: Floats, n_blocks: int) -> Floats:
 
 
 def _check_covariance(matrix: Any) -> None:
+    from scipy.linalg import lapack
+
     if matrix.shape[0] != matrix.shape[1]:
         raise InputError(f"covariance has shape {matrix.shape}: pass a p×p matrix")
     if matrix.shape[0] > LARGEST_COVARIANCE:
@@ -105,13 +108,13 @@ def _check_covariance(matrix: Any) -> None:
         )
     scale = np.sqrt(np.abs(matrix.diagonal()))
     scale[scale == 0] = 1
-    correlation = as_dense(matrix) / np.outer(scale, scale)
-    if np.abs(correlation - correlation.T).max() > 1e-6:
+    correlation = np.divide(as_dense(matrix), scale, order="C")  # the only copy
+    correlation /= scale[:, None]
+    bands = (slice(k, k + BAND_ROWS) for k in range(0, len(scale), BAND_ROWS))
+    if any(np.abs(correlation[band] - correlation.T[band]).max() > 1e-6 for band in bands):
         raise InputError("covariance is not symmetric: pass rows and columns in the same order")
     correlation[np.diag_indices_from(correlation)] += 1e-8
-    try:
-        np.linalg.cholesky(correlation)
-    except np.linalg.LinAlgError:
+    if lapack.dpotrf(correlation.T, clean=False, overwrite_a=True)[1]:
         raise InputError(
             "covariance has a negative eigenvalue: pass a positive semidefinite matrix"
-        ) from None
+        )

@@ -1,5 +1,6 @@
 """A λ for the witness on a fixed design, from simulated noise in place of a union bound."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 from math import ceil, log, log1p
 from typing import Any
@@ -66,7 +67,7 @@ def simulated_lam(
         draws: how many noise matrices W to draw. By default 100 / `failure`.
         confidence: the order statistic taken exceeds the true quantile with this probability.
     """
-    from scipy.stats import binom
+    from scipy.special import bdtr
 
     sigma, failure = as_sigma(sigma), as_probability("failure", failure)
     confidence = as_probability("confidence", confidence)
@@ -77,7 +78,7 @@ def simulated_lam(
             f"the simulation needs over {MOST_DRAWS:,} draws: raise failure or lower draws"
         )
     draws = ceil(wanted)
-    rank = int(binom.ppf(confidence, draws, 1 - failure))
+    rank = bisect_left(range(draws), confidence, key=lambda k: bdtr(k, draws, 1 - failure))
     if rank >= draws:
         raise InputError(
             f"draws is {draws}: pass at least {ceil(fewest)} for this failure and confidence"
