@@ -23,6 +23,7 @@ SOLVER_OPTIONS: dict[str, dict[str, Any]] = {
 # sooner, then give a better answer.
 _ATTEMPTS = ((1e-13, 0.99), (1e-12, 0.8), (1e-10, 0.7), (1e-11, 0.5), (1e-9, 0.8))
 _GOOD_ENOUGH = 1e-10
+_HASTY_SCS = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 1000}
 
 
 class _Run(NamedTuple):
@@ -64,10 +65,11 @@ class ConicProgram:
                 break
         return min(runs, key=lambda run: run.error)
 
-    def solve(self, patient: bool = True) -> float:
+    def solve(self, patient: bool = True, hasty: bool = False) -> float:
         """Give the variables their values; returns how far below its own the optimum may lie.
 
         `patient` asks for Clarabel's last digits, for answers that nothing polishes afterwards.
+        `hasty` stops SCS early, where polishing may well do the rest.
         """
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             # Accuracy is judged by the duality gap, not by the solver's opinion of itself.
@@ -76,7 +78,8 @@ class ConicProgram:
                 if patient and self._solver == "clarabel":
                     run = self._best_run(self.data)
                 else:
-                    run = self._run(self.data, SOLVER_OPTIONS[self._solver])
+                    early = _HASTY_SCS if hasty and self._solver == "scs" else {}
+                    run = self._run(self.data, SOLVER_OPTIONS[self._solver] | early)
                 self.problem.unpack_results(run.raw, self._chain, self._inverse)
             except cp.SolverError:
                 return np.inf

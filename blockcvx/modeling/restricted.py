@@ -116,11 +116,11 @@ class ColumnModel:
         total = self.problem.solution.opt_val * self._y_unit**2 + 0.5 * np.vdot(rest, rest)
         return float(total / self.column.design.n_samples)
 
-    def solve(self, solver: str) -> None:
+    def solve(self, solver: str, hasty: bool = False) -> None:
         """Leaves `is_solved` false if the solver gives up."""
         if self.theta is not None:
             error = ConicProgram(self.problem, solver).solve(
-                patient=not self.column.penalty.rigorous
+                patient=not self.column.penalty.rigorous, hasty=hasty
             )
             self.error = error * self._y_unit**2 / self.column.design.n_samples
 

@@ -14,14 +14,18 @@ from scipy import sparse
 
 # A model with fewer coefficients and constraints ends before anyone could press a key.
 BRIEF = 500
+# SCS gets at most this many iterations times coefficients, or a stalled solve would take hours.
+SCS_WORK, LEAST_SCS_ITERATIONS = 4_000_000_000, 2_000
 # Overlapping redirections would restore the wrong stream.
 _redirecting = Lock()
 
 
 def run_scs(data: dict[str, Any], options: dict[str, Any]) -> Any:
     """SCS prints warnings even when told not to, and takes Ctrl-C for one more way to fail."""
+    affordable = max(SCS_WORK // max(data["A"].nnz, 1), LEAST_SCS_ITERATIONS)
+    options = options | {"max_iters": min(options["max_iters"], affordable)}
     with _redirecting, redirect_stdout(sys.stderr):
-        raw = SCS().solve_via_data(data, False, False, dict(options))
+        raw = SCS().solve_via_data(data, False, False, options)
     if raw["info"]["status_val"] == scs.SIGINT:
         raise KeyboardInterrupt
     return raw

@@ -29,9 +29,11 @@ def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str, may_grow: boo
     return _solve_by_rounds(column, lam, solver)
 
 
-def _solve_model(model: ColumnModel, solver: str) -> tuple[Fit, Floats | None, int]:
+def _solve_model(
+    model: ColumnModel, solver: str, hasty: bool = False
+) -> tuple[Fit, Floats | None, int]:
     """The fit, the dual variable if it agrees with the fit's residual, and the iterations."""
-    model.solve(solver)
+    model.solve(solver, hasty)
     column, iterations = model.column, getattr(model.problem.solver_stats, "num_iters", 0) or 0
     if not model.is_solved:
         return column.zero, None, iterations
@@ -42,11 +44,22 @@ def _solve_model(model: ColumnModel, solver: str) -> tuple[Fit, Floats | None, i
     return fit, dual if agrees else None, iterations
 
 
-def _solve_and_polish(column: BlockColumn, lam: float, solver: str) -> Outcome:
+def _solve_and_polish(column: BlockColumn, lam: float, solver: str, hasty: bool = False) -> Outcome:
+    """Polishing can stall among nearly tied blocks; a model of those it kept is then easier."""
+    first = _polished(column, lam, solver, hasty)
+    kept = np.isin(np.arange(len(column.axis)), first.fit.blocks)
+    if first.assessment.meets(VIOLATION) or kept[column.inverse_weights > 0].all():
+        return first
+    second = _polished(column.restricted_to(kept), lam, solver, hasty)
+    second = second._replace(assessment=column.assess(lam, second.fit))
+    return second if second.assessment.meets(VIOLATION) else first
+
+
+def _polished(column: BlockColumn, lam: float, solver: str, hasty: bool) -> Outcome:
     from ..prox.polish import polish
     from ..prox.working_set import WorkingSet
 
-    fit, dual, iterations = _solve_model(ColumnModel(column, lam), solver)
+    fit, dual, iterations = _solve_model(ColumnModel(column, lam), solver, hasty)
     working = WorkingSet(column, fit)
     polish(working, lam, dual)
     fit = column.complete(working.fit())
@@ -61,9 +74,14 @@ def _solve_by_growing(column: BlockColumn, lam: float, solver: str) -> Outcome:
     while True:
         ranked = np.flatnonzero(waiting)[np.argsort(-levels[waiting], kind="stable")]
         waiting[ranked if len(ranked) < 2 * room else ranked[:room]] = False
-        outcome = _solve_and_polish(column.restricted_to(~waiting), lam, solver)
-        assessment, levels = column.examine(lam, outcome.fit)
-        if not (levels[waiting] > lam).any():
+        part = column.restricted_to(~waiting)
+        for hasty in (True, False) if solver == "scs" else (False,):
+            outcome = _solve_and_polish(part, lam, solver, hasty)
+            assessment, levels = column.examine(lam, outcome.fit)
+            is_whole = not (levels[waiting] > lam).any()
+            if not is_whole or assessment.meets(VIOLATION):
+                break
+        if is_whole:
             return outcome._replace(assessment=assessment)
         room = int(np.count_nonzero(~waiting & (column.inverse_weights > 0)))
 
