@@ -1,6 +1,7 @@
 """Each shortcut of the prox solver is taken on purpose here, and checked against CVXPY."""
 
 import _thread
+import inspect
 import os
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from blockcvx.prox import kernels, newton, passes
 from blockcvx.reductions import Design
 
 every_penalty = pytest.mark.parametrize("penalty", BASIC_PENALTIES, ids=repr)
+FORM = list(inspect.signature(kernels.descend.py_func).parameters).index("form")
 
 
 @pytest.fixture
@@ -52,7 +54,7 @@ def test_working_sets_too_wide_for_a_gram_matrix(spy, penalty, size, r):
     assert_matches_cvxpy(
         problem, bc.solve(problem, 0.05 * problem.lambda_max, start=np.ones((200, r)))
     )
-    assert kernels.DENSE in {call[2] for call in calls}
+    assert kernels.DENSE in {call[FORM] for call in calls}
 
 
 @every_penalty
@@ -66,7 +68,7 @@ def test_sparse_design_with_intercept_and_unpenalised_block(spy, penalty, size):
     problem, dense = bc.Problem(X, Y, *options), bc.Problem(X.toarray(), Y, *options)
     calls = spy(kernels, "descend")
     solution = bc.solve(problem, 0.1 * problem.lambda_max)
-    assert kernels.SPARSE in {call[2] for call in calls}
+    assert kernels.SPARSE in {call[FORM] for call in calls}
     assert_matches_cvxpy(dense, solution)
 
 

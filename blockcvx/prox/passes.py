@@ -34,5 +34,6 @@ class Passes:
             return self._design.correlate(residual)
         lengths = np.sqrt(column_squares(residual))
         lengths[lengths == 0] = 1
-        product = (residual / lengths).astype(np.float32).T @ self._single
-        return (product * lengths[:, None]).T
+        product = ((residual / lengths).astype(np.float32).T @ self._single).astype(np.float64)
+        product *= lengths[:, None]
+        return product.T
