@@ -1,5 +1,7 @@
 """Upper bounds on the entry levels of one block column's blocks, kept current at little cost."""
 
+import math
+
 import numpy as np
 
 from ..reductions import BlockColumn
@@ -24,17 +26,24 @@ class Levels:
         self._anchor: Floats | None = None  # the residual of the last pass
         self.ceiling = self.at_last_pass = self._rates
 
-    def tolerates_rough(self, residual: Floats, lam: float) -> bool:
-        if self._anchor is None:  # the first pass only has to rank the blocks
-            return self._passes.can_be_rough
-        error = self._fastest * self._passes.roundoff * np.sqrt(np.vdot(residual, residual))
-        return self._passes.can_be_rough and bool(error < MAX_ROUGH_SHARE * lam)
+    def prepare(self, residual: Floats) -> Floats:
+        """Begin a pass: the residual, scaled exactly to a norm between ½ and 1."""
+        self._is_first, self._anchor = self._anchor is None, residual
+        self._length = math.sqrt(np.vdot(residual, residual))
+        self._unit = math.ldexp(1.0, math.frexp(self._length)[1])
+        return residual * (1 / self._unit)
 
-    def read(self, correlation: Floats, residual: Floats, rough: bool) -> None:
-        levels = self._column.entry_levels(correlation)
+    def tolerates_rough(self, lam: float) -> bool:
+        error = self._fastest * self._passes.roundoff * self._length
+        # The first pass only has to rank the blocks.
+        return self._passes.can_be_rough and (self._is_first or error < MAX_ROUGH_SHARE * lam)
+
+    def read(self, correlation: Floats, rough: bool) -> None:
+        """End the pass, with Xᵀ times what `prepare` returned."""
+        levels = self._column.entry_levels(correlation) * self._unit
         if rough:
-            levels += self._rates * (self._passes.roundoff * np.sqrt(np.vdot(residual, residual)))
-        self._anchor, self.at_last_pass, self.ceiling = residual, levels, levels.copy()
+            levels += self._rates * (self._passes.roundoff * self._length)
+        self.at_last_pass, self.ceiling = levels, levels.copy()
 
     def carry_over(self, residual: Floats, working: WorkingSet, lam: float) -> bool:
         """Whether R has moved so little since the last pass that no other block can violate."""

@@ -12,7 +12,7 @@ SMALLEST_NORM = 1e-12  # counting smaller columns as this large covers underflow
 
 
 class Passes:
-    """XᵀR, with each entry within `roundoff`·norms[j]·‖R[:, c]‖ if it is taken `roughly`."""
+    """Taken `roughly`, XᵀR is off by at most `roundoff`·norms[j]·v[c], with ‖v‖ ≤ ‖R‖."""
 
     def __init__(self, design: Design) -> None:
         self._design, self._single = design, None
@@ -29,11 +29,9 @@ class Passes:
     def can_be_rough(self) -> bool:
         return self._single is not None
 
-    def correlate(self, residual: Floats, roughly: bool) -> Floats:
+    def correlate(self, residuals: list[Floats], roughly: bool) -> Floats:
+        """XᵀR for residuals side by side. Each has a norm of at most 1, so none overflows."""
         if not roughly or self._single is None:
-            return self._design.correlate(residual)
-        lengths = np.sqrt(column_squares(residual))
-        lengths[lengths == 0] = 1
-        product = ((residual / lengths).astype(np.float32).T @ self._single).astype(np.float64)
-        product *= lengths[:, None]
-        return product.T
+            return self._design.correlate(np.concatenate(residuals, axis=1))
+        joined = np.concatenate(residuals, axis=1, dtype=np.float32)
+        return (joined.T @ self._single).astype(np.float64).T

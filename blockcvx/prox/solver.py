@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from threading import Event
 
-import numpy as np
-
 from ..progress import Progress
 from ..reductions import BlockColumn, Fit, Outcome
 from .descent import Descent
@@ -71,11 +69,11 @@ def _batches(descents: list[Descent]) -> list[list[Descent]]:
 def _round(passes: Passes, batch: list[Descent]) -> list[Descent]:
     """At most one pass over X; returns the block columns whose gap is still too large."""
     if stale := [descent for descent in batch if descent.needs_pass]:
-        rough = all(d.levels.tolerates_rough(d.residual, d.lam) for d in stale)
-        residuals = np.concatenate([descent.residual for descent in stale], axis=1)
+        residuals = [descent.levels.prepare(descent.residual) for descent in stale]
+        rough = all(descent.levels.tolerates_rough(descent.lam) for descent in stale)
         correlation, start = passes.correlate(residuals, rough), 0
         for descent in stale:
             stop = start + len(descent.column.responses)
-            descent.levels.read(correlation[:, start:stop], descent.residual, rough)
+            descent.levels.read(correlation[:, start:stop], rough)
             descent.needs_pass, start = False, stop
     return [descent for descent in batch if not descent.judge()]

@@ -37,7 +37,7 @@ class Design:
 
     def predict(self, rows: Indices, values: Floats) -> Floats:
         """XΘ, for the Θ that is `values` on `rows` and zero elsewhere."""
-        if 8 * len(rows) < self.X.shape[1] or is_sparse(self.X):
+        if 4 * len(rows) < self.X.shape[1] or is_sparse(self.X):
             # Indexing would walk a row-major X down its columns, a cache miss for each entry.
             by_rows = not is_sparse(self.X) and self.X.flags.c_contiguous
             columns = self.X.take(rows, axis=1) if by_rows else self.X[:, rows]

@@ -21,6 +21,7 @@ from ..validation import Floats, Mask, as_number
 MAX_AUTO_MODEL_ENTRIES = 250_000
 MAX_CLAIM_UNKNOWNS = 120  # exact arithmetic for `unique` and `exact_recovery` alone
 POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
+TIGHTER = (1e-11, 0.0)  # the first usually reveals the pattern, at a fraction of the cost
 TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
 MAX_SUPPORT_ROUNDS = 8
 FIRST_ITERATIONS, TIGHTENING_ITERATIONS = 20_000, 5000
@@ -77,9 +78,10 @@ class _Search:
     def examine_support(self, support: Mask) -> None:
         self._solve(self._restricted_settings(support), support)
         self._examine(support)
-        if self.examination.verdict is Verdict.UNDECIDED or not self._is_polished():
-            self._tighten(support)
-            self._examine(support)
+        for tol in TIGHTER:
+            if self.examination.verdict is Verdict.UNDECIDED or not self._is_polished():
+                self._tighten(support, tol)
+                self._examine(support)
         self._settle_exactly()
 
     def examine_own_support(self) -> None:
@@ -88,9 +90,10 @@ class _Search:
         if (restricted := self._restricted_settings(support)) != self.settings:
             self._solve(restricted, support)
         self._examine_with_twins(self._nonzero_blocks())
-        if self.examination.verdict is not Verdict.SUCCESS or not self._is_polished():
-            self._tighten(None)
-            self._examine_with_twins(self._nonzero_blocks())
+        for tol in TIGHTER:
+            if self.examination.verdict is not Verdict.SUCCESS or not self._is_polished():
+                self._tighten(None, tol)
+                self._examine_with_twins(self._nonzero_blocks())
         for _ in range(MAX_SUPPORT_ROUNDS):
             if not self._entering().any():
                 self._settle_exactly()
@@ -139,10 +142,10 @@ class _Search:
             self._tighten(support)
             self.solver = "prox"
 
-    def _tighten(self, support: Mask | None) -> None:
+    def _tighten(self, support: Mask | None, tol: float = 0.0) -> None:
         if self.problem.penalty.scalar_prox is None:
             return
-        settings = replace(self.settings, solver="prox", tol=0.0, max_iter=TIGHTENING_ITERATIONS)
+        settings = replace(self.settings, solver="prox", tol=tol, max_iter=TIGHTENING_ITERATIONS)
         start = self.problem.assemble(self.fits)
         (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, start, True)
         self.fits = [outcome.fit for outcome in outcomes]
