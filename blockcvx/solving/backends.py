@@ -98,7 +98,7 @@ def _cheapest_design(problem: Problem, n_lams: int) -> Design:
     (d, p), r = design.X.shape, design.Y.shape[1]
     n_columns = problem.blocks.shape[1]
     passes = 4 * n_lams * (r + 4) + n_columns * p / 16
-    if d >= 3 * p and passes >= p / 2 and d * p > 50_000 and not is_sparse(design.X):
+    if d >= 3 * p and passes >= p / 2 and d * p * n_lams > 200_000 and not is_sparse(design.X):
         return design.compressed()
     return design
 
