@@ -41,14 +41,14 @@ def read_npz(path: Path, part: str | None, options: ReadOptions) -> Table:
 
 def read_matrix_market(path: Path, part: str | None, options: ReadOptions) -> Table:
     _check_shape(scipy_io.mminfo(path)[:2])
-    return _table(scipy_io.mmread(path), options)
+    return _table(scipy_io.mmread(path, spmatrix=False), options)
 
 
 def read_mat(path: Path, part: str | None, options: ReadOptions) -> Table:
     if scipy_io.matlab.matfile_version(str(path))[0] < 2:
         classes = {name: kind for name, _, kind in scipy_io.whosmat(path)}
         name = _choose_variable(classes, part, path)
-        return _table(scipy_io.loadmat(path, variable_names=[name])[name], options)
+        return _table(scipy_io.loadmat(path, variable_names=[name], spmatrix=False)[name], options)
     with import_extra("h5py", "files").File(path, "r") as file:
         classes = {
             name: np.bytes_(file[name].attrs.get("MATLAB_class", "unknown")).decode()
