@@ -178,6 +178,13 @@ class Problem:
         correlation = design.correlate(design.Y - design.predict(rows, scaled[rows]))
         return self.shaped(correlation / (design.n_samples * (as_number("lam", lam) or np.inf)))
 
+    def subgradient_from_duals(self, duals: Sequence[Floats], lam: float) -> Floats:
+        """S = Xᵀν/(dλ), from the dual variable ν of each block column's residual equation."""
+        design, nu = self.design, np.empty(self.design.Y.shape)
+        for j, dual in enumerate(duals):
+            nu[:, self.blocks.col_axis.block(j)] = dual
+        return self.shaped(design.correlate(nu) / (design.n_samples * lam))
+
     def assemble(self, fits: Sequence[Fit]) -> Floats:
         """The p×r matrix Θ in the user's units, from its block columns."""
         theta = np.zeros((self.X.shape[1], self.Y.shape[1]))

@@ -189,11 +189,8 @@ class RestrictedModel:
     @property
     def subgradient(self) -> Floats:
         """S̃ on all blocks, from the dual variables."""
-        nu = np.empty(self.data.design.Y.shape)
-        for model in self._solved():
-            nu[:, model.column.responses] = model.dual_residual()
-        design = self.data.design
-        return self.data.shaped(design.correlate(nu) / (design.n_samples * self.lam))
+        duals = [model.dual_residual() for model in self._solved()]
+        return self.data.subgradient_from_duals(duals, self.lam)
 
     @property
     def discrepancy(self) -> float:

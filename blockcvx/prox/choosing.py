@@ -12,8 +12,8 @@ NEAR, NEAR_IF_GENEROUS = 0.95, 0.7
 
 
 class Chooser:
-    def __init__(self, working: WorkingSet, lam: float, pass_cost: float) -> None:
-        self._working, self._lam, self._pass_cost = working, lam, pass_cost
+    def __init__(self, working: WorkingSet, lam: float, round_cost: float) -> None:
+        self._working, self._lam, self._round_cost = working, lam, round_cost
         self._dropped = np.zeros(len(working.column.axis), dtype=bool)
 
     def update(self, levels: Floats, nonzero: Mask, generous: bool) -> bool | None:
@@ -34,7 +34,7 @@ class Chooser:
         entering, stand_out = self._entering(outside, near, n_active, generous)
         working.add(entering)
         outside[entering] = 0
-        costly = 10 * working.sweep_cost() > self._pass_cost
+        costly = 10 * working.sweep_cost() > self._round_cost
         unsettled = excess > 1.15 or (costly and 3 * len(entering) > n_active)
         return bool(unsettled and outside.any() and (costly or not stand_out))
 

@@ -17,6 +17,7 @@ from .trend import Trend
 from .working_set import WorkingSet
 
 LONGEST_CALL = 2e8  # counted nanoseconds in the kernel before Python may see Ctrl-C
+ROUND_OVERHEAD = 1e5  # counted nanoseconds that the interpreter adds to a pass
 TYPICAL_NEWTON_ITERATIONS = 16
 MAX_IDLE_ROUNDS = 6
 
@@ -32,7 +33,8 @@ class Descent:
         self.needs_pass, self._measured = True, False
         self._cancelled, self._trend, self.lam = cancelled, Trend(), 0.0
         self._newton_reach = 0.0  # positive once Newton has been needed
-        self._pass_cost = column.design.X.size * (0.1 + 0.025 * len(column.responses)) + 1e5
+        self._pass_cost = column.design.X.size * (0.1 + 0.025 * len(column.responses))
+        self._round_cost = self._pass_cost + ROUND_OVERHEAD
 
     def aim(self, lam: float, tol: float, max_iter: int) -> None:
         """Start on a new λ from the present iterate."""
@@ -40,7 +42,7 @@ class Descent:
             self._trend.record(self.lam, self.working, self.levels.at_last_pass)
         self.lam, self._tol, self._max_iter = lam, tol, max_iter
         self.iterations = self._idle_rounds = 0
-        self._chooser = Chooser(self.working, lam, self._pass_cost)
+        self._chooser = Chooser(self.working, lam, self._round_cost)
         self._least_gap, self._caution = math.inf, 0.5
 
     def _measure(self) -> None:
@@ -89,7 +91,7 @@ class Descent:
     @property
     def cost(self) -> float:
         """Roughly the nanoseconds that `improve` spends outside the interpreter."""
-        return self._pass_cost - 1e5 + max(self.iterations, 10) * self.working.sweep_cost()
+        return self._pass_cost + max(self.iterations, 10) * self.working.sweep_cost()
 
     def outcome(self) -> Outcome:
         return Outcome(self.column.complete(self.working.fit()), self.assessment, self.iterations)
@@ -114,7 +116,7 @@ class Descent:
         sweep_cost = self.working.sweep_cost()
         allowed = max(int(min(cost, LONGEST_CALL) / sweep_cost), 1)
         sweeps, forecast = self.working.descend(
-            *(thresholds, goal, rough_goal, int(self._pass_cost / sweep_cost)),
+            *(thresholds, goal, rough_goal, int(self._round_cost / sweep_cost)),
             min(allowed, max(self._max_iter - self.iterations, 1)),
         )
         self.iterations += sweeps

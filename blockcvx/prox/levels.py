@@ -23,12 +23,13 @@ class Levels:
         # How far a level can move per unit of change in R.
         self._rates = gains * column.inverse_weights / column.design.n_samples
         self._fastest = float(self._rates.max())
-        self._anchor: Floats | None = None  # the residual of the last pass
+        self._anchor = column.target  # the residual of the last pass
+        self._n_passes = 0
         self.ceiling = self.at_last_pass = self._rates
 
     def prepare(self, residual: Floats) -> Floats:
         """Begin a pass: the residual, scaled exactly to a norm between ½ and 1."""
-        self._is_first, self._anchor = self._anchor is None, residual
+        self._anchor, self._n_passes = residual, self._n_passes + 1
         self._length = math.sqrt(np.vdot(residual, residual))
         self._unit = math.ldexp(1.0, math.frexp(self._length)[1])
         return residual * (1 / self._unit)
@@ -36,7 +37,7 @@ class Levels:
     def tolerates_rough(self, lam: float) -> bool:
         error = self._fastest * self._passes.roundoff * self._length
         # The first pass only has to rank the blocks.
-        return self._passes.can_be_rough and (self._is_first or error < MAX_ROUGH_SHARE * lam)
+        return self._passes.can_be_rough and (self._n_passes == 1 or error < MAX_ROUGH_SHARE * lam)
 
     def read(self, correlation: Floats, rough: bool) -> None:
         """End the pass, with Xᵀ times what `prepare` returned."""
@@ -47,8 +48,6 @@ class Levels:
 
     def carry_over(self, residual: Floats, working: WorkingSet, lam: float) -> bool:
         """Whether R has moved so little since the last pass that no other block can violate."""
-        if self._anchor is None:
-            return False
         shift = residual - self._anchor
         ceiling = self.at_last_pass + self._rates * np.sqrt(np.vdot(shift, shift))
         ceiling[working.blocks] = 0

@@ -98,8 +98,7 @@ class WorkingSet:
             self._block_grams = self._block_grams[places]
 
     def fit(self) -> Fit:
-        nonzero = self.axis.nonzero(self.theta)
-        return Fit(self.blocks[nonzero], self.theta[nonzero.repeat(self.axis.sizes)])
+        return Fit(self.blocks, self.theta).only(self.axis.nonzero(self.theta), self.column.axis)
 
     def residual(self) -> Floats:
         return remove_span(self.column.basis, self.column.target - self.columns.times(self.theta))

@@ -20,6 +20,10 @@ class Fit(NamedTuple):
     blocks: Indices
     values: Floats
 
+    def only(self, kept: Mask, axis: Axis) -> "Fit":
+        """The part where `kept`, a mask over `blocks`, is true. `axis` is the whole grid's."""
+        return Fit(self.blocks[kept], self.values[kept.repeat(axis.sizes[self.blocks])])
+
 
 class Outcome(NamedTuple):
     """What a solver found for one block column, and how good it is."""
@@ -99,8 +103,7 @@ class BlockColumn:
 
     def penalised_part(self, fit: Fit) -> Fit:
         """The blocks of `fit` that the solvers work on."""
-        kept = self.inverse_weights[fit.blocks] > 0
-        return Fit(fit.blocks[kept], fit.values[kept.repeat(self.axis.sizes[fit.blocks])])
+        return fit.only(self.inverse_weights[fit.blocks] > 0, self.axis)
 
     def residual(self, fit: Fit) -> Floats:
         return self.Y - self.design.predict(self.axis.members(fit.blocks), fit.values)
@@ -114,9 +117,10 @@ class BlockColumn:
             row_space = np.linalg.qr(self._row_space)[0]
             values = row_space @ (row_space.T @ values)
         nonzero = self.axis.select(self.unpenalised).nonzero(values)
-        values = values[nonzero.repeat(self.axis.sizes[self.unpenalised])]
-        blocks = np.concatenate([fit.blocks, self.unpenalised[nonzero]])
-        return Fit(blocks, np.vstack([fit.values, values]))
+        added = Fit(self.unpenalised, values).only(nonzero, self.axis)
+        return Fit(
+            np.concatenate([fit.blocks, added.blocks]), np.vstack([fit.values, added.values])
+        )
 
     def entry_levels(self, correlation: Floats) -> Floats:
         """‖X_iᵀR‖_* / (n·w_i): block i violates optimality at every smaller λ."""

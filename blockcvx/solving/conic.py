@@ -155,7 +155,7 @@ def _solve_without_norm(column: BlockColumn, lam: float, solver: str) -> Outcome
         )
         for share in (1e-4, 1e-6, 1e-8, 1e-10, 0.0):
             kept = sizes > share * np.linalg.norm(column.Y)
-            trial = Fit(fit.blocks[kept], fit.values[kept.repeat(axis.sizes)])
+            trial = fit.only(kept, column.axis)
             if (value := column.objective(lam, trial)) <= ceiling or not share:
                 fit, objective = trial, value
                 break

@@ -115,12 +115,9 @@ class _Search:
 
     def certificate(self, own_support: bool) -> Certificate:
         certificate = self.examination.certificate()
-        design, discrepancy = self.problem.design, None
-        if all(dual is not None for dual in self.duals):
-            nu = np.empty(design.Y.shape)
-            for j, dual in enumerate(self.duals):
-                nu[:, self.problem.blocks.col_axis.block(j)] = dual
-            from_duals = self.problem.shaped(design.correlate(nu) / (design.n_samples * self.lam))
+        duals, discrepancy = [dual for dual in self.duals if dual is not None], None
+        if len(duals) == len(self.duals):
+            from_duals = self.problem.subgradient_from_duals(duals, self.lam)
             discrepancy = float(np.abs(from_duals - certificate.subgradient).max())
         return replace(
             certificate, own_support=own_support, solver=self.solver, dual_discrepancy=discrepancy
