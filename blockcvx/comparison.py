@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .datasets import BlockRegression, make_block_regression
+from .doubles import require_unrounded
 from .errors import InputError
 from .penalties import L1, L2, LInf, Penalty
 from .problem import Problem
@@ -94,6 +95,7 @@ def _instance(data: Any, truth: Any) -> tuple[Problem, Floats | None]:
             f"data gives a {type(data).__name__}: pass a Problem, or an instance from "
             "datasets.make_block_regression"
         )
+    require_unrounded(data.rounding)
     return data, None if truth is None else data.as_theta(truth, "truth")
 
 

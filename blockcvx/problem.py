@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from . import validation
+from .doubles import find_rounding, private_copy
 from .duality import Assessment
 from .errors import InputError
 from .partition import Axis, Partition
 from .penalties import LInf, Penalty
-from .reductions import BlockColumn, Custody, Design, Fit, examine_together, standard_design
+from .reductions import BlockColumn, Design, Fit, examine_together, standard_design
 from .text import listing, plain
 from .validation import Floats, Mask, as_number, as_real_array, read_only
 
@@ -23,8 +24,7 @@ class Problem:
     """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
 
     Args:
-        X: d×p array, DataFrame or SciPy sparse matrix. An array of over 100,000 doubles is not
-            copied, so do not change it while the problem is in use.
+        X: d×p array, DataFrame or SciPy sparse matrix.
         Y: d×r responses. A vector gives a 1-D Θ.
         blocks: the grid. By default each row of Θ is a block.
         penalty: the norm of a block, `LInf()` by default.
@@ -33,6 +33,11 @@ class Problem:
         standardize: penalise as if each non-constant column of X had been divided by its standard
             deviation (divisor d). Θ stays in the user's units.
         sample_weight: one non-negative weight per row; the loss becomes Σ s_k‖r_k‖² / (2 Σ s_k).
+        copy_X: keep a copy of X. False saves that memory, and X must then never change.
+
+    Attributes:
+        rounding: the first number given that a double cannot hold, in words; or None. Such a
+            problem can be solved, but nothing can be proved about it.
     """
 
     X: Any
@@ -46,7 +51,8 @@ class Problem:
     feature_names: tuple[str, ...] | None
     response_names: tuple[str, ...] | None
     is_vector: bool
-    custody: Custody
+    rounding: str | None
+    _column_squares: Floats
 
     def __init__(
         self,
@@ -61,6 +67,7 @@ class Problem:
         *,
         feature_names: Any = None,
         response_names: Any = None,
+        copy_X: bool = True,
     ) -> None:
         matrix, responses = validation.as_matrix("X", X), as_real_array("Y", Y)
         is_vector = responses.ndim == 1
@@ -72,13 +79,16 @@ class Problem:
             raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
         validation.require_same_row_order("Y", Y, X)
         validation.require_same_row_order("sample_weight", sample_weight, X)
-        custody = Custody(matrix, validation.checked_column_squares("X", matrix))
+        # A sparse X is a copy already.
+        if validation.as_flag("copy_X", copy_X) and not validation.is_sparse(matrix):
+            matrix = private_copy(matrix)
+        column_squares = validation.checked_column_squares("X", matrix)
         _check_responses(responses)
         if blocks is None:
             blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
         blocks, penalty = fitted_grid(blocks, penalty, p, r)
         vars(self).update(
-            X=custody.X,
+            X=matrix,
             Y=responses,
             blocks=blocks,
             penalty=penalty,
@@ -88,7 +98,7 @@ class Problem:
             feature_names=_as_names("feature_names", feature_names, X, p),
             response_names=_as_names("response_names", response_names, Y, r),
             is_vector=is_vector,
-            custody=custody,
+            _column_squares=column_squares,
         )
         for axis, names in (
             (blocks.row_axis, self.feature_names),
@@ -97,6 +107,9 @@ class Problem:
             if axis.stated_for and names:
                 _require_no_misplaced_name("blocks", axis.stated_for, names)
         vars(self)["weights"] = self._as_weights(weights)
+        given = {"X": X, "Y": Y, "weights": weights, "sample_weight": sample_weight}
+        roundings = [find_rounding(name, value) for name, value in given.items()]
+        vars(self)["rounding"] = next(filter(None, roundings), None)
 
     def _as_weights(self, weights: Any) -> Floats:
         if weights is None:
@@ -122,7 +135,7 @@ class Problem:
     def design(self) -> Design:
         """The centred, weighted and scaled data that the solvers work on."""
         if self.sample_weight is None and not self.fit_intercept and not self.standardize:
-            return Design(self.X, self.Y, len(self.Y), known_squares=self.custody.squares)
+            return Design(self.X, self.Y, len(self.Y), known_squares=self._column_squares)
         return standard_design(
             self.X,
             self.Y,
@@ -172,7 +185,6 @@ class Problem:
 
     def subgradient(self, theta: Any, lam: float) -> Floats:
         """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
-        self.custody.require_unchanged()
         design, scaled = self.design, self._scaled(theta)
         rows = np.flatnonzero(scaled.any(axis=1))
         correlation = design.correlate(design.Y - design.predict(rows, scaled[rows]))
@@ -201,7 +213,6 @@ class Problem:
         design: Design | None = None,
     ) -> list[BlockColumn]:
         """The independent problems, restricted to `support`; `least_squares` is for λ = 0."""
-        self.custody.require_unchanged()
         weights = self.weights if support is None else np.where(support, self.weights, np.inf)
         if least_squares:
             weights = np.where(np.isinf(weights), np.inf, 0.0)

@@ -65,8 +65,10 @@ def as_matrix(name: str, value: Any) -> Any:
 
         if value.dtype.kind == "c":
             raise InputError(f"{name} holds complex numbers: pass real numbers")
-        matrix = csc_array(value.astype(np.float64, copy=False), copy=True)
+        # Repeated entries add up in the matrix's own type, as in its `toarray`: True + True is 1.
+        matrix = csc_array(value, copy=True)
         matrix.sum_duplicates()
+        matrix = matrix.astype(np.float64, copy=False)
         matrix.eliminate_zeros()
     else:
         matrix = read_only(as_real_array(name, value))
@@ -128,8 +130,11 @@ def require_nonnegative(name: str, array: Floats) -> None:
         raise InputError(f"{name}[{where}] is {array[place]}: it must not be negative or NaN")
 
 
-def as_number(name: str, value: Any, *, positive: bool = False) -> float:
-    """A finite number that is at least zero, or above zero if `positive`."""
+def as_number(name: str, value: Any, *, positive: bool = False, exact: bool = False) -> float:
+    """A finite number that is at least zero, or above zero if `positive`.
+
+    With `exact`, as a proof needs, a number that a double cannot hold is refused.
+    """
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, float | Real):
@@ -138,6 +143,11 @@ def as_number(name: str, value: Any, *, positive: bool = False) -> float:
     if not 0 <= number < np.inf or (positive and number == 0):
         bound = "positive" if positive else "non-negative"
         raise InputError(f"{name} is {number}: pass a finite, {bound} number")
+    if exact and number != (int(value) if isinstance(value, Integral) else value):
+        raise InputError(
+            f"{name} is {value!s}, which a double cannot hold, so a proof would be about another "
+            "number: round it yourself with float()"
+        )
     return number
 
 

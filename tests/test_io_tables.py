@@ -127,7 +127,7 @@ def test_text_is_rounded_correctly(save, monkeypatch, reader, decimal):
         monkeypatch.delattr(grid, "_read_body")
     rng = np.random.default_rng(0)
     cells = [f"0.{rng.integers(1 << 62)}123e{rng.integers(-320, 300)}" for _ in range(500)]
-    cells += ["9007199254740993", "9007199254740993.0000000000000000001"]
+    cells += ["9007199254740993.0", "9007199254740993.0000000000000000001"]
     body = "".join(f"r{i};{cell.replace('.', decimal)}\r\n" for i, cell in enumerate(cells))
     table = read_table(save(f"\ufeffTitlé\r\n\r\n;a\r\n{body}\r\n"))
     assert table.values[:, 0].tolist() == [float(Fraction(cell)) for cell in cells]
@@ -275,10 +275,18 @@ def test_atomic_write_imports_no_pandas():
 
 
 def test_real_data_sets_agree_with_numpy(data_dir):
-    files = [f for f in data_dir.glob("*/*.csv") if f.parent.name != "files" and f.stem != "groups"]
-    assert files
-    for file in files:
-        expected = np.loadtxt(file, delimiter=",", skiprows=1, ndmin=2)
+    files = [
+        *data_dir.glob("*/[XY].csv"),
+        *data_dir.glob("fredmd/*.csv"),
+        *data_dir.glob("ieee_grid/*.csv"),
+    ]
+    frames = {file: pd.read_csv(file) for file in files}
+    numeric = [
+        file for file, frame in frames.items() if frame.select_dtypes("number").size == frame.size
+    ]
+    assert len(numeric) > 20
+    for file in numeric:
+        expected = np.genfromtxt(file, delimiter=",", skip_header=1, ndmin=2)
         np.testing.assert_array_equal(read_table(file).values, expected)
 
 

@@ -1,10 +1,11 @@
-"""A Problem answers for the X that it was built from, or says that X has changed."""
+"""A Problem answers for the X that it was built from."""
 
 import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import csc_array
 
 import blockcvx as bc
 from blockcvx.reductions import Design
@@ -16,39 +17,36 @@ def arrays(d, p):
     return X, X[:, :3] @ rng.standard_normal((3, 6))
 
 
+def frame_on(X):
+    return pd.DataFrame(X, copy=False)
+
+
 @pytest.mark.parametrize("fit_intercept", [False, True])
-def test_a_small_x_may_be_overwritten(fit_intercept):
+@pytest.mark.parametrize("shape", [(30, 10), (1000, 200)])
+@pytest.mark.parametrize("container", [np.asarray, np.asfortranarray, csc_array, frame_on])
+def test_x_may_be_edited_after_the_problem_is_built(container, shape, fit_intercept, tmp_path):
+    X, Y = arrays(*shape)
+    X[[3, 17], [1, 5]] = -999
+    original, given = X.copy(), container(X)
+    problem = bc.Problem(given, Y, fit_intercept=fit_intercept)
+    untouched = bc.Problem(container(original), Y, fit_intercept=fit_intercept)
+    values = given.data if container is csc_array else X if container is frame_on else given
+    values[values == -999] = 0
+    np.testing.assert_array_equal(bc.solve(problem, 0.5).theta, bc.solve(untouched, 0.5).theta)
+    cert = bc.certify(problem, 0.5, solver="prox")
+    values[...] = 1
+    cert.save(tmp_path / "proof.npz")
+    assert bc.verify(tmp_path / "proof.npz", untouched).verdict is cert.verdict
+
+
+def test_the_copy_of_x_is_shared_between_problems_and_cannot_be_written():
     X, Y = arrays(30, 10)
-    problem, twin = (bc.Problem(own, Y, fit_intercept=fit_intercept) for own in (X, X.copy()))
-    X *= 3
-    np.testing.assert_array_equal(bc.solve(problem, 0.1).theta, bc.solve(twin, 0.1).theta)
-
-
-@pytest.mark.parametrize("place", [np.s_[:], np.s_[7], np.s_[:, 5]], ids=["all", "row", "column"])
-def test_a_large_x_is_shared_and_a_change_is_refused(place):
-    X, Y = arrays(200, 600)
     problem = bc.Problem(X, Y)
-    solution = bc.solve(problem, 1.0)
-    assert np.shares_memory(problem.X, X)
-    copy = pickle.loads(pickle.dumps(problem))
-    X[place] *= 2
-    for call in (
-        lambda: bc.solve(problem, 1.0),
-        lambda: bc.audit(problem, 1.0, solution),
-        lambda: problem.gap(solution.theta, 1.0),
-        lambda: solution.subgradient,
-    ):
-        with pytest.raises(bc.InputError, match="X has been changed"):
-            call()
-    assert bc.solve_path(copy, n_lams=5, min_ratio=0.5).converged.all()
-
-
-def test_a_path_notices_one_changed_entry():
-    X, Y = arrays(200, 600)
-    problem = bc.Problem(X, Y)
-    X[1, 1] = 50
-    with pytest.raises(bc.InputError, match="X has been changed"):
-        bc.solve_path(problem)
+    assert not np.shares_memory(problem.X, X)
+    assert np.shares_memory(bc.Problem(problem.X, Y, penalty=bc.L2()).X, problem.X)
+    with pytest.raises(ValueError, match="WRITEABLE"):
+        problem.X.flags.writeable = True
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(problem)).X, X)
 
 
 def test_block_columns_share_two_products_with_x(monkeypatch):

@@ -19,7 +19,7 @@ COLUMNS_PER_PASS = 16  # bounds the memory that candidates hold at once
 
 def check(problem: Problem, lam: float, support: Any, theta: Any) -> Certificate:
     """What can be proved about the witness for `support` from any candidate Θ, however poor."""
-    lam, support = as_number("lam", lam, positive=True), problem.as_support(support)
+    lam, support = as_number("lam", lam, positive=True, exact=True), problem.as_support(support)
     return Examination(Frame(problem), lam, support, problem.as_theta(theta)).certificate()
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..doubles import require_unrounded
 from ..partition import Axis
 from ..problem import Problem
 from ..rounding import above, down, up
@@ -22,6 +23,7 @@ class Frame:
     """
 
     def __init__(self, problem: Problem) -> None:
+        require_unrounded(problem.rounding)
         self.problem, self.penalty = problem, problem.penalty
         (self.n_samples, p), s = problem.X.shape, problem.sample_weight
         shares, sparse = np.ones(self.n_samples) if s is None else s, is_sparse(problem.X)

@@ -1,6 +1,8 @@
 """The options that describe files, a problem and λ, and how they become library objects."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -86,7 +88,7 @@ class ProblemOptions:
         """With `may_reduce`, a tall memory-mapped X is reduced in chunks and never copied."""
         from ..io import read_weights
         from ..problem import Problem
-        from ..streaming import reduce_rows, should_stream
+        from ..streaming import is_mapped, reduce_rows, should_stream
 
         penalty, data = self.choice.build(), self.read()
         X, Y = data.X, data.Y
@@ -98,7 +100,10 @@ class ProblemOptions:
         reduces = may_reduce and should_stream(X.values, shape[1])
         if reduces:
             note("X is tall and memory-mapped: its rows are reduced chunk by chunk")
-        return (reduce_rows if reduces else Problem)(
+        # Only a mapped file can change meanwhile, which a proof must not depend on.
+        copies = is_mapped(X.values) and not may_reduce
+        build: Callable[..., Problem] = partial(Problem, copy_X=copies)
+        return (reduce_rows if reduces else build)(
             *(X.values, Y.values, blocks, penalty, weights, self.intercept, self.standardize),
             feature_names=X.columns,
             response_names=Y.columns,

@@ -1,11 +1,14 @@
 """What the estimators share: data in, a fitted model out, and its certificate."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ..doubles import find_rounding, require_unrounded
 from ..errors import InputError
 from ..partition import Partition
 from ..problem import Problem
@@ -71,7 +74,9 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             reason = "it is too wide, or not tall enough, to reduce" if fitting else FOR_PROOF
             require_loadable("X", X, reason, "pass X.compute()")
             X = X.compute()
-        return (reduce_rows if streams else Problem)(
+        # The problem of a fit does not outlive the call, so nobody can edit its X.
+        build: Callable[..., Problem] = partial(Problem, copy_X=not fitting)
+        return (reduce_rows if streams else build)(
             *(X, y, blocks, self.penalty, self.weights),
             *(self.fit_intercept, self.standardize, sample_weight),
             feature_names=names,
@@ -88,11 +93,18 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             require_same_row_order("y", y, X)
             require_same_row_order("sample_weight", sample_weight, X)
         names = [None if is_lazy(t) and not hasattr(t, "loc") else column_names(t) for t in (X, y)]
+        given = {"X": X, "y": y}
         X = self._checked_X(X, reset=fitting, ensure_all_finite=False)
         if is_lazy(y) or is_mapped(y):
-            return X, as_sized(y), *names
-        y = as_real_array("y", y) if np.ma.isMaskedArray(y) else as_dense(y)
-        y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+            y = as_sized(y)
+        else:
+            y = as_real_array("y", y) if np.ma.isMaskedArray(y) else as_dense(y)
+            y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
+        for name, value in given.items():  # scikit-learn rounds them before Problem can see them
+            if not fitting:
+                require_unrounded(find_rounding(name, value.compute() if is_lazy(value) else value))
+            elif not (is_lazy(value) or is_mapped(value)):
+                find_rounding(name, value)
         return X, y, *names
 
     def _checked_X(self, X: Any, *, reset: bool, ensure_all_finite: bool) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..doubles import require_unrounded
 from ..errors import InputError
 from ..partition import Partition
 from ..problem import Problem
@@ -38,6 +39,8 @@ class FixedDesign:
         n_responses = as_matrix("truth", truth).shape[1] if np.ndim(truth) > 1 else 1
         # A problem checks the three against each other, and orders a named Θ* like X's columns.
         problem = Problem(X, np.zeros((matrix.shape[0], n_responses)), blocks)
+        require_unrounded(problem.rounding)
+        matrix = problem.X
         # Workers get X in one piece; a strided X here would round differently from theirs.
         self.X = matrix.tocsr() if is_sparse(matrix) else np.ascontiguousarray(matrix)
         self.truth, self.blocks = problem.as_theta(truth, "truth").copy(), problem.blocks

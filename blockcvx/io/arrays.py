@@ -8,6 +8,7 @@ import numpy as np
 from scipy import io as scipy_io
 from scipy import sparse
 
+from ..doubles import find_rounding
 from ..errors import InputError, SizeLimitError, import_extra
 from .names import find_columns, quoted
 from .table import ReadOptions, Table
@@ -91,9 +92,11 @@ def _table(values: Any, options: ReadOptions) -> Table:
         raise InputError(f"the array holds {values.dtype} values: save real numbers")
     if values.ndim < 2:
         values = values.reshape(-1, 1)
+    if hasattr(values, "check_format"):  # bad indices would crash compiled code
+        values.check_format(full_check=True)
+    if rounding := find_rounding("the array", values):
+        raise InputError(f"{rounding}: subtract an offset, or save doubles")
     if sparse.issparse(values):
-        if hasattr(values, "check_format"):  # bad indices would crash compiled code
-            values.check_format(full_check=True)
         table = Table(sparse.csr_array(values, dtype=float), notes=("sparse",))
     else:
         table = Table(values if isinstance(values, np.memmap) else values.astype(float, copy=False))

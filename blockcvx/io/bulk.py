@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..doubles import LARGEST_EXACT_INTEGER
 from .layout import Layout
 
 _NULLS = ["", "NA", "N/A", "#N/A", "NULL", "null", "?"]
@@ -38,4 +39,10 @@ def read_columns(
         np.concatenate([np.from_dlpack(chunk) for chunk in column.chunks], out=target)
     if all(columns[j].null_count for j in layout.numeric) and np.isnan(values).all(axis=1).any():
         return None  # an empty row
+    if (
+        (values[:, (np.abs(values) >= LARGEST_EXACT_INTEGER).any(axis=0)] % 1 == 0)
+        .all(axis=0)
+        .any()
+    ):
+        return None  # a whole number may have been rounded
     return values, [columns[j].to_pylist() for j in layout.text]

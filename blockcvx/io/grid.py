@@ -85,6 +85,13 @@ def _read_body(rows: Iterable[Row], layout: Layout, notation: Notation) -> Body:
                         + (f", or decimal={other!r}" if other in cells[j] else "")
                     ) from None
                 values.append(value)
+        for j in layout.numeric:
+            digits = cells[j].strip().lstrip("+-")
+            if 15 < len(digits) < 300 and digits.isdecimal() and int(digits) != float(digits):
+                raise InputError(
+                    f"line {line}, column {layout.title(j)!r} is {cells[j]}, which a double cannot "
+                    "hold: subtract an offset from that column"
+                )
         for column, j in zip(texts, layout.text, strict=True):
             column.append(cells[j])
         lines.append(line)

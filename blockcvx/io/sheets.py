@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..errors import import_extra
+from ..doubles import find_rounding
+from ..errors import InputError, import_extra
 from .arrays import choose
 from .grid import read_grid
 from .layout import Row
@@ -61,5 +62,8 @@ def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
     texts = [(titles[j], tuple(map(str, frame.iloc[:, j]))) for j in sorted({*kept} - {*numeric})]
     if not texts and not frame.index.equals(pd.RangeIndex(len(frame))):
         texts = [("index", tuple(map(str, frame.index)))]
+    for j in numeric:
+        if kinds[j] == "integer" and (found := find_rounding(titles[j], frame.iloc[:, j].dropna())):
+            raise InputError(f"{found}: subtract an offset, or save doubles")
     values = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan, copy=True)
     return set_aside_index(Table(values, tuple(titles[j] for j in numeric)), texts, options)

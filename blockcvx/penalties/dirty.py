@@ -70,7 +70,8 @@ class Dirty(Penalty):
     name = "dirty"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "l1_weight", as_number("l1_weight", self.l1_weight, positive=True))
+        alpha = as_number("l1_weight", self.l1_weight, positive=True, exact=True)
+        object.__setattr__(self, "l1_weight", alpha)
         require_moderate("l1_weight", self.l1_weight)
 
     def split(self, estimate: Any, blocks: Any = None) -> tuple[Floats, Floats]:

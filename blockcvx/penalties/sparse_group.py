@@ -40,7 +40,7 @@ class SparseGroup(Penalty):
     name = "sparse-group"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "l1_ratio", as_number("l1_ratio", self.l1_ratio))
+        object.__setattr__(self, "l1_ratio", as_number("l1_ratio", self.l1_ratio, exact=True))
         if self.l1_ratio > 1:
             raise InputError(f"l1_ratio is {self.l1_ratio}: pass a number from 0 to 1")
         if type(self.base) not in (L2, LInf):

@@ -1,13 +1,11 @@
 """The user's problem in the form that solvers want: ½‖Y − XΘ‖² + Σ t_i‖Θ_i‖ per block column."""
 
 from .block_column import BlockColumn, Fit, Outcome
-from .custody import Custody
 from .design import Design, standard_design
 from .examination import examine_together
 
 __all__ = [
     "BlockColumn",
-    "Custody",
     "Design",
     "Fit",
     "Outcome",

@@ -14,7 +14,6 @@ from ..validation import Floats, Mask, as_count, as_number, is_sparse, require_c
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
-LONG_PATH = 5  # values of λ, beside which one more pass over X costs little
 
 
 @dataclass(frozen=True)
@@ -56,8 +55,6 @@ def solve_sequence(
 
     CVXPY's answers are always polished, the prox solver's on request.
     """
-    if len(lams) >= LONG_PATH or settings.solver != "prox":
-        problem.custody.require_unchanged(thoroughly=True)
     positive = [lam for lam in lams if lam > 0]
     if len(positive) < len(lams):
         problem.require_unconstrained("lam is 0")

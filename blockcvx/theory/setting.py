@@ -27,7 +27,8 @@ def as_setting(X: Any, blocks: Any, n_responses: int | None = None, name: str = 
         n_responses = sum(blocks.cols) if isinstance(blocks, Partition) and blocks.cols else 1
     matrix = as_matrix(name, X)
     checked_column_squares(name, matrix)
-    setting = Problem(X, np.zeros((matrix.shape[0], as_count("n_responses", n_responses))), blocks)
+    Y = np.zeros((matrix.shape[0], as_count("n_responses", n_responses)))
+    setting = Problem(X, Y, blocks, copy_X=False)
     if (largest := setting.blocks.row_axis.largest) > LARGEST_BLOCK:
         raise SizeLimitError(
             f"blocks has a block of {largest:,} predictors, over the limit of {LARGEST_BLOCK:,}: "

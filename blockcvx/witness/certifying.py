@@ -41,7 +41,7 @@ def certify(
     """
     settings = Settings.checked(problem, solver, tol=1e-8, max_iter=FIRST_ITERATIONS)
     problem.penalty.require_norm("certify")
-    lam = as_number("lam", lam)
+    lam = as_number("lam", lam, exact=True)
     if lam == 0:
         raise InputError("lam is 0, where the witness is undefined: pass a positive λ")
     if truth is not None:
