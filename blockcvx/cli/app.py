@@ -15,6 +15,7 @@ import typer
 from .. import __version__
 from ..errors import ConvergenceWarning, InputError, MissingExtraError
 from . import commands
+from .destinations import checking_outputs
 from .groups import expand_groups
 from .output import Exit, in_flags, note
 
@@ -67,7 +68,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     app.callback()(_overview)
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{name}").command
-        app.command(name, short_help=command.__doc__.partition("\n")[0])(expand_groups(command))
+        register = app.command(name, short_help=command.__doc__.partition("\n")[0])
+        register(checking_outputs(expand_groups(command)))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ConvergenceWarning)

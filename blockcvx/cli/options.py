@@ -63,10 +63,6 @@ class ProblemOptions:
     y_reading: YReading
     match_rows: Annotated[bool, Option(help="Pair named rows by name, not position.")] = True
 
-    @property
-    def files(self) -> tuple[str | None, ...]:
-        return self.x, self.y, self.grid.rows, self.grid.cols, self.weights
-
     def read(self) -> "Data":
         from ..io import load_data
         from ..progress import Progress

@@ -6,12 +6,10 @@ import re
 import sys
 from collections.abc import Iterable, Mapping
 from enum import Enum, IntEnum
-from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
 import typer
 
-from ..errors import InputError
 from ..text import plain
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
@@ -86,15 +84,3 @@ def finish(result: object, status: Exit = Exit.SUCCESS) -> NoReturn:
     text = json.dumps(as_plain_data(result)) if isinstance(result, dict) else str(result)
     print(text, flush=True)
     sys.exit(status)
-
-
-def check_destination(file: Path | None, *inputs: object) -> None:
-    """Refuse, before any work, a file that cannot be written or that is one of the inputs."""
-    if file is None:
-        return
-    if file.is_dir() or not file.parent.is_dir():
-        raise InputError(f"cannot write {str(file)!r}: name a file in a folder that exists")
-    # An input may be named with a variable or a sheet, as in data.npz:X.
-    names = [part for i in inputs if i is not None for part in (str(i), str(i).rpartition(":")[0])]
-    if file.exists() and any(Path(name).is_file() and file.samefile(name) for name in names):
-        raise InputError(f"{str(file)!r} is an input of this command: write to another file")

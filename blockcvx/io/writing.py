@@ -16,6 +16,14 @@ from .cells import protect
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t", "": ","}
 
 
+def table_format(file: str | os.PathLike[str]) -> str:
+    """The extension of `file`, if `write_table` can write that format."""
+    kind = Path(file).suffix.lower()
+    if kind != ".npy" and kind not in _SEPARATORS:
+        raise InputError(f"cannot write {os.fspath(file)!r}: end the name in .csv, .tsv or .npy")
+    return kind
+
+
 def write_table(
     file: str | os.PathLike[str],
     values: Any,
@@ -26,9 +34,7 @@ def write_table(
 
     A name that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes.
     """
-    kind = Path(file).suffix.lower()
-    if kind != ".npy" and kind not in _SEPARATORS:
-        raise InputError(f"cannot write {os.fspath(file)!r}: end the name in .csv, .tsv or .npy")
+    kind = table_format(file)
     values = np.asarray(values)
     if values.ndim not in (1, 2) or values.dtype.kind not in "biuf":
         raise InputError(f"values is {values.dtype} of shape {values.shape}: give a real matrix")

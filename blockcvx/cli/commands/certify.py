@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ...errors import InputError
+from ..destinations import Output
 from ..options import (
     ProblemOptions,
     Solver,
@@ -15,7 +15,7 @@ from ..options import (
     load_theta,
     write_theta,
 )
-from ..output import AsJson, attributes, check_destination, finish
+from ..output import AsJson, attributes, finish
 from ..plotting import Picture
 from ..verdicts import Claim, Require, as_record, exit_status
 
@@ -33,8 +33,14 @@ def command(
     support: SupportFile = None,
     truth: Annotated[str | None, Option(metavar="THETA", help="The true Θ*.")] = None,
     require: Require = Claim.SUCCESS,
-    save: Annotated[Path | None, Option(metavar="CERT", help="Write the proof here.")] = None,
-    out: Annotated[Path | None, Option(metavar="THETA", help="Write Θ̃ here.")] = None,
+    save: Annotated[
+        Path | None, Option(metavar="CERT", help="Write the proof here."), Output.CERTIFICATE
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="THETA", help="Write Θ̃ here, and then any intercept."),
+        Output.TABLE,
+    ] = None,
     window: Annotated[
         bool | None, Option(help="Search other values of λ too; by default, if that is cheap.")
     ] = None,
@@ -44,10 +50,6 @@ def command(
     from ...witness import certify
 
     strength.check()
-    if save is not None and out is not None and save.resolve() == out.resolve():
-        raise InputError("--save and --out name one file: name two")
-    for file in (save, out):
-        check_destination(file, *data.files, support, truth)
     problem = data.load()
     certificate = certify(
         problem,

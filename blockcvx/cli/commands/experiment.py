@@ -7,7 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...errors import InputError, import_extra
+from ...errors import import_extra
+from ..destinations import check_files, make_folder
 from ..output import AsJson, finish, note
 
 NAMES_HELP = (
@@ -37,8 +38,9 @@ def command(
     """Reproduce an experiment of the sources, as a figure and its table."""
     from ...experiments import NAMES, run_experiments
 
+    chosen = [each for name in names for each in (NAMES if name == "all" else [name])]
     results = run_experiments(
-        [each for name in names for each in (NAMES if name == "all" else [name])],
+        chosen,
         quick=quick,
         n_trials=n_trials,
         sigma=sigma,
@@ -48,7 +50,9 @@ def command(
     )
     import_extra("matplotlib", "plot")
     for folder in filter(None, (out, checkpoints)):
-        _make_folder(folder)
+        make_folder(folder)
+    files = [out / f"{name}.{suffix}" for name in chosen for suffix in ("csv", "png")]
+    check_files({str(file): file for file in files})
     summaries, report = [], {}
     with _workers_of(scheduler):
         for result in results:
@@ -58,15 +62,6 @@ def command(
             findings = result.findings.to_dict("records")
             report[result.name] = {"figure": str(figure), "table": str(table), "findings": findings}
     finish(report if as_json else "\n\n".join(summaries))
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"cannot make the folder {str(folder)!r} ({error.strerror}): name another"
-        ) from error
 
 
 @contextmanager

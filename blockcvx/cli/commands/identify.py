@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from ...errors import InputError
+from ..destinations import Output
 from ..options import SPEC
-from ..output import AsJson, Exit, attributes, check_destination, finish, note
+from ..output import AsJson, Exit, attributes, finish, note
 from ..penalty_choice import PenaltyChoice
 from ..plotting import Picture
 from ..reading import Reading, YReading
@@ -69,18 +70,13 @@ class Trajectories:
 
 @dataclass(frozen=True, kw_only=True)
 class Destinations:
-    out_a: Annotated[Path | None, Option(metavar="FILE", help="Write A here.")] = None
-    out_b: Annotated[Path | None, Option(metavar="FILE", help="Write B here.")] = None
+    out_a: Annotated[Path | None, Option(metavar="FILE", help="Write A here."), Output.TABLE] = None
+    out_b: Annotated[Path | None, Option(metavar="FILE", help="Write B here."), Output.TABLE] = None
     out_graph: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the graph here: columns drive rows.")
+        Path | None,
+        Option(metavar="FILE", help="Write the graph here: columns drive rows."),
+        Output.TABLE,
     ] = None
-
-    def check(self, *inputs: object) -> None:
-        files = [file for file in (self.out_a, self.out_b, self.out_graph) if file is not None]
-        if len({file.resolve() for file in files}) < len(files):
-            raise InputError("two of --out-a, --out-b and --out-graph are one file: name two")
-        for file in files:
-            check_destination(file, *inputs)
 
     def write(self, result: "Identification") -> None:
         from ...io import write_table
@@ -117,7 +113,6 @@ def command(
     """Estimate A, B and the graph of x⁺ = Ax + Bu + w from trajectories."""
     from ...sysid import identify
 
-    destinations.check(*data.files, *(data.inputs or ()), state_sizes, input_sizes)
     penalty, recording = choice.build(), data.read()
     if recording.inputs is None and (input_sizes or destinations.out_b):
         raise InputError("there are no inputs: give --inputs FILE or --input COLUMN")

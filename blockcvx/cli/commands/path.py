@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
+from ..destinations import Output
 from ..options import Jobs, ProblemOptions, Solver, Tolerance
-from ..output import AsJson, Exit, check_destination, finish
+from ..output import AsJson, Exit, finish
 from ..plotting import Picture
 
 
@@ -20,7 +21,9 @@ def command(
     tol: Tolerance = 1e-8,
     n_jobs: Jobs = None,
     out: Annotated[
-        Path | None, Option(metavar="TABLE", help="Write each λ with its blocks' norms here.")
+        Path | None,
+        Option(metavar="TABLE", help="Write each λ with its blocks' norms here."),
+        Output.TABLE,
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -31,7 +34,6 @@ def command(
     from ...paths import solve_path
     from ...text import listing
 
-    check_destination(out, *data.files)
     problem = data.load(may_reduce=True)
     path = solve_path(
         problem, lam or None, tol, n_lams=n_lams, min_ratio=min_ratio, solver=solver, n_jobs=n_jobs

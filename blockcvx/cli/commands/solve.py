@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from ...errors import InputError
+from ..destinations import Output
 from ..options import (
     Jobs,
     ProblemOptions,
@@ -17,7 +18,7 @@ from ..options import (
     load_support,
     write_theta,
 )
-from ..output import AsJson, Exit, attributes, check_destination, finish
+from ..output import AsJson, Exit, attributes, finish
 from ..plotting import Picture
 
 FIELDS = (
@@ -65,7 +66,11 @@ def command(
     max_iter: Annotated[int, Option(help="Most sweeps per block column.")] = 100_000,
     n_jobs: Jobs = None,
     support: SupportFile = None,
-    out: Annotated[Path | None, Option(metavar="THETA", help="Write Θ here.")] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="THETA", help="Write Θ here, and then any intercept."),
+        Output.TABLE,
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate Θ at one λ, given or chosen by cross-validation."""
@@ -73,7 +78,6 @@ def command(
     from ...solving import solve
 
     selection.check(strength)
-    check_destination(out, *data.files, support)
     problem = data.load(may_reduce=True)
     allowed = None if support is None else load_support(support, problem)
     validation = None

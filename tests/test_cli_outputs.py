@@ -1,0 +1,161 @@
+"""What commands write: it is checked before the work, and nothing is lost."""
+
+import inspect
+import os
+import pkgutil
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import blockcvx as bc
+from blockcvx.cli import commands, main
+from blockcvx.cli.destinations import Output
+from blockcvx.cli.groups import expand_groups
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs /dev and links")
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """X and Y of an exact fit: u = 100 + 2a − b and v = −7 + 3b."""
+    monkeypatch.chdir(tmp_path)
+    X = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (30, 3)), columns=list("abc"))
+    Y = pd.DataFrame({"u": 100 + 2 * X.a - X.b, "v": -7 + 3 * X.b})
+    X.to_csv("X.csv", index=False)
+    Y.to_csv("Y.csv", index=False)
+
+    def call(line):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+def contents():
+    return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
+
+
+def assert_refused_before_reading(run, line, cause):
+    before = contents()
+    status, out, err = run(line)
+    assert (status, out) == (2, "")
+    assert err.startswith("Error")  # the note of what was read would come first
+    assert cause in err
+    assert contents() == before
+
+
+WRITERS = [
+    ("solve X.csv Y.csv --lam 1 --out", ".csv"),
+    ("solve X.csv Y.csv --lam 1 --plot", ".png"),
+    ("path X.csv Y.csv --out", ".csv"),
+    ("certify X.csv Y.csv --lam 1 --out", ".npy"),
+    ("certify X.csv Y.csv --lam 1 --save", ".npz"),
+    ("window X.csv Y.csv --truth Y.csv --plot", ".svg"),
+    ("verify X.csv --plot", ".pdf"),
+    ("identify X.csv --out-a", ".csv"),
+    ("identify X.csv --inputs Y.csv --out-b", ".tsv"),
+    ("identify X.csv --out-graph", ".csv"),
+]
+
+
+@pytest.mark.parametrize(("line", "suffix"), WRITERS)
+def test_an_output_that_cannot_be_written_is_refused_before_the_work(run, line, suffix):
+    Path(f"kept{suffix}").write_text("kept")
+    Path(f"kept{suffix}").chmod(0o444)
+    Path(f"folder{suffix}").mkdir()
+    os.link("X.csv", f"link{suffix}")
+    for name, cause in {
+        "kept": "write-protected",
+        "absent/new": "folder that exists",
+        "folder": "name a file",
+        "link": "is an input",
+    }.items():
+        assert_refused_before_reading(run, f"{line} {name}{suffix}", cause)
+    if "--save" not in line:
+        assert_refused_before_reading(run, f"{line} new.xlsx", "end the name in")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("certify X.csv Y.csv --lam 1 --save p.png --plot p.png", "--plot and --save are one"),
+        ("certify X.csv Y.csv --lam 1 --save t.npy --out sub/../t.npy", "one file"),
+        ("identify X.csv --out-a m.csv --out-graph m.csv", "one file"),
+        ("solve data.npz:X Y.csv --lam 1 --weights w.csv --out w.csv", "is an input"),
+        ("certify data.npz:X Y.csv --lam 1 --save data.npz", "is an input"),
+        ("identify X.csv --inputs w.csv --out-a w.csv", "is an input"),
+    ],
+)
+def test_no_output_replaces_another_file_of_the_command(run, line, cause):
+    Path("sub").mkdir()
+    Path("w.csv").write_text("1\n1\n1\n")
+    np.savez("data.npz", X=np.eye(30))
+    assert_refused_before_reading(run, line, cause)
+
+
+def test_an_experiment_checks_every_file_before_its_first_trial(run):
+    Path("transition.png").write_text("kept")
+    Path("transition.png").chmod(0o444)
+    assert_refused_before_reading(run, "experiment group-lasso transition --quick", "protected")
+
+
+def test_every_option_that_writes_a_file_is_declared_as_an_output():
+    declared = []
+    for _, name, _ in pkgutil.iter_modules(commands.__path__):
+        command = expand_groups(import_module(f"{commands.__name__}.{name}").command)
+        for parameter in inspect.signature(command).parameters.values():
+            _, option, *marks = get_args(parameter.annotation)
+            if (option.help or "").startswith(("Write", "Draw")) and option.metavar != "FOLDER":
+                declared.append((name, parameter.name, [type(mark) for mark in marks]))
+    assert ("solve", "out", [Output]) in declared
+    assert [entry for entry in declared if entry[2] != [Output]] == []
+
+
+def test_the_library_leaves_a_write_protected_file_alone(tmp_path):
+    file = tmp_path / "kept.csv"
+    file.write_text("kept")
+    file.chmod(0o444)
+    with pytest.raises(bc.InputError, match="write-protected"):
+        bc.io.write_table(file, [1.0])
+    assert file.read_text() == "kept"
+
+
+def run_appending_to_log(line):
+    Path("log").write_text("earlier\n")
+    with open("log", "a") as log:
+        command = [sys.executable, "-m", "blockcvx", *line.split()]
+        finished = subprocess.run(command, stdout=log, stderr=subprocess.PIPE, text=True)
+    return finished, Path("log").read_text("utf-8")
+
+
+@posix_only
+def test_standard_output_is_added_to_a_log(run):
+    finished, log = run_appending_to_log("solve X.csv Y.csv --lam 0 --out /dev/stdout")
+    assert finished.returncode == 0, finished.stderr
+    assert log.startswith('earlier\n"name","u","v"\n')
+    assert "Objective" in log
+
+
+@posix_only
+def test_the_log_itself_is_no_output(run):
+    finished, log = run_appending_to_log("solve X.csv Y.csv --lam 0 --out log")
+    assert "standard output and --out are one file" in finished.stderr
+    assert log == "earlier\n"
+
+
+@posix_only
+def test_an_archive_reaches_a_descriptor_whole(tmp_path):
+    with (
+        open(tmp_path / "a.npz", "ab") as file,
+        bc.io.atomic_write(f"/dev/fd/{file.fileno()}") as s,
+    ):
+        np.savez(s, x=[1, 2])
+    with np.load(tmp_path / "a.npz") as archive:
+        assert archive["x"].tolist() == [1, 2]
