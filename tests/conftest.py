@@ -2,10 +2,9 @@ import os
 from pathlib import Path
 
 import pytest
+import scipy.linalg  # noqa: F401 (loads both BLAS libraries)
 from hypothesis import HealthCheck, settings
-
-# Tests run side by side on small matrices, where BLAS threads only get in each other's way.
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+from threadpoolctl import ThreadpoolController
 
 settings.register_profile(
     "seeded",
@@ -15,6 +14,16 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+BLAS = ThreadpoolController().select(user_api="blas")
+
+
+@pytest.fixture(autouse=True)
+def _blas_limits_are_left_as_found():
+    before = BLAS.info()
+    yield
+    assert BLAS.info() == before
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,9 @@
 """Ctrl-C and stray output in the conic solvers, and the names on their model."""
 
 import signal
+import sys
 import threading
+import warnings
 
 import clarabel
 import cvxpy as cp
@@ -9,6 +11,7 @@ import pytest
 import scs
 
 import blockcvx as bc
+from blockcvx.modeling.conic import ConicProgram
 
 DATA = bc.datasets.make_block_regression(40, 30, 3, block_size=3, seed=0)
 PROBLEM = bc.Problem(DATA.X, 100 * DATA.Y, DATA.blocks)
@@ -21,6 +24,33 @@ def test_what_scs_prints_stays_off_standard_output(monkeypatch, capfd):
     out, err = capfd.readouterr()
     assert not out
     assert "Splitting Conic Solver" in err
+
+
+def test_scs_leaves_other_threads_their_output_and_their_warning_filters(monkeypatch, capsys):
+    solve, stdout, filters = scs.solve, sys.stdout, warnings.filters
+
+    def solve_beside_a_printing_thread(*arguments, **options):
+        printer = threading.Thread(target=print, args=["mine"])
+        printer.start()
+        printer.join()
+        assert warnings.filters is filters
+        return solve(*arguments, **options)
+
+    monkeypatch.setattr(scs, "solve", solve_beside_a_printing_thread)
+    assert bc.solve(PROBLEM, 50, "scs").iterations > 0
+    out, err = capsys.readouterr()
+    assert out.startswith("mine\n")
+    assert "mine" not in err
+    assert sys.stdout is stdout
+
+
+def test_cvxpy_chain_invert_and_problem_unpack_give_a_status_and_a_count():
+    x = cp.Variable()
+    program = ConicProgram(cp.Problem(cp.Minimize(x), [cp.abs(x - 3) <= 1]))
+    assert program.solve() < 1e-9
+    assert (program.problem.status, x.value) == (cp.OPTIMAL, pytest.approx(2))
+    assert program.iterations > 0
+    assert ConicProgram(cp.Problem(cp.Minimize(x), [x >= 1, x <= 0])).solve() == float("inf")
 
 
 def test_an_interrupted_scs_interrupts_the_solve(monkeypatch):

@@ -1,6 +1,5 @@
 """Calling the conic solvers, and measuring how far their answers can be trusted."""
 
-import warnings
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -38,6 +37,7 @@ class ConicProgram:
 
     def __init__(self, problem: Any, solver: str = "clarabel") -> None:
         self.problem, self._solver = problem, solver
+        self.iterations = 0
         self.data, self._chain, self._inverse = problem.get_problem_data(
             solver.upper(),
             canon_backend=cp.SCIPY_CANON_BACKEND,
@@ -71,19 +71,20 @@ class ConicProgram:
         `patient` asks for Clarabel's last digits, for answers that nothing polishes afterwards.
         `hasty` stops SCS early, where polishing may well do the rest.
         """
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            # Accuracy is judged by the duality gap, not by the solver's opinion of itself.
-            warnings.filterwarnings("ignore", "Solution may be inaccurate")
-            try:
-                if patient and self._solver == "clarabel":
-                    run = self._best_run(self.data)
-                else:
-                    early = _HASTY_SCS if hasty and self._solver == "scs" else {}
-                    run = self._run(self.data, SOLVER_OPTIONS[self._solver] | early)
-                self.problem.unpack_results(run.raw, self._chain, self._inverse)
-            except cp.SolverError:
+        with np.errstate(all="ignore"):
+            if patient and self._solver == "clarabel":
+                run = self._best_run(self.data)
+            else:
+                early = _HASTY_SCS if hasty and self._solver == "scs" else {}
+                run = self._run(self.data, SOLVER_OPTIONS[self._solver] | early)
+            # `unpack_results` would warn of an inaccuracy that the duality gap is there to judge,
+            # and a filter for that warning would hold for every thread.
+            solution = self._chain.invert(run.raw, self._inverse)
+            self.iterations = solution.attr.get(cp.settings.NUM_ITERS) or 0
+            if solution.status in cp.settings.ERROR:
                 return np.inf
-        return run.overshoot if self.problem.status in cp.settings.SOLUTION_PRESENT else np.inf
+            self.problem.unpack(solution)
+        return run.overshoot if solution.status in cp.settings.SOLUTION_PRESENT else np.inf
 
     def minimum(self, cost: Floats) -> tuple[float, float]:
         """The least value of another linear objective, and its error. This changes no state."""

@@ -33,6 +33,7 @@ class ColumnModel:
         residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ).
         problem: the `cvxpy.Problem`.
         error: after `solve`, how far below `optimum()` the true one may lie.
+        iterations: after `solve`, the conic solver's count.
     """
 
     def __init__(self, column: BlockColumn, lam: float) -> None:
@@ -40,6 +41,7 @@ class ColumnModel:
         self.blocks = np.flatnonzero(np.isfinite(column.weights))
         self.theta = self.residual_equation = None
         self.error = 0.0
+        self.iterations = 0
         if not len(self.blocks):
             self.problem = cp.Problem(cp.Minimize(0))
             return
@@ -119,9 +121,9 @@ class ColumnModel:
     def solve(self, solver: str, hasty: bool = False) -> None:
         """Leaves `is_solved` false if the solver gives up."""
         if self.theta is not None:
-            error = ConicProgram(self.problem, solver).solve(
-                patient=not self.column.penalty.rigorous, hasty=hasty
-            )
+            program = ConicProgram(self.problem, solver)
+            error = program.solve(patient=not self.column.penalty.rigorous, hasty=hasty)
+            self.iterations = program.iterations
             self.error = error * self._y_unit**2 / self.column.design.n_samples
 
 

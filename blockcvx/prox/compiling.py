@@ -1,20 +1,26 @@
-"""Compiling kernels and proxes with numba, cached on disk where a folder allows."""
+"""Compiling kernels and proxes with numba, cached on disk where a folder allows.
+
+With NUMBA_DISABLE_JIT=1 the same functions run as Python.
+"""
 
 import hashlib
+import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba import types
-from numba.core.types.function_type import CompileResultWAP
-from numba.extending import register_jitable
+from numba.extending import is_jitted, register_jitable
 
 from .. import penalties
 from ..penalties.base import SCALAR_LOOPS, Prox
 from ..penalties.supplied import Supplied
 from ..progress import Progress
+from ..validation import Floats
+from ._compat import NO_REFERENCE_COUNTS, SETTINGS, Address, cache_on_disk
 from .supplied import compile_supplied
 
 VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
@@ -25,22 +31,29 @@ PROX = types.FunctionType(PROX_SIGNATURE)
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},  # sums vectorise; NaN and inf keep their meaning
     "error_model": "numpy",
-    "_nrt": False,  # kernels allocate nothing, so they need no reference counts
+    **NO_REFERENCE_COUNTS,
 }
 
 
-def kernel(signature: Any) -> Callable[[Any], Any]:
+def kernel(signature: Any, cached: bool = True) -> Callable[[Any], Any]:
+    """Compile the function now, for this signature alone."""
+
     def compile_now(function: Any) -> Any:
         dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-        try:
-            dispatcher.enable_caching()
-        except RuntimeError:
-            dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)  # no writable folder
+        if not is_jitted(dispatcher):
+            return np.errstate(all="ignore")(function)  # compiled code does not warn either
+        if cached:
+            cache_on_disk(dispatcher, _source_digest())
         dispatcher.compile(signature)
         dispatcher.disable_compile()
         return dispatcher
 
     return compile_now
+
+
+def by_address(compiled: Any) -> Any:
+    """A kernel in the form in which other kernels take it as an argument."""
+    return Address(compiled) if is_jitted(compiled) else compiled
 
 
 def helper(function: Any) -> Any:
@@ -53,22 +66,14 @@ def part(function: Any) -> Any:
     return register_jitable(**_OPTIONS)(function)
 
 
-class Address(types.WrapperAddressProtocol):
-    """A kernel that other kernels take as an argument and call through a pointer.
-
-    So it is optimised only once, and numba need not look it up on every call.
-    """
-
-    def __init__(self, dispatcher: Any) -> None:
-        (compiled,) = dispatcher.overloads.values()
-        self._compiled = CompileResultWAP(compiled)
-        self._numba_type_ = self.type = types.FunctionType(compiled.signature)
-
-    def __wrapper_address__(self) -> int:
-        return self._compiled.__wrapper_address__()
-
-    def signature(self) -> Any:
-        return self.type.signature
+@cache
+def _source_digest() -> bytes:
+    """Changes with any file that holds compiled code."""
+    digest = hashlib.sha256()
+    for folder in (Path(__file__).parent, Path(penalties.__file__).parent):
+        for source in sorted(folder.glob("*.py")):
+            digest.update(source.read_bytes())
+    return digest.digest()
 
 
 _register_once = cache(helper)
@@ -76,7 +81,10 @@ _register_once = cache(helper)
 
 def compiled_prox(prox: Prox | None) -> Any:
     if not isinstance(prox, Supplied):
-        return _compiled_built_in(prox)
+        return _compiled_scalar_loop(prox)
+    if SETTINGS.DISABLE_JIT:
+        prox.is_native = False
+        return prox
     if prox.compiled is None:
         with Progress("Compiling the penalty"):
             prox.compiled = compile_supplied(prox, PROX_SIGNATURE)
@@ -84,16 +92,22 @@ def compiled_prox(prox: Prox | None) -> Any:
 
 
 @cache
-def _compiled_built_in(prox: Prox) -> Any:
+def _compiled_scalar_loop(prox: Prox) -> Any:
     for function in SCALAR_LOOPS:
         _register_once(function)
-    sources = sorted(Path(penalties.__file__).parent.glob("*.py"))
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
-    version = int.from_bytes(digest[:7])
 
-    def entry(block: Any, size: int, n_cols: int, t: float, parameters: Any) -> None:
-        # numba's cache key covers this closure, so an edited penalty is compiled afresh.
-        _ = version
+    def entry(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
         prox(block, size, n_cols, t, parameters)
 
-    return Address(kernel(PROX_SIGNATURE)(entry))
+    parts = _with_wrapped(prox)
+    # Each prox needs its own name, for its cache file and for its symbol in the machine code.
+    entry.__qualname__ = "-".join(f"{part.__module__}.{part.__name__}" for part in parts)
+    # The digest of the sources does not cover a user's own subclass of Penalty.
+    is_built_in = all(part.__module__.startswith(f"{penalties.__name__}.") for part in parts)
+    return by_address(kernel(PROX_SIGNATURE, cached=is_built_in)(entry))
+
+
+def _with_wrapped(prox: Prox) -> list[Prox]:
+    """A prox and those that it wraps, as `Nonnegative` wraps its base's."""
+    enclosed = filter(inspect.isfunction, inspect.getclosurevars(prox).nonlocals.values())
+    return [prox, *(part for inner in enclosed for part in _with_wrapped(inner))]

@@ -185,7 +185,8 @@ def _mixing_weights(products: Any, system: Any, count: int) -> bool:
 
 @kernel(
     types.Tuple((types.intp, types.float64))(
-        *(loops.dots.type, loops.subtract_rows.type),
+        types.FunctionType(loops.DOTS_SIGNATURE),
+        types.FunctionType(loops.SUBTRACT_ROWS_SIGNATURE),
         *(PROX, VECTOR, types.intp, MATRIX, INDICES, INDICES, VECTOR, types.intp, MATRIX),
         *(INDICES, VECTOR, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, INDICES),
         *(types.float64, types.float64, types.intp, types.intp),

@@ -4,7 +4,10 @@ from typing import Any
 
 from numba import types
 
-from .compiling import INDICES, MATRIX, VECTOR, Address, helper, kernel
+from .compiling import INDICES, MATRIX, VECTOR, by_address, helper, kernel
+
+DOTS_SIGNATURE = types.void(VECTOR, MATRIX, VECTOR, types.intp)
+SUBTRACT_ROWS_SIGNATURE = types.void(MATRIX, MATRIX, MATRIX, INDICES, types.intp)
 
 
 @helper
@@ -27,8 +30,8 @@ def copy(target: Any, source: Any, length: int) -> None:
         target[e] = source[e]
 
 
-@Address
-@kernel(types.void(VECTOR, MATRIX, VECTOR, types.intp))
+@by_address
+@kernel(DOTS_SIGNATURE)
 def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
     """out[c] = ⟨matrix[c], vector⟩ for c < count, four at a time to share the loads."""
     length, tiled = len(vector), count - count % 4
@@ -46,8 +49,8 @@ def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
         out[c] = dot(matrix[c], vector, length)
 
 
-@Address
-@kernel(types.void(MATRIX, MATRIX, MATRIX, INDICES, types.intp))
+@by_address
+@kernel(SUBTRACT_ROWS_SIGNATURE)
 def subtract_rows(target: Any, factors: Any, rows: Any, which: Any, count: int) -> None:
     """target[c] -= Σ_q factors[q, c]·rows[which[q]] for q < count, in tiles of 4 by 2."""
     height, length = target.shape

@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from functools import cache
 from types import CellType, FunctionType
 from typing import Any
 
@@ -13,6 +12,7 @@ from numba.extending import is_jitted
 
 from ..errors import InputError
 from ..penalties.supplied import BAD_PROX, NEGLIGIBLE, Supplied, dual_norms_by_prox, for_each
+from ._compat import with_quick_lookups
 
 _STACK_SIGNATURE = types.float64[::1](types.float64[:, :, ::1], types.float64)
 
@@ -26,15 +26,7 @@ def compile_supplied(supplied: Supplied, signature: Any) -> Any:
         dual_norms = prox and _attempt(lambda: dual_norms_by_prox(prox), _STACK_SIGNATURE)
     supplied.dual_norms = dual_norms or supplied.dual_norms
     supplied.is_native = prox is not None and dual_norms is not None
-    return _with_quick_lookups(prox or numba.njit(signature)(_through_python(supplied)))
-
-
-def _with_quick_lookups(dispatcher: Any) -> Any:
-    """numba looks up a dispatcher's addresses each time that it is passed to a kernel."""
-    (result,) = dispatcher.overloads.values()
-    result.library.get_pointer_to_function = cache(result.library.get_pointer_to_function)
-    dispatcher.get_compile_result = cache(dispatcher.get_compile_result)
-    return dispatcher
+    return with_quick_lookups(prox or numba.njit(signature)(_through_python(supplied)))
 
 
 def _jitted(function: Any) -> Any:

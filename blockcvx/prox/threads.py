@@ -2,41 +2,76 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from threading import Event, Lock
 from typing import Any
+
+from threadpoolctl import ThreadpoolController
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
-class _BlasLimit:
-    """The limit is global to the process, so overlapping callers must share one."""
+class _SharedLimit:
+    """One thread for the BLAS libraries whose limit holds in the whole process.
+
+    The first caller sets the limit, and the last, on whichever thread, restores it.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._users = Lock(), 0
+        self._lock = Lock()
+        self._callers = 0
 
     def __enter__(self) -> None:
         with self._lock:
-            if not self._users:
-                self._limit = _controller().limit(limits=1, user_api="blas")
-            self._users += 1
+            if not self._callers:
+                with _giving_up_ownership():
+                    self._limit = _process_wide_libraries().limit(limits=1)
+            self._callers += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
-            self._users -= 1
-            if not self._users:
-                self._limit.restore_original_limits()
+            self._callers -= 1
+            if not self._callers:
+                with _giving_up_ownership():
+                    self._limit.restore_original_limits()
+
+
+_shared_limit = _SharedLimit()
+
+
+def _giving_up_ownership() -> Any:
+    """An empty limit, for the sake of its `with` block.
+
+    Since threadpoolctl 3.8 the thread that sets a process-wide limit owns it, and other threads'
+    calls do nothing, until the owner leaves its outermost `with` block of any limit.
+    """
+    return _blas_libraries().select(filepath=[]).limit()
 
 
 @cache
-def _controller() -> Any:
-    from threadpoolctl import ThreadpoolController
+def _blas_libraries() -> ThreadpoolController:
+    import_module("scipy.linalg")  # it brings its own BLAS, and only loaded libraries are found
+    return ThreadpoolController().select(user_api="blas")
 
-    return ThreadpoolController()
+
+@cache
+def _process_wide_libraries() -> ThreadpoolController:
+    return _blas_libraries().select(internal_api="openblas").select(threading_layer="pthreads")
 
 
-one_blas_thread = cache(_BlasLimit)
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread. Calls may nest, and may overlap on different threads."""
+    with _shared_limit, ExitStack() as limits:
+        # MKL and OpenBLAS on OpenMP keep a limit for each thread. Should another library's be
+        # process-wide, only the caller that found it above 1 restores it, so it never stays at 1.
+        for library in _blas_libraries().lib_controllers:
+            if library not in _process_wide_libraries().lib_controllers and library.num_threads > 1:
+                own = _blas_libraries().select(filepath=library.filepath)
+                limits.enter_context(own.limit(limits=1))
+        yield
 
 
 def in_order(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:

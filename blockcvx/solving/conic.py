@@ -34,7 +34,7 @@ def _solve_model(
 ) -> tuple[Fit, Floats | None, int]:
     """The fit, the dual variable if it agrees with the fit's residual, and the iterations."""
     model.solve(solver, hasty)
-    column, iterations = model.column, getattr(model.problem.solver_stats, "num_iters", 0) or 0
+    column, iterations = model.column, model.iterations
     if not model.is_solved:
         return column.zero, None, iterations
     fit, dual = model.fit(), model.dual_residual()
