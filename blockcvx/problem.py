@@ -15,6 +15,7 @@ from .errors import InputError
 from .partition import Axis, Partition
 from .penalties import LInf, Penalty
 from .reductions import BlockColumn, Design, Fit, examine_together, standard_design
+from .reductions.precision import as_precision, find_constant_columns
 from .text import listing, plain
 from .validation import Floats, Mask, as_number, as_real_array, read_only
 
@@ -34,6 +35,8 @@ class Problem:
             deviation (divisor d). Θ stays in the user's units.
         sample_weight: one non-negative weight per row; the loss becomes Σ s_k‖r_k‖² / (2 Σ s_k).
         copy_X: keep a copy of X. False saves that memory, and X must then never change.
+        precision: the typical relative error of X's values, as one number or one per column. By
+            default it follows from their type. It decides `constant_columns` and numerical rank.
 
     Attributes:
         rounding: the first number given that a double cannot hold, in words; or None. Such a
@@ -52,6 +55,7 @@ class Problem:
     response_names: tuple[str, ...] | None
     is_vector: bool
     rounding: str | None
+    precision: Floats
     _column_squares: Floats
 
     def __init__(
@@ -68,6 +72,7 @@ class Problem:
         feature_names: Any = None,
         response_names: Any = None,
         copy_X: bool = True,
+        precision: Any = None,
     ) -> None:
         matrix, responses = validation.as_matrix("X", X), as_real_array("Y", Y)
         is_vector = responses.ndim == 1
@@ -98,6 +103,7 @@ class Problem:
             feature_names=_as_names("feature_names", feature_names, X, p),
             response_names=_as_names("response_names", response_names, Y, r),
             is_vector=is_vector,
+            precision=as_precision(precision, X, p),
             _column_squares=column_squares,
         )
         for axis, names in (
@@ -132,16 +138,40 @@ class Problem:
         return _ordered_by_name(table, *self.block_names) if hasattr(table, "iloc") else table
 
     @cached_property
+    def constant_columns(self) -> Mask:
+        """The columns of X that vary by rounding alone, on the rows of positive weight.
+
+        The problem is the one in which each is replaced by its value in the first such row. None
+        is marked without `fit_intercept` or `standardize`, where nothing would magnify rounding.
+        """
+        if not self.fit_intercept and not self.standardize:
+            return read_only(np.zeros(self.X.shape[1], dtype=bool))
+        return read_only(find_constant_columns(self.X, self.precision, self.sample_weight))
+
+    def list_constant_columns(self) -> str:
+        """The first few of `constant_columns`, by name or else by position."""
+        columns, names = np.flatnonzero(self.constant_columns), self.feature_names
+        return listing((plain(names[k]) if names else f"column {k}" for k in columns), len(columns))
+
+    @cached_property
     def design(self) -> Design:
         """The centred, weighted and scaled data that the solvers work on."""
         if self.sample_weight is None and not self.fit_intercept and not self.standardize:
-            return Design(self.X, self.Y, len(self.Y), known_squares=self._column_squares)
+            return Design(
+                self.X,
+                self.Y,
+                len(self.Y),
+                known_squares=self._column_squares,
+                precision=self.precision,
+            )
         return standard_design(
             self.X,
             self.Y,
             fit_intercept=self.fit_intercept,
             standardize=self.standardize,
             sample_weight=self.sample_weight,
+            constant_columns=self.constant_columns,
+            precision=self.precision,
         )
 
     @cached_property
@@ -269,6 +299,7 @@ class Problem:
             ", standardised": self.standardize,
             ", weighted blocks": (self.weights != 1).any(),
             ", weighted samples": self.sample_weight is not None,
+            f", taken as constant: {self.list_constant_columns()}": self.constant_columns.any(),
         }
         return (
             f"Problem({d} samples, {p} predictors, {self.Y.shape[1]} responses, {n_rows}×{n_cols} "

@@ -12,6 +12,7 @@ from ..doubles import find_rounding, require_unrounded
 from ..errors import InputError
 from ..partition import Partition
 from ..problem import Problem
+from ..reductions.precision import precision_of
 from ..selection import refit
 from ..solving import solve
 from ..streaming import is_lazy, is_mapped, reduce_rows, should_stream
@@ -50,6 +51,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _problem(self, X: Any, y: Any, sample_weight: Any, *, fitting: bool = True) -> Problem:
         """The data as a problem; a fit reduces the rows of tall data that is not in memory."""
         names = response_names = None
+        precision = precision_of(X)  # before scikit-learn gives all the columns one type
         # Problem checks the values of plain arrays, in a pass that the solver needs anyway.
         if not (fitting and _is_plain(X, (2,)) and _is_plain(y, (1, 2))):
             X, y, names, response_names = self._converted(X, y, sample_weight, fitting)
@@ -81,6 +83,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             *(self.fit_intercept, self.standardize, sample_weight),
             feature_names=names,
             response_names=response_names,
+            precision=precision,
         )
 
     def _converted(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> tuple[Any, ...]:

@@ -70,7 +70,7 @@ class ColumnModel:
                 f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
                 f'{MAX_MODEL_ENTRIES:,}: use solver="prox" or a smaller support'
             )
-        X = column.design.X[:, column.axis.members(self.blocks)]
+        X = column.solver_columns(column.axis.members(self.blocks))
         lengths = np.sqrt((X * X).sum(axis=0))
         block_units = power_of_two_above(np.maximum.reduceat(lengths, axis.starts[:-1]))
         self._x_units = block_units.repeat(axis.sizes)

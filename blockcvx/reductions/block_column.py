@@ -1,6 +1,6 @@
 """One block column as an independent problem, with its unpenalised blocks projected out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from ..partition import Axis
 from ..penalties import Penalty
 from ..validation import Floats, Indices, Mask, is_sparse
 from .design import Design, remove_span
+from .least_squares import LeastSquares
 
 MAX_DENSIFIED_ENTRIES = 200_000_000
 
@@ -53,6 +54,8 @@ class BlockColumn:
         self.inverse_weights = 1 / (
             np.where(weights, weights, np.inf) if len(self.unpenalised) else weights
         )
+        # The unpenalised columns that follow from the others, but for rounding.
+        self.dependent: Indices = np.empty(0, np.intp)
         if len(self.unpenalised):
             self._project_out(axis.members(self.unpenalised))
 
@@ -62,16 +65,9 @@ class BlockColumn:
                 f"{len(rows)} unpenalised columns of a sparse X would be stored densely, past the "
                 f"limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
             )
-        columns = self.design.dense_columns(rows)
-        # Unit columns make the numerical rank independent of units.
-        lengths = np.linalg.norm(columns, axis=0)
-        lengths[lengths == 0] = 1
-        left, singular, right = np.linalg.svd(columns / lengths, full_matrices=False)
-        kept = singular > singular[0] * max(columns.shape) * np.finfo(float).eps
-        self._range = left[:, kept]
-        self._coefficients = right[kept].T / singular[kept] / lengths[:, None]
-        self._row_space = right[kept].T * lengths[:, None] if kept.sum() < len(rows) else None
-        self.basis = self._range if self.basis is None else np.hstack([self.basis, self._range])
+        self._least_squares = LeastSquares(self.design, rows)
+        self.dependent, spanned = self._least_squares.dependent, self._least_squares.basis
+        self.basis = spanned if self.basis is None else np.hstack([self.basis, spanned])
         self.target = self.project(self.Y)
 
     @property
@@ -108,14 +104,28 @@ class BlockColumn:
     def residual(self, fit: Fit) -> Floats:
         return self.Y - self.design.predict(self.axis.members(fit.blocks), fit.values)
 
+    def solver_columns(self, rows: Indices) -> Any:
+        """Columns of X, the dependent ones as zeros: a solver would fit their rounding."""
+        X = self.design.X[:, rows]
+        return X * ~np.isin(rows, self.dependent) if len(self.dependent) else X
+
+    def _on_independent_columns(self, fit: Fit) -> Fit:
+        """The fit in which each dependent column's part is moved to the columns it follows from."""
+        if not len(self.dependent):
+            return fit
+        theta = np.zeros((self.axis.length, len(self.responses)))
+        theta[self.axis.members(fit.blocks)] = fit.values
+        factors = self._least_squares
+        theta[factors.independent] += factors.combinations @ theta[self.dependent]
+        theta[self.dependent] = 0
+        blocks = np.union1d(fit.blocks, self.unpenalised)
+        return Fit(blocks, theta[self.axis.members(blocks)])
+
     def complete(self, fit: Fit) -> Fit:
         """Add the least-squares values of the unpenalised blocks, of least norm."""
         if not len(self.unpenalised):
             return fit
-        values = self._coefficients @ (self._range.T @ self.residual(fit))
-        if self._row_space is not None:
-            row_space = np.linalg.qr(self._row_space)[0]
-            values = row_space @ (row_space.T @ values)
+        values = self._least_squares.solve(self.residual(fit))
         nonzero = self.axis.select(self.unpenalised).nonzero(values)
         added = Fit(self.unpenalised, values).only(nonzero, self.axis)
         return Fit(
@@ -181,7 +191,7 @@ class BlockColumn:
 
     def examine(self, lam: float, fit: Fit) -> tuple[Assessment, Floats]:
         """`assess` for a Θ that is zero where it must be, and the entry levels at its residual."""
-        residual = self.residual(fit)
+        residual = self.residual(self._on_independent_columns(fit))
         projected = self.project(residual)
         return self.weigh(lam, fit, residual, projected, self.design.correlate(projected))
 

@@ -6,9 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..validation import SMALLEST_MAGNITUDE, Floats, Indices, as_dense, is_sparse
+from ..validation import SMALLEST_MAGNITUDE, Floats, Indices, Mask, as_dense, is_sparse
+from .precision import DOUBLE_PRECISION
 
 _CHUNK_ENTRIES = 1 << 16
+_CHUNK_ROWS = 1024  # the error of a running sum grows with its length
+# What centring, merging summaries and factoring add to a column's error, relative to its norm.
+ARITHMETIC_ERROR = 2e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +32,17 @@ class Design:
     constant: Floats | None = None
     # Each column's sum of squares, if X is still the user's, whose validation found them.
     known_squares: Floats | None = None
+    # The typical relative error of the user's values in each column; by default that of doubles.
+    precision: Floats | None = None
+
+    def rounding(self, columns: Indices, lengths: Floats) -> Floats:
+        """The norm of the rounding error in each of `columns`, whose own norms are `lengths`."""
+        magnitudes = lengths
+        if self.x_mean is not None and self.y_mean is not None:  # X was centred
+            offsets = self.from_user_units(self.x_mean[:, None])[columns, 0]
+            magnitudes = np.hypot(lengths, np.sqrt(self.n_samples) * offsets)
+        precision = DOUBLE_PRECISION if self.precision is None else self.precision[columns]
+        return precision * magnitudes + ARITHMETIC_ERROR * lengths
 
     def correlate(self, residual: Floats) -> Floats:
         """XᵀR."""
@@ -102,9 +117,19 @@ def remove_span(basis: Floats | None, matrix: Floats) -> Floats:
 
 
 def standard_design(
-    X: Any, Y: Floats, *, fit_intercept: bool, standardize: bool, sample_weight: Floats | None
+    X: Any,
+    Y: Floats,
+    *,
+    fit_intercept: bool,
+    standardize: bool,
+    sample_weight: Floats | None,
+    constant_columns: Mask | None = None,
+    precision: Floats | None = None,
 ) -> Design:
-    """Reduce the user's data. This copies X once."""
+    """Reduce the user's data. This copies X once.
+
+    Each of `constant_columns` is replaced by its value in the first row of positive weight.
+    """
     shares = np.ones(len(Y)) if sample_weight is None else sample_weight / sample_weight.max()
     kept = np.flatnonzero(shares)
     shares = shares[kept] / shares.sum()
@@ -114,31 +139,37 @@ def standard_design(
     y_mean = centre(Y, shares).sum(axis=0) if fit_intercept else None
     Y *= roots
     x_mean: Floats | None
+    constants = np.empty(0, np.intp) if constant_columns is None else constant_columns.nonzero()[0]
     if is_sparse(X):
         X = X[kept].tocsc()
+        X.sort_indices()
+        for j in constants:  # such a column has no zero, so all its rows are stored
+            X.data[X.indptr[j] : X.indptr[j + 1]] = X.data[X.indptr[j]]
         x_mean, deviation = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
         scale = scale_factors(deviation) if standardize else None
         X.data *= roots[X.indices, 0]
         if scale is not None:
             X.data /= scale.repeat(np.diff(X.indptr))
         constant = np.sqrt(shares)[:, None] if fit_intercept else None
-        return Design(X, Y, len(kept), scale, x_mean, y_mean, constant)
+        return Design(X, Y, len(kept), scale, x_mean, y_mean, constant, precision=precision)
 
     original, X = X, X[kept] if len(kept) < len(X) else X.copy(order="K")
+    X[:, constants] = original[kept[0], constants]
     x_mean = centre(X, shares).sum(axis=0) if fit_intercept or standardize else None
     scale = scale_factors(_deviations(X, shares)) if standardize else None
     if standardize and not fit_intercept:
         np.take(original, kept, axis=0, out=X, mode="clip")
+        X[:, constants] = original[kept[0], constants]
     if scale is not None:
         X /= scale
     if sample_weight is not None:
         X *= roots
-    return Design(X, Y, len(kept), scale, x_mean, y_mean)
+    return Design(X, Y, len(kept), scale, x_mean, y_mean, precision=precision)
 
 
 def _weighted_sums(matrix: Floats, shares: Floats, power: int) -> Floats:
     # Not BLAS, whose rounding depends on a column's position: equal columns must stay equal.
-    step = max(_CHUNK_ENTRIES // matrix.shape[1], 1)
+    step = min(max(_CHUNK_ENTRIES // matrix.shape[1], 1), _CHUNK_ROWS)
     total = np.zeros(matrix.shape[1])
     for start in range(0, len(matrix), step):
         chunk = matrix[start : start + step]

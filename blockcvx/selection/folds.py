@@ -83,6 +83,7 @@ def _from_rows(problem: Problem, split: Split) -> Fold:
         *(problem.X, problem.Y, problem.blocks, problem.penalty, problem.weights),
         *(problem.fit_intercept, problem.standardize, weights * split.train_counts(d)),
         copy_X=False,
+        precision=problem.precision,
     )
     X, Y, design = problem.X[split.test], problem.Y[split.test], training.design
     x_offset = design.x_mean if problem.fit_intercept else None

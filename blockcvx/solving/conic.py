@@ -160,4 +160,6 @@ def _solve_without_norm(column: BlockColumn, lam: float, solver: str) -> Outcome
                 fit, objective = trial, value
                 break
     gap = abs(objective - optimum) + error
+    if len(column.dependent):
+        fit = column.complete(column.penalised_part(fit))
     return Outcome(fit, Assessment(objective, gap, column.null_objective), iterations, dual)

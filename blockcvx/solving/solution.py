@@ -79,10 +79,16 @@ class Solution:
         return self.problem.subgradient(self.theta, self.lam)
 
     def __repr__(self) -> str:
-        return (
+        summary = (
             f"Solution at λ = {self.lam:.6g}: {self.status.replace('_', ' ')} "
             f"({self.solver}, gap {self.gap:.2g})\n"
             f"Objective: {self.objective:.10g}\n"
             f"Selected {self.support.sum()} of {self.support.size} blocks: "
             f"{self.problem.list_blocks(self.support)}"
         )
+        if self.problem.constant_columns.any():
+            summary += (
+                "\nTaken as constant, as only rounding varies: "
+                f"{self.problem.list_constant_columns()}"
+            )
+        return summary

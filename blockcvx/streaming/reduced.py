@@ -9,12 +9,10 @@ from ..partition import Partition
 from ..penalties import Penalty
 from ..problem import Problem
 from ..reductions.design import Design, scale_factors
+from ..reductions.precision import is_constant_but_for_rounding, precision_of
 from ..validation import as_real_array, column_names, is_sparse, require_same_row_order
 from .rows import Rows, as_sized, is_lazy
 from .summary import Summary
-
-# Least squares tells rank from rounding by the number of rows, so zero rows make up this many.
-MIN_ROWS = 256
 
 
 class ReducedProblem(Problem):
@@ -28,9 +26,12 @@ class ReducedProblem(Problem):
 
     def __init__(self, like: Problem, summary: Summary, rows: Rows | None = None) -> None:
         p, spread = like.X.shape[1], summary.factor / np.sqrt(summary.weight)
-        height = max(len(spread) + 1, MIN_ROWS)
+        constant = is_constant_but_for_rounding(summary.low[:p], summary.high[:p], like.precision)
+        constant &= like.fit_intercept or like.standardize
+        spread[:, np.flatnonzero(constant)] = 0
+        height = len(spread) + 1
         data = np.zeros((height, spread.shape[1]))
-        data[1 : len(spread) + 1] = spread
+        data[1:] = spread
         if not like.fit_intercept:
             data[0] = summary.mean
         data *= np.sqrt(height)
@@ -40,13 +41,15 @@ class ReducedProblem(Problem):
             *(like.fit_intercept, like.standardize),
             feature_names=like.feature_names,
             response_names=like.response_names,
+            precision=like.precision,
         )
         scale = (
             scale_factors(np.hypot.reduce(spread[:, :p], initial=0)) if like.standardize else None
         )
         x_mean, y_mean = np.split(summary.mean, [p]) if like.fit_intercept else (None, None)
-        design = Design(X if scale is None else X / scale, self.Y, height, scale, x_mean, y_mean)
-        vars(self).update(design=design, rows=rows)
+        scaled = X if scale is None else X / scale
+        design = Design(scaled, self.Y, height, scale, x_mean, y_mean, precision=self.precision)
+        vars(self).update(design=design, constant_columns=constant, rows=rows)
 
     @property
     def sample_weight(self) -> NoReturn:
@@ -58,9 +61,11 @@ class ReducedProblem(Problem):
 
     def __repr__(self) -> str:
         samples = "" if self.rows is None else f"{self.rows.X.shape[0]} samples, "
+        constant = self.constant_columns.any()
+        note = f", taken as constant: {self.list_constant_columns()}" if constant else ""
         return (
             f"ReducedProblem({samples}{self.X.shape[1]} predictors, {self.Y.shape[1]} responses, "
-            f"{'×'.join(map(str, self.blocks.shape))} blocks, {self.penalty!r})"
+            f"{'×'.join(map(str, self.blocks.shape))} blocks, {self.penalty!r}{note})"
         )
 
 
@@ -76,6 +81,7 @@ def reduce_rows(
     *,
     feature_names: Any = None,
     response_names: Any = None,
+    precision: Any = None,
 ) -> ReducedProblem:
     """`Problem` for tall data that need not fit in memory; λ means the same.
 
@@ -87,6 +93,7 @@ def reduce_rows(
         require_same_row_order("sample_weight", sample_weight, X)
     feature_names = _names(X) if feature_names is None else feature_names
     response_names = _names(Y) if response_names is None else response_names
+    precision = precision_of(X) if precision is None else precision
     X, Y = _sliceable("X", X), _sliceable("Y", Y)
     rows = Rows.checked(X, Y, sample_weight)
     # One blank row, so that a mistake in the arguments shows before the long pass.
@@ -95,6 +102,7 @@ def reduce_rows(
         *(fit_intercept, standardize),
         feature_names=feature_names,
         response_names=response_names,
+        precision=precision,
     )
     (summary,) = rows.summarise([slice(0, X.shape[0])])
     assert summary is not None

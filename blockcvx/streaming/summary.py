@@ -17,22 +17,26 @@ class Summary:
     """Rows z with weights s: `weight` is Σs, and `factor` is F with FᵀF = Σ s·(z − m)(z − m)ᵀ.
 
     The mean m is the sum of the two rows of `mean_parts`; the first is a row of the data, so
-    that a large offset cancels exactly between summaries.
+    that a large offset cancels exactly between summaries. `low` and `high` are each column's least
+    and greatest value.
     """
 
     weight: float
     mean_parts: Floats
     factor: Floats
+    low: Floats
+    high: Floats
 
     @classmethod
     def of(cls, rows: Floats, weights: Floats | None) -> "Summary":
         """Summarise rows of positive weight. They are overwritten."""
         shares = np.ones(len(rows)) if weights is None else weights
         total = float(shares.sum())
+        low, high = rows.min(axis=0), rows.max(axis=0)
         mean_parts = centre(rows, shares / total)
         if weights is not None:
             rows *= np.sqrt(weights)[:, None]
-        return cls(total, mean_parts, _fewest_rows(rows))
+        return cls(total, mean_parts, _fewest_rows(rows), low, high)
 
     @property
     def mean(self) -> Floats:
@@ -52,7 +56,9 @@ def merge(summaries: Iterable[Summary | None]) -> Summary | None:
     means = np.array([part.mean_parts[0] - anchor + part.mean_parts[1] for part in parts])
     between = Summary.of(means, np.array([part.weight for part in parts]))
     factor = _fewest_rows(np.vstack([part.factor for part in (*parts, between)]))
-    return Summary(between.weight, np.array([anchor, between.mean]), factor)
+    low = np.min([part.low for part in parts], axis=0)
+    high = np.max([part.high for part in parts], axis=0)
+    return Summary(between.weight, np.array([anchor, between.mean]), factor, low, high)
 
 
 def _fewest_rows(matrix: Floats) -> Floats:
