@@ -73,10 +73,11 @@ def test_the_problem_is_exactly_that_of_the_first_weighted_value(container, fit_
     replaced = X.copy()
     replaced[:, 3] = X[1, 3]
     options = {"fit_intercept": fit_intercept, "standardize": True, "sample_weight": weights}
-    given, exact = (bc.Problem(container(x), y + 3, **options) for x in (X, replaced))
-    assert given.constant_columns[3] and not exact.constant_columns.any()
-    assert_array_equal(sparse.csc_array(given.X).toarray(), X)
-    found, expected = bc.solve(given, 0.1), bc.solve(exact, 0.1)
+    rounded, exact = (bc.Problem(container(x), y + 3, **options) for x in (X, replaced))
+    assert rounded.constant_columns[3]
+    assert not exact.constant_columns.any()
+    assert_array_equal(sparse.csc_array(rounded.X).toarray(), X)
+    found, expected = bc.solve(rounded, 0.1), bc.solve(exact, 0.1)
     assert_array_equal(found.theta, expected.theta)
     assert found.intercept == expected.intercept
 
@@ -139,7 +140,7 @@ def test_a_column_plus_an_offset_gets_the_least_norm_split(build, dtype):
     problem = build(X, y, fit_intercept=True)
     unpenalised = build(X, y, fit_intercept=True, weights=[0, 0, 0, 0])
     for found in bc.refit(problem, [1] * 4), bc.solve(problem, 0), bc.solve(unpenalised, 1):
-        assert_allclose(found.theta, expected, rtol=1e-9)
+        assert_allclose(found.theta, expected, rtol=1e3 * np.finfo(dtype).eps)
         assert_allclose(np.mean(X @ found.theta + found.intercept), y.mean())
 
 
@@ -188,7 +189,7 @@ def test_sorted_indicators_of_many_rows_are_dependent():
 def test_an_offset_that_hides_the_rank_is_refused():
     rng = np.random.default_rng(0)
     X = rng.standard_normal((40, 1)) + 0.05 * rng.standard_normal((40, 2)) + [0, 1e14]
-    with pytest.raises(bc.InputError, match="column 1 of X .* subtract the offset"):
+    with pytest.raises(bc.InputError, match=r"column 1 of X .* subtract the offset"):
         bc.solve(bc.Problem(X, X[:, 0], fit_intercept=True), 0)
 
 
@@ -201,9 +202,10 @@ def test_an_offset_that_hides_the_rank_is_refused():
     digits=st.floats(0, 1.1),
     lam=st.sampled_from([0, 0.1]),
     standardize=st.booleans(),
+    unit=st.sampled_from([2.0**-30, 1.0, 2.0**30]),
 )
 def test_an_offset_changes_nothing_or_is_named(
-    seed, route, dtype, column, digits, lam, standardize
+    seed, route, dtype, column, digits, lam, standardize, unit
 ):
     rng = np.random.default_rng(seed)
     X = rng.standard_normal((40, 5)).astype(dtype)
@@ -213,15 +215,18 @@ def test_an_offset_changes_nothing_or_is_named(
     shifted = X.copy()
     shifted[:, column] += offset
     options = {"fit_intercept": True, "standardize": standardize, "weights": [0, 0, 1, 1, 1]}
-    problem = ROUTES[route](shifted, y, **options)
+    problem = ROUTES[route](unit * shifted, unit * y, **options)
     lost = offset * np.finfo(dtype).eps  # what the addition itself rounds away
     if problem.constant_columns[column] or np.ptp(shifted[:, column]) == 0:
         assert lost > 0.02
         return
     try:
-        found = bc.solve(problem, lam, tol=1e-12)
+        found = bc.solve(problem, lam * (unit if standardize else unit**2), tol=1e-12).theta
     except bc.InputError as error:
-        assert f"column {column} of X" in str(error) and "offset" in str(error) and lost > 0.01
+        found = str(error)
+    if isinstance(found, str):
+        assert f"column {column} of X varies so little beside its offset" in found
+        assert lost > 0.01
     else:
-        expected = bc.solve(bc.Problem(X, y, **options), lam, tol=1e-12)
-        assert_allclose(found.theta, expected.theta, atol=1e-5 + 2 * lost)
+        expected = bc.solve(bc.Problem(X, y, **options), lam, tol=1e-12).theta
+        assert_allclose(found, expected, atol=1e-5 + 2 * lost)

@@ -39,7 +39,7 @@ class Design:
         """The norm of the rounding error in each of `columns`, whose own norms are `lengths`."""
         magnitudes = lengths
         if self.x_mean is not None and self.y_mean is not None:  # X was centred
-            offsets = self.from_user_units(self.x_mean[:, None])[columns, 0]
+            offsets = self.x_mean[columns] / (1 if self.scale is None else self.scale[columns])
             magnitudes = np.hypot(lengths, np.sqrt(self.n_samples) * offsets)
         precision = DOUBLE_PRECISION if self.precision is None else self.precision[columns]
         return precision * magnitudes + ARITHMETIC_ERROR * lengths
