@@ -11,8 +11,10 @@ from cvxpy.atoms.atom import Atom
 from ..errors import InputError
 from ..penalties import Penalty
 from ..progress import track
+from ..rounding import power_of_two_above
 from ..validation import Floats
 from .conic import ConicProgram
+from .rescaling import rescaled
 
 # A unit ball this many times longer than it is typically wide counts as unbounded.
 MAX_ELONGATION = 1e7
@@ -85,9 +87,11 @@ class BlockForm:
         return value if value == value else np.inf
 
     def _least_value(self, block: Floats) -> float:
-        problem = cp.Problem(cp.Minimize(self.expression(cp.Constant(block))))
+        size = float(power_of_two_above(np.abs(block).max()))
+        cost = rescaled(self.expression(cp.Constant(block)), own_unit=size)
+        problem = cp.Problem(cp.Minimize(cost.expression))
         error = ConicProgram(problem).solve()
-        return problem.solution.opt_val + error if error < np.inf else np.inf
+        return cost.unit * (problem.solution.opt_val + error) if error < np.inf else np.inf
 
     @cached_property
     def is_finite(self) -> bool:
@@ -98,13 +102,12 @@ class BlockForm:
     @cached_property
     def is_homogeneous(self) -> bool:
         """Whether f(cB) = |c|·f(B). For a convex f, f(cB)/c is monotone, so extremes tell most."""
-        is_solved_for = bool(self._others)
         tolerance = (1e-7 if self._others or self._evaluate is None else 1e-12) * self.unit
         if not self.is_finite or not abs(self.value(np.zeros(self.shape))) <= tolerance:
             return False
         for block in self.probes:
             value = self.value(block)
-            for exponent in (0, -3, 3, 8) if is_solved_for else (0, -3, 3, -12, 12, -40, 40):
+            for exponent in (0, -3, 3, -12, 12, -40, 40):
                 scaled = self.value(-block * 2.0**exponent) / 2.0**exponent
                 # High powers overflow, but an infinite indicator is meant.
                 overflowed = abs(exponent) > 8 and scaled in (0, np.inf) and self._evaluate

@@ -20,8 +20,11 @@ Shape = tuple[int, int]
 
 # In larger blocks a conic solve can take seconds, so a prox is checked without one.
 MAX_CONIC_ENTRIES = 150
-# Every bound is widened by this share, and a derived one also by four times the solver's error.
+# Every bound is widened by this share, and by four times the error measured in it.
 IMPRECISION = 1e-11
+# Shares below a dual norm at which the prox is tried. Small ones lose digits to cancellation, and
+# large ones take in directions that are not the best.
+_SHORTFALLS = (1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 
 
 class _Findings:
@@ -178,13 +181,40 @@ class Custom(Penalty):
         return above(self.value(stack), 1) * (1 + IMPRECISION)
 
     def dual_norm_bounds(self, stack: Floats) -> tuple[Floats, Floats]:
-        """Derived from the expression even if there is a `dual_norm`, which must then agree."""
+        """Checked against the expression even if there is a `dual_norm`, which must then agree."""
         shape = stack.shape[1:]
         self.require_norm("a dual norm", [shape])
+        norms, errors = np.zeros(len(stack)), np.full(len(stack), np.inf)
         if not self._is_conic(shape):
             norms = self.dual_norm(stack)
-            return norms * (1 - 10 * TOLERANCE), above(norms, 1) * (1 + 10 * TOLERANCE)
-        norms, errors = self.form(shape).dual_norms(stack)
+            errors = np.array(
+                [self._error_by_prox(*pair) for pair in zip(stack, norms, strict=True)]
+            )
+        if (unsettled := ~(errors <= IMPRECISION * norms)).any():
+            norms[unsettled], errors[unsettled] = self._derived_dual_norms(stack[unsettled])
+        width = IMPRECISION * norms + 4 * errors
+        return np.maximum(norms - width, 0.0), above(norms + width, 1)
+
+    def _error_by_prox(self, block: Floats, dual_norm: float) -> float:
+        """How far `dual_norm` is from ⟨block, B⟩/f(B), for the best B that the prox offers.
+
+        That ratio bounds the dual norm from below for any B. It comes close to it for
+        B = prox(block, t), with t just below the dual norm.
+        """
+        if not block.any():
+            return 0.0
+        scale = power_of_two_above(np.abs(block).max())
+        block, dual_norm = block / scale, dual_norm / scale
+        lower = 0.0
+        for shortfall in _SHORTFALLS:
+            direction = self.prox(block, (1 - shortfall) * dual_norm)
+            if direction.any():
+                lower = max(lower, np.vdot(block, direction) / self.value(direction))
+        return scale * abs(dual_norm - lower)
+
+    def _derived_dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
+        """The dual norms and their errors, by a conic solve for each block."""
+        norms, errors = self.form(stack.shape[1:]).dual_norms(stack)
         if any(function is not None for function in self._functions[1:]):
             claimed = self.dual_norm(stack)
             for b in np.flatnonzero(np.abs(claimed - norms) > TOLERANCE * norms + 10 * errors):
@@ -192,8 +222,7 @@ class Custom(Penalty):
                     f"{self!r} contradicts its expression: dual_norm({show(stack[b])}) is "
                     f"{claimed[b]:.9g}, but the CVXPY form gives {norms[b]:.9g}. {_REMEDY}"
                 )
-        width = IMPRECISION * norms + 4 * errors
-        return np.maximum(norms - width, 0.0), above(norms + width, 1)
+        return norms, errors
 
     def gain(self, column_norms: Floats, n_cols: int) -> Floats:
         """By the triangle inequality over single entries, which holds for every norm."""

@@ -21,6 +21,7 @@ from ..rounding import power_of_two_above
 from ..validation import Floats, as_number, is_sparse, require_choice
 from .conic import SOLVER_OPTIONS, ConicProgram
 from .norm import weighted_norms
+from .rescaling import rescaled
 
 MAX_MODEL_ENTRIES = 20_000_000
 
@@ -55,11 +56,11 @@ class ColumnModel:
             fitted += column.design.constant @ cp.Variable((1, Y.shape[1]), name="intercept")
         self.residual_equation = Y - fitted == residual
         loss = cp.sum_squares(residual) / 2
-        argument: Any = self.theta
-        if not column.penalty.is_homogeneous:  # the units cannot move into the thresholds
-            argument = cp.multiply(self._y_unit / self._x_units[:, None], self.theta)
-        grid = Partition(axis, [Y.shape[1]])
-        penalty = weighted_norms(argument, grid, column.penalty, thresholds)
+        if column.penalty.is_norm:
+            grid = Partition(axis, [Y.shape[1]])
+            penalty = weighted_norms(self.theta, grid, column.penalty, thresholds)
+        else:
+            penalty = self._rescaled_penalty(self.theta, lam)
         self.problem = cp.Problem(cp.Minimize(loss + penalty), [self.residual_equation])
 
     def _normalised_data(self, lam: float) -> tuple[Any, Floats, Floats]:
@@ -77,8 +78,7 @@ class ColumnModel:
         self._y_unit = power_of_two_above(np.linalg.norm(column.Y))
         X, Y = X * (1 / self._x_units), column.Y / self._y_unit
 
-        units = block_units if column.penalty.is_homogeneous else self._y_unit
-        thresholds = column.thresholds(lam, self.blocks) / units / self._y_unit
+        thresholds = column.thresholds(lam, self.blocks) / block_units / self._y_unit
         if column.penalty.is_norm:
             # Any threshold above ‖X_iᵀR‖_* gives the same zero block, and huge ones upset solvers.
             gain = partial(column.penalty.gain, n_cols=Y.shape[1])
@@ -90,6 +90,20 @@ class ColumnModel:
             self._rotation, X = np.linalg.qr(X)
             Y = self._rotation.T @ Y
         return X, Y, thresholds
+
+    def _rescaled_penalty(self, theta: cp.Variable, lam: float) -> Any:
+        """The penalty term for a function that is no norm, and so takes Θ in the user's units."""
+        axis, penalty = self.column.axis.select(self.blocks), self.column.penalty
+        thresholds = self.column.thresholds(lam, self.blocks) / self._y_unit**2
+        terms = []
+        for i in np.flatnonzero(thresholds):
+            start, stop = axis.starts[i], axis.starts[i + 1]
+            unit = float(self._y_unit / self._x_units[start])
+            block = unit * theta[start:stop]
+            flat = cp.reshape(block, (1, block.size), order="C")
+            cost = rescaled(penalty.cvxpy_form(cp, flat, block.shape), unit, shared=theta)
+            terms.append(thresholds[i] * cost.unit * cp.sum(cost.expression))
+        return cp.sum(cp.hstack(terms)) if terms else 0.0
 
     @property
     def is_solved(self) -> bool:
