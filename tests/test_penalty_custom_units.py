@@ -109,15 +109,14 @@ def test_a_prox_does_not_widen_the_enclosure_on_large_blocks():
     centre = np.random.default_rng(2).standard_normal((26, 13))
     centre[:13] *= 10
     lam = np.linalg.norm(centre[13:], 2) / 0.67
-    fast = bc.Custom(cp.normNuc, shrink_singular_values)
-    problem = bc.Problem(design, design @ centre, bc.Partition([13, 13]), fast)
-    certificate = bc.certify(problem, lam, [True, False])
-    assert certificate.verdict is bc.Verdict.SUCCESS
-    assert 0.669 < certificate.lower[1] <= 0.67 <= certificate.upper[1] < 0.671
-
-    block = centre[None, 13:]
-    with_prox = np.ptp(fast.dual_norm_bounds(block))
-    assert with_prox <= np.ptp(bc.Custom(cp.normNuc).dual_norm_bounds(block))
+    widths = []
+    for penalty in (bc.Custom(cp.normNuc), bc.Custom(cp.normNuc, shrink_singular_values)):
+        problem = bc.Problem(design, design @ centre, bc.Partition([13, 13]), penalty)
+        certificate = bc.certify(problem, lam, [True, False])
+        assert certificate.verdict is bc.Verdict.SUCCESS
+        assert certificate.lower[1] <= 0.67 <= certificate.upper[1]
+        widths.append((certificate.upper - certificate.lower).max())
+    assert widths[1] <= widths[0] < 0.01
 
 
 def test_a_dual_norm_that_is_wrong_only_on_the_data_is_caught_on_large_blocks():

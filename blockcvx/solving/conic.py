@@ -15,6 +15,7 @@ DUAL_TOLERANCE = 1e-4
 VIOLATION = 1e-9
 FIRST_BLOCKS = 16
 MAX_ROUNDS = 60
+FINAL_SWEEPS = 100
 WHOLE_MODEL_ENTRIES = 50_000  # a model up to this size is stated whole
 
 
@@ -26,7 +27,25 @@ def solve_with_cvxpy(column: BlockColumn, lam: float, solver: str, may_grow: boo
         # A model past the limit is refused at once, not after it has grown to it.
         grows = may_grow and WHOLE_MODEL_ENTRIES < column.model_entries <= MAX_MODEL_ENTRIES
         return (_solve_by_growing if grows else _solve_and_polish)(column, lam, solver)
-    return _solve_by_rounds(column, lam, solver)
+    outcome = _solve_by_rounds(column, lam, solver)
+    return outcome if column.penalty.scalar_prox is None else _swept(column, lam, outcome)
+
+
+def _swept(column: BlockColumn, lam: float, outcome: Outcome) -> Outcome:
+    """With no Jacobian to polish by, sweeps of the prox add a conic answer's last digits."""
+    from ..prox.working_set import WorkingSet
+
+    working = WorkingSet(column, outcome.fit)
+    if not len(working.blocks):
+        return outcome
+    thresholds = column.thresholds(lam, working.blocks)
+    goal = 1e-15 * column.design.n_samples * outcome.assessment.objective
+    working.descend(thresholds, goal, rough_goal=goal, cheap_sweeps=0, max_sweeps=FINAL_SWEEPS)
+    fit = column.complete(working.fit())
+    assessment = column.assess(lam, fit)
+    if assessment.gap < outcome.assessment.gap:
+        return outcome._replace(fit=fit, assessment=assessment)
+    return outcome
 
 
 def _solve_model(
