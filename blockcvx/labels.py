@@ -44,10 +44,17 @@ class Labels:
     is_default: bool = False
 
 
-def pair(given: Labels | None, wanted: Labels | None, *, what: str, remedy: str) -> Indices | None:
+def pair(
+    given: Labels | None,
+    wanted: Labels | None,
+    *,
+    what: str,
+    remedy: str,
+    allow_extra: bool = False,
+) -> Indices | None:
     """The position in `given` of each wanted label, or None if the two pair by position.
 
-    A caller that gets None compares the lengths itself.
+    A caller that gets None compares the lengths itself. `allow_extra` is as in `match`.
     """
     if given is None or wanted is None or (given.is_default and wanted.is_default):
         return None
@@ -55,7 +62,7 @@ def pair(given: Labels | None, wanted: Labels | None, *, what: str, remedy: str)
         default, other = (given, wanted) if given.is_default else (wanted, given)
         if not _is_permutation(_as_index(other.values), _as_index(default.values)):
             return None
-    return match(given.values, wanted.values, what=what, remedy=remedy)
+    return match(given.values, wanted.values, what=what, remedy=remedy, allow_extra=allow_extra)
 
 
 def match(
@@ -67,6 +74,8 @@ def match(
     only if both lists are in the same order.
     """
     have, need = _as_index(given), _as_index(wanted)
+    if have.nlevels > 1 and None not in have.names and set(have.names) == set(need.names):
+        have = have.reorder_levels(need.names)
     if have.dtype == need.dtype and have.equals(need):
         return np.arange(len(need))
     orders = _orders(have, need, allow_extra)
@@ -96,6 +105,11 @@ def shared_keys(
     return keys if len(keys) < min(len(first), len(second)) else []
 
 
+def names_of(labels: Labels | None) -> tuple[str, ...] | None:
+    """The labels as text, unless they are only positions."""
+    return None if labels is None or labels.is_default else tuple(map(str, labels.values))
+
+
 def is_numbering(labels: Values) -> bool:
     """Whether the labels only count positions: 0, 1, 2 or 1, 2, 3 or V1, V2, V3."""
     return any(
@@ -117,7 +131,7 @@ def quoted(labels: Values) -> str:
 def _as_index(values: Values) -> "pd.Index":
     import pandas as pd
 
-    index = pd.Index(values, tupleize_cols=False)
+    index = values if isinstance(values, pd.Index) else pd.Index(values, tupleize_cols=False)
     return pd.Index(np.asarray(index)) if isinstance(index, pd.CategoricalIndex) else index
 
 
@@ -208,19 +222,21 @@ def _is_permutation(labels: "pd.Index", default: "pd.Index") -> bool:
 
 
 def _is_key(first: "pd.Index", second: "pd.Index") -> bool:
-    if min(len(first), len(second)) < 2 or not (first.is_unique and second.is_unique):
+    if min(len(first), len(second)) < 2:
         return False
     first, second = first.infer_objects(), second.infer_objects()
     if first.dtype.kind not in "iuf" or second.dtype.kind not in "iuf":
-        return True
-    a, b = first.dropna().to_numpy(), second.dropna().to_numpy()
-    n_shared = len(np.intersect1d(a, b))
-    if n_shared == len(a) == len(b):
+        return first.is_unique and second.is_unique
+    a, b = np.sort(first.dropna()), np.sort(second.dropna())
+    if any(len(values) < 2 or (values[1:] == values[:-1]).any() for values in (a, b)):
+        return False
+    if np.array_equal(a, b):
         return True
     if (a != np.round(a)).any() or (b != np.round(b)).any():
         return False
     # Large counts are distinct too, but they neither recur in another table nor run consecutively.
     are_consecutive = np.ptp(a) == len(a) - 1 and np.ptp(b) == len(b) - 1
+    n_shared = len(np.intersect1d(a, b, assume_unique=True))
     return bool(are_consecutive or 2 * n_shared > min(len(a), len(b)))
 
 

@@ -1,10 +1,12 @@
 """The measures of Section IV of Fattahi and Sojoudi, for an estimate of a known Θ*."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .errors import InputError
+from .labelled import in_order, unpack
 from .partition import Partition
 from .validation import Floats, Mask, as_count, as_real_array, require_choice, require_finite
 
@@ -45,16 +47,20 @@ def estimation_error(estimate: Any, truth: Any, norm: str = "spectral") -> float
 
 
 def _mismatched(estimate: Any, truth: Any, blocks: Partition | None) -> Mask:
+    labels = unpack(truth) if unpack(truth).rows else unpack(estimate)
     estimate, truth = _as_pair(estimate, truth)
     if blocks is None:
         blocks = Partition([1] * len(truth))
     elif not isinstance(blocks, Partition):
         raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
-    return blocks.support_of(estimate) != blocks.support_of(truth)
+    found, true = (blocks.support_of(replace(labels, values=theta)) for theta in (estimate, truth))
+    return found != true
 
 
 def _as_pair(estimate: Any, truth: Any) -> tuple[Floats, Floats]:
-    first, second = _as_theta("estimate", estimate), _as_theta("truth", truth)
+    table = unpack(truth)
+    estimate = in_order("estimate", estimate, table.rows, table.columns)
+    first, second = _as_theta("estimate", estimate), _as_theta("truth", table.values)
     if first.shape != second.shape:
         raise InputError(
             f"estimate has shape {first.shape} but truth has {second.shape}: pass two p×r matrices"

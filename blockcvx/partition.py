@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from .errors import InputError
+from .labelled import Labelled, in_order, unpack
+from .labels import Labels, pair
 from .validation import Floats, Indices, Mask, as_count, as_real_array
 
 
@@ -17,7 +19,7 @@ class Axis:
     `stated_for` holds the rows' names, if the labels came with any.
     """
 
-    stated_for: tuple[str, ...] | None = None
+    stated_for: Labels | None = None
 
     def __init__(
         self,
@@ -35,8 +37,8 @@ class Axis:
     @classmethod
     def of_owners(cls, owner: Indices, labels: tuple[Hashable, ...] | None) -> Self:
         """From the number of each row's block."""
-        in_order = (owner[1:] >= owner[:-1]).all()
-        return cls(np.bincount(owner), None if in_order else owner.argsort(kind="stable"), labels)
+        is_sorted = (owner[1:] >= owner[:-1]).all()
+        return cls(np.bincount(owner), None if is_sorted else owner.argsort(kind="stable"), labels)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -136,6 +138,27 @@ class Axis:
             for start, stop in zip(self.starts[:-1], self.starts[1:], strict=True)
         )
 
+    def member_labels(self, member_names: Sequence[str] | None) -> Labels:
+        """The data's names for the rows, or else those of `stated_for`, or else numbers."""
+        if member_names is None and self.stated_for is not None:
+            return self.stated_for
+        return labels_of_columns(member_names, self.length)
+
+    def block_labels(self, member_names: Sequence[str] | None) -> Labels:
+        """`names`, as the labels that an argument with one value a block is paired with."""
+        is_numbered = self.labels is None and member_names is None
+        return Labels(self.names(member_names), is_default=is_numbered)
+
+    def for_members(self, name: str, member_names: Sequence[str] | None) -> "Axis":
+        """The same blocks, numbered alike, with the rows in the order of these names."""
+        members = None if member_names is None else Labels(member_names)
+        order = pair_members(name, self.stated_for, members)
+        if order is None:
+            return self
+        axis = Axis.of_owners(self.owner[order], self.labels)
+        axis.stated_for = members
+        return axis
+
 
 class Partition:
     """A grid of blocks over the p×r matrix Θ.
@@ -152,7 +175,7 @@ class Partition:
     def from_labels(cls, rows: Iterable[Hashable], cols: Iterable[Hashable] | None = None) -> Self:
         """One label per row (and column) of Θ, in any order; blocks go by first appearance.
 
-        A dict or a Series from names to labels must list the names in the data's order.
+        A dict or a Series from names to labels is paired with the data's columns by name.
         """
         return cls(
             _axis_of_labels("rows", rows), None if cols is None else _axis_of_labels("cols", cols)
@@ -210,8 +233,18 @@ class Partition:
             )
         return self
 
+    def for_columns(
+        self, feature_names: Sequence[str] | None, response_names: Sequence[str] | None
+    ) -> "Partition":
+        """This grid over the columns of X and Y, for one whose labels were given by name."""
+        rows = self.row_axis.for_members("the rows of blocks", feature_names)
+        cols = self._col_axis and self._col_axis.for_members("the cols of blocks", response_names)
+        return self if rows is self.row_axis and cols is self._col_axis else Partition(rows, cols)
+
     def per_block(self, function: Callable[[Floats], Any], matrix: Any) -> Any:
         """A p̄×r̄ array from a function of stacks of blocks, such as `penalty.value`."""
+        col_names = None if self._col_axis is None else self._col_axis.stated_for
+        matrix = in_order("theta", matrix, self.row_axis.stated_for, col_names)
         matrix = as_real_array("theta", matrix)
         if matrix.ndim not in (1, 2):
             raise InputError(f"theta has shape {matrix.shape}: pass a p×r matrix")
@@ -225,8 +258,22 @@ class Partition:
         """Which blocks of Θ hold a non-zero entry, as a p̄×r̄ array."""
         return self.per_block(lambda stack: stack.any(axis=(1, 2)), theta)
 
-    def as_grid(self, name: str, value: Any) -> Floats:
-        """`value` as one number a block. A vector will do if there is one block column."""
+    def as_grid(
+        self,
+        name: str,
+        value: Any,
+        feature_names: Sequence[str] | None = None,
+        response_names: Sequence[str] | None = None,
+    ) -> Floats:
+        """`value` as one number a block. A vector will do if there is one block column.
+
+        A table with labels is paired with the names of the blocks.
+        """
+        table = unpack(value)
+        if table.rows is not None:
+            rows = self.row_axis.block_labels(feature_names)
+            cols = None if self._col_axis is None else self._col_axis.block_labels(response_names)
+            value = in_order(name, table, rows, cols)
         grid = as_real_array(name, value)
         if grid.shape != self.shape and (self.shape[1] != 1 or grid.shape != self.shape[:1]):
             raise InputError(
@@ -235,9 +282,14 @@ class Partition:
             )
         return grid.reshape(self.shape)
 
-    def as_support(self, support: Any) -> Mask:
+    def as_support(
+        self,
+        support: Any,
+        feature_names: Sequence[str] | None = None,
+        response_names: Sequence[str] | None = None,
+    ) -> Mask:
         """`support` as a p̄×r̄ array of booleans."""
-        grid = self.as_grid("support", support)
+        grid = self.as_grid("support", support, feature_names, response_names)
         other = grid[(grid != 0) & (grid != 1)]
         if len(other):
             raise InputError(f"support holds {other[0]:g}: pass True/False or 1/0 for each block")
@@ -274,12 +326,38 @@ def _axis_of_sizes(name: str, sizes: Any) -> Axis:
     return Axis(array.astype(np.intp))
 
 
-def _axis_of_labels(name: str, labels: Any) -> Axis:
-    if isinstance(labels, Set) or hasattr(labels, "columns"):
-        kind = type(labels).__name__
+def unpack_groups(name: str, groups: Any) -> Labelled:
+    """The label of each member's block, and as `rows` the members' names, if they are given."""
+    if isinstance(groups, Mapping):
+        return Labelled(list(groups.values()), rows=Labels(list(groups)))
+    table = unpack(groups)
+    if isinstance(groups, Set) or hasattr(table.values, "columns"):
+        kind = type(groups).__name__
         raise InputError(f"{name} is a {kind}: pass a list, or one column, with a label per member")
-    members = list(labels.keys()) if hasattr(labels, "keys") else []
-    labels = labels.values() if isinstance(labels, Mapping) else labels
+    return table
+
+
+def labels_of_columns(names: Sequence[str] | None, length: int) -> Labels:
+    """Columns without names go by their numbers."""
+    return Labels(range(length), is_default=True) if names is None else Labels(names)
+
+
+def pair_members(
+    name: str, given: Labels | None, columns: Labels | None, *, allow_extra: bool = False
+) -> Indices | None:
+    """Where each column of the data stands among the members of blocks; None is by position."""
+    return pair(
+        given,
+        columns,
+        what=f"the names in {name} are not those of the columns",
+        remedy="give every column a label, or pass a list of labels to pair by position",
+        allow_extra=allow_extra,
+    )
+
+
+def _axis_of_labels(name: str, groups: Any) -> Axis:
+    table = unpack_groups(name, groups)
+    labels = table.values
     numbers: dict[Hashable, int] = {}
     try:
         labels = labels.tolist() if hasattr(labels, "tolist") else labels
@@ -290,6 +368,8 @@ def _axis_of_labels(name: str, labels: Any) -> Axis:
     if missing or not len(owner):
         raise InputError(f"{name} is empty or has a missing label: give every member a label")
     axis = Axis.of_owners(owner, tuple(numbers))
-    if members and all(isinstance(member, str) for member in members):
-        axis.stated_for = tuple(members)
+    axis.stated_for = table.rows
+    # Members that are named 0 to n − 1 are put in that order, which is an array's.
+    if pair_members(name, table.rows, labels_of_columns(None, len(owner))) is not None:
+        return axis.for_members(name, [str(k) for k in range(len(owner))])
     return axis

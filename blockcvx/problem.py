@@ -12,6 +12,8 @@ from . import validation
 from .doubles import find_rounding, private_copy
 from .duality import Assessment
 from .errors import InputError
+from .labelled import Labelled, in_order, pair_rows, unpack
+from .labels import Labels, names_of
 from .partition import Axis, Partition
 from .penalties import LInf, Penalty
 from .reductions import BlockColumn, Design, Fit, examine_together, standard_design
@@ -25,8 +27,8 @@ class Problem:
     """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
 
     Args:
-        X: d×p array, DataFrame or SciPy sparse matrix.
-        Y: d×r responses. A vector gives a 1-D Θ.
+        X: d×p array, SciPy sparse matrix, or table of pandas, xarray, Arrow or Dask.
+        Y: d×r responses. A vector gives a 1-D Θ. Labelled rows are paired with X's by label.
         blocks: the grid. By default each row of Θ is a block.
         penalty: the norm of a block, `LInf()` by default.
         weights: p̄×r̄, in [0, inf]. Zero leaves a block unpenalised; inf forces it to zero.
@@ -39,6 +41,7 @@ class Problem:
             default it follows from their type. It decides `constant_columns` and numerical rank.
 
     Attributes:
+        row_labels: the labels of the samples, or None.
         rounding: the first number given that a double cannot hold, in words; or None. Such a
             problem can be solved, but nothing can be proved about it.
     """
@@ -53,6 +56,7 @@ class Problem:
     sample_weight: Floats | None
     feature_names: tuple[str, ...] | None
     response_names: tuple[str, ...] | None
+    row_labels: Labels | None
     is_vector: bool
     rounding: str | None
     precision: Floats
@@ -74,6 +78,8 @@ class Problem:
         copy_X: bool = True,
         precision: Any = None,
     ) -> None:
+        x_table, y_table, weight_table = pair_rows({"X": X, "Y": Y, "sample_weight": sample_weight})
+        X, Y, sample_weight = x_table.values, y_table.values, weight_table.values
         matrix, responses = validation.as_matrix("X", X), as_real_array("Y", Y)
         is_vector = responses.ndim == 1
         responses = validation.as_matrix(
@@ -82,8 +88,6 @@ class Problem:
         (d, p), r = matrix.shape, responses.shape[1]
         if len(responses) != d:
             raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
-        validation.require_same_row_order("Y", Y, X)
-        validation.require_same_row_order("sample_weight", sample_weight, X)
         # A sparse X is a copy already.
         if validation.as_flag("copy_X", copy_X) and not validation.is_sparse(matrix):
             matrix = private_copy(matrix)
@@ -92,39 +96,36 @@ class Problem:
         if blocks is None:
             blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
         blocks, penalty = fitted_grid(blocks, penalty, p, r)
+        feature_names = _as_names("feature_names", feature_names, x_table, p)
+        response_names = _as_names("response_names", response_names, y_table, r)
         vars(self).update(
             X=matrix,
             Y=responses,
-            blocks=blocks,
+            blocks=blocks.for_columns(feature_names, response_names),
             penalty=penalty,
             fit_intercept=validation.as_flag("fit_intercept", fit_intercept),
             standardize=validation.as_flag("standardize", standardize),
             sample_weight=validation.as_sample_weight(sample_weight, d),
-            feature_names=_as_names("feature_names", feature_names, X, p),
-            response_names=_as_names("response_names", response_names, Y, r),
+            feature_names=feature_names,
+            response_names=response_names,
+            row_labels=x_table.rows,
             is_vector=is_vector,
             precision=as_precision(precision, X, p),
             _column_squares=column_squares,
         )
-        for axis, names in (
-            (blocks.row_axis, self.feature_names),
-            (blocks.col_axis, self.response_names),
-        ):
-            if axis.stated_for and names:
-                _require_no_misplaced_name("blocks", axis.stated_for, names)
         vars(self)["weights"] = self._as_weights(weights)
-        given = {"X": X, "Y": Y, "weights": weights, "sample_weight": sample_weight}
+        given = {"X": X, "Y": Y, "weights": unpack(weights).values, "sample_weight": sample_weight}
         roundings = [find_rounding(name, value) for name, value in given.items()]
         vars(self)["rounding"] = next(filter(None, roundings), None)
 
     def _as_weights(self, weights: Any) -> Floats:
         if weights is None:
             return read_only(np.ones(self.blocks.shape))
-        grid = self.blocks.as_grid("weights", self._in_block_order(weights)).copy()
+        grid = self.blocks.as_grid("weights", weights, self.feature_names, self.response_names)
         validation.require_nonnegative("weights", grid)
         if not grid.all():
             self.require_unconstrained("weights holds a zero")
-        return read_only(grid)
+        return read_only(grid.copy())
 
     def require_unconstrained(self, cause: str) -> None:
         """Unpenalised blocks are fitted by least squares, which would drop a constraint."""
@@ -133,9 +134,6 @@ class Problem:
                 f"{cause}, but {self.penalty!r} would keep its constraint on unpenalised blocks, "
                 "which is not supported: pass a small positive value"
             )
-
-    def _in_block_order(self, table: Any) -> Any:
-        return _ordered_by_name(table, *self.block_names) if hasattr(table, "iloc") else table
 
     @cached_property
     def constant_columns(self) -> Mask:
@@ -254,9 +252,12 @@ class Problem:
 
     def as_theta(self, theta: Any, name: str = "theta") -> Floats:
         """A user's Θ, or that of a result such as a `Solution`, as a finite p×r matrix."""
-        theta = theta_of(theta)
-        if hasattr(theta, "iloc"):
-            theta = _ordered_by_name(theta, self.feature_names or (), self.response_names or ())
+        theta = in_order(
+            name,
+            theta_of(theta),
+            rows=self.blocks.row_axis.member_labels(self.feature_names),
+            columns=self.blocks.col_axis.member_labels(self.response_names),
+        )
         matrix, shape = as_real_array(name, theta), (self.X.shape[1], self.Y.shape[1])
         if matrix.shape != shape and (shape[1] != 1 or matrix.shape != shape[:1]):
             remedy = "transpose it" if matrix.shape == shape[::-1] else "pass a row per predictor"
@@ -266,7 +267,8 @@ class Problem:
 
     def as_support(self, support: Any) -> Mask:
         """A user's support as a p̄×r̄ mask. Unpenalised blocks always belong to it."""
-        return self.blocks.as_support(self._in_block_order(support)) | (self.weights == 0)
+        mask = self.blocks.as_support(support, self.feature_names, self.response_names)
+        return mask | (self.weights == 0)
 
     def shaped(self, array: Floats) -> Any:
         """Drop the last axis, that of the responses, if Y was a vector."""
@@ -312,9 +314,17 @@ def require_problem(problem: Any) -> None:
         raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
 
 
-def theta_of(estimate: Any) -> Any:
-    """The Θ of a result; anything else as it is. A table may have a column of that name."""
-    return estimate if hasattr(estimate, "iloc") else getattr(estimate, "theta", estimate)
+def theta_of(estimate: Any) -> Labelled:
+    """A Θ with its labels. Those of a result, such as a `Solution`, are its problem's names."""
+    table = unpack(estimate)
+    if table is estimate or table.rows is not None:  # a table may have a column called theta
+        return table
+    problem = getattr(estimate, "problem", None)
+    if not isinstance(problem, Problem):
+        return unpack(getattr(estimate, "theta", estimate))
+    names = problem.feature_names, problem.response_names
+    rows, columns = (None if side is None else Labels(side) for side in names)
+    return Labelled(getattr(estimate, "theta", None), rows, columns)
 
 
 def fitted_grid(blocks: Any, penalty: Any, p: int, r: int) -> tuple[Partition, Penalty]:
@@ -341,31 +351,8 @@ def _check_responses(Y: Floats) -> None:
         validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
 
 
-def _as_names(name: str, given: Any, table: Any, count: int) -> tuple[str, ...] | None:
-    names = validation.column_names(table) if given is None else tuple(map(str, given))
+def _as_names(name: str, given: Any, table: Labelled, count: int) -> tuple[str, ...] | None:
+    names = names_of(table.columns) if given is None else tuple(map(str, given))
     if names is not None and len(names) != count:
         raise InputError(f"{name} has {len(names)} names: pass {count}")
     return names
-
-
-def _ordered_by_name(table: Any, *names: tuple[str, ...]) -> Any:
-    """A pandas table whose labels are our names, put in our order."""
-    for axis, (labels, wanted) in enumerate(zip(table.axes, names, strict=False)):
-        place = {str(label): k for k, label in enumerate(labels)}
-        is_positional = type(labels).__name__ == "RangeIndex"
-        if not is_positional and len(place) == len(labels) and sorted(place) == sorted(wanted):
-            table = table.take([place[name] for name in wanted], axis=axis)
-        elif len(labels) == len(wanted):
-            _require_no_misplaced_name("a table", list(map(str, labels)), wanted)
-    return table
-
-
-def _require_no_misplaced_name(what: str, labels: Sequence[str], wanted: tuple[str, ...]) -> None:
-    """Pairing by position is a mistake if one of our names stands in another place."""
-    ours = set(wanted)
-    for label, name in zip(labels, wanted, strict=True):
-        if label != name and label in ours and not label.isdigit():
-            raise InputError(
-                f"{what} has the name {label!r} in the place of {name!r}: list the data's names in "
-                "their order, or pass the bare values to pair by position"
-            )

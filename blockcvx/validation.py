@@ -1,13 +1,16 @@
 """Checks on arguments, each ending in one error that names the cause."""
 
 from collections.abc import Sequence
-from numbers import Integral, Real
-from typing import Any
+from numbers import Integral, Number, Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .errors import InputError, SizeLimitError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -182,6 +185,34 @@ def as_sample_weight(value: Any, n_samples: int) -> Floats | None:
 def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}: choose one of {', '.join(choices)}")
+
+
+def require_numeric_columns(name: str, table: "pd.DataFrame | pd.Series") -> None:
+    """Refuse, by its name, a column of a pandas table that does not hold a number in every row."""
+    from pandas.api.types import is_bool_dtype, is_numeric_dtype
+
+    frame = table if table.ndim == 2 else table.to_frame()
+
+    def column(j: int) -> str:
+        return name if table.ndim == 1 else f"column {str(frame.columns[j])!r} of {name}"
+
+    for j in np.flatnonzero(frame.isna().any()).tolist():
+        rows = frame.index[frame.iloc[:, j].isna()]
+        raise InputError(
+            f"{column(j)} has no value in row {str(rows[0])!r} ({len(rows)} NaN or NA in all): "
+            "fill them in, or drop those rows from every argument"
+        )
+    for j, dtype in enumerate(frame.dtypes):
+        if is_numeric_dtype(dtype) or is_bool_dtype(dtype):
+            continue
+        is_category = dtype.name == "category"
+        for entry in frame.iloc[:, j]:
+            if is_category or not isinstance(entry, Number | np.bool_):
+                kind = "categories" if is_category else f"values such as {entry!r:.40}"
+                raise InputError(
+                    f"{column(j)} holds {kind}: pass real numbers, such as the indicators of "
+                    "pandas.get_dummies, or make it the index if it names the rows"
+                )
 
 
 def column_names(table: Any) -> tuple[str, ...] | None:

@@ -66,17 +66,3 @@ def test_block_columns_share_two_products_with_x(monkeypatch):
     assert problem.gap(solution, 0.1) < 1e-7
     assert bc.audit(problem, 0.1, solution).optimal
     assert calls == ["predict", "correlate"] * 2
-
-
-def test_labels_that_contradict_their_positions_are_refused():
-    X, Y = arrays(30, 3)
-    X = pd.DataFrame(X, columns=["age", "dose", "mass"])
-    with pytest.raises(bc.InputError, match="'dose' in the place of 'age'"):
-        bc.Problem(X, Y, weights=pd.Series({"dose": 1, "age": 2, "Mass": 3}))
-    with pytest.raises(bc.InputError, match="'mass' in the place of 'age'"):
-        bc.Problem(X, Y, bc.Partition.from_labels(pd.Series({"mass": 1, "age": 2, "dose": 2})))
-    assert bc.Problem(
-        X, Y, bc.Partition.from_labels({"age": 2, "dose": 2, "mass": 1})
-    ).blocks.rows == (2, 1)
-    in_place = bc.Problem(X, Y, weights=pd.Series({"age": 1, "dose": 2, "Mass": 3}))
-    assert in_place.weights.ravel().tolist() == [1, 2, 3]

@@ -34,18 +34,21 @@ def audit(
         raise InputError(f"tol is {tol:g}, which every Θ would meet: pass a number below 1")
     problem.penalty.require_norm("audit")
     theta = theta_of(theta)
-    lam, values = as_number("lam", lam), as_real_array("theta", theta)
+    lam, values = as_number("lam", lam), as_real_array("theta", theta.values)
     known = None if reference is None else problem.as_theta(reference, "reference").copy()
     shape = problem.X.shape[1], problem.Y.shape[1]
     is_turned = values.shape == shape[::-1] != shape
     if is_turned:
-        theta, values = (theta if hasattr(theta, "iloc") else values).T, values.T
+        theta, values = theta.transposed(), values.T
 
     defect, finite = None, np.isfinite(values)
     if not finite.all():
-        theta, where = np.zeros(values.shape), ", ".join(map(str, np.argwhere(~finite)[0]))
+        theta, where = (
+            theta_of(np.zeros(values.shape)),
+            ", ".join(map(str, np.argwhere(~finite)[0])),
+        )
         defect = f"Θ holds NaN or infinity in {(~finite).sum()} entries, first at [{where}]."
-    if values.shape != shape or hasattr(theta, "iloc") or defect:
+    if values.shape != shape or theta.rows or theta.columns or defect:
         values = problem.as_theta(theta)
     trial = Trial(problem, lam, values.copy(), tol, known=known)
     if is_turned and min(shape) > 1 and defect is None:

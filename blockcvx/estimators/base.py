@@ -1,6 +1,8 @@
 """What the estimators share: data in, a fitted model out, and its certificate."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,22 +10,23 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from ..dask_frames import is_lazy, is_lazy_frame
 from ..doubles import find_rounding, require_unrounded
 from ..errors import InputError
+from ..labelled import Labelled, in_order, pair_rows
+from ..labels import Labels, names_of
 from ..partition import Partition
 from ..problem import Problem
 from ..reductions.precision import precision_of
 from ..selection import refit
 from ..solving import solve
-from ..streaming import is_lazy, is_mapped, reduce_rows, should_stream
+from ..streaming import is_mapped, reduce_rows, should_stream
 from ..streaming.rows import as_sized, checked_chunk, require_loadable, row_ranges
 from ..validation import (
     Floats,
     as_dense,
     as_flag,
     as_real_array,
-    column_names,
-    require_same_row_order,
 )
 from .grouping import as_axis
 
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from ..certificate import Certificate
 
 FOR_PROOF = "a proof needs its own numbers"
+PROOF_REMEDY = "call certify(numpy.asarray(X), y)"
 
 
 class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -47,18 +51,31 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     tol: float
     max_iter: int
     n_jobs: int | None
+    _features: Labels | None = None  # the labels of the columns of the fit's X and y
+    _responses: Labels | None = None
 
     def _problem(self, X: Any, y: Any, sample_weight: Any, *, fitting: bool = True) -> Problem:
         """The data as a problem; a fit reduces the rows of tall data that is not in memory."""
-        names = response_names = None
-        precision = precision_of(X)  # before scikit-learn gives all the columns one type
+        if y is None:
+            raise InputError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        x_table, y_table, weight_table = self._paired(X, y, sample_weight, fitting)
+        if fitting:
+            self._features, self._responses = x_table.columns, y_table.columns
+            x_values, y = x_table.values, y_table.values
+        else:
+            x_values = in_order("X", x_table, rows=None, columns=self._features)
+            y = in_order("y", y_table, rows=None, columns=self._responses)
+        # Before Dask's array, or scikit-learn's, gives all the columns one type.
+        precision = precision_of(X if is_lazy_frame(X) and is_lazy(x_values) else x_values)
+        X, sample_weight = x_values, weight_table.values
         # Problem checks the values of plain arrays, in a pass that the solver needs anyway.
         if not (fitting and _is_plain(X, (2,)) and _is_plain(y, (1, 2))):
-            X, y, names, response_names = self._converted(X, y, sample_weight, fitting)
-        else:
-            self.n_features_in_ = X.shape[1]
-            if hasattr(self, "feature_names_in_"):
-                del self.feature_names_in_
+            X, y = self._converted(X, y, fitting)
+        if fitting:
+            self._validate_columns(self._features, X.shape[1], reset=True)
+        names, response_names = names_of(self._features), names_of(self._responses)
         if sample_weight is not None and np.isscalar(sample_weight):
             sample_weight = np.full(X.shape[0], sample_weight)
         p, r = X.shape[1], 1 if y.ndim == 1 else y.shape[1]
@@ -72,32 +89,32 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             ),
         )
         streams = fitting and should_stream(X, r)
-        if not streams and is_lazy(X):
-            reason = "it is too wide, or not tall enough, to reduce" if fitting else FOR_PROOF
-            require_loadable("X", X, reason, "pass X.compute()")
-            X = X.compute()
         # The problem of a fit does not outlive the call, so nobody can edit its X.
         build: Callable[..., Problem] = partial(Problem, copy_X=not fitting)
         return (reduce_rows if streams else build)(
-            *(X, y, blocks, self.penalty, self.weights),
+            *(Labelled(X, x_table.rows), y, blocks, self.penalty, self.weights),
             *(self.fit_intercept, self.standardize, sample_weight),
             feature_names=names,
             response_names=response_names,
             precision=precision,
         )
 
-    def _converted(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> tuple[Any, ...]:
-        """X and y as arrays, by scikit-learn's conventions, and the names of their columns."""
-        if y is None:
-            raise InputError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None"
-            )
-        if not is_lazy(X) and not is_lazy(y):
-            require_same_row_order("y", y, X)
-            require_same_row_order("sample_weight", sample_weight, X)
-        names = [None if is_lazy(t) and not hasattr(t, "loc") else column_names(t) for t in (X, y)]
+    def _paired(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> list[Labelled]:
+        """The data with its rows paired. Only a Dask X whose rows a fit reduces is not loaded."""
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight}
+        tables = pair_rows(arguments, load=False)
+        X, y = as_sized(tables[0].values), tables[1].values
+        if is_lazy(X):
+            if fitting and should_stream(X, n_responses=math.prod(np.shape(y)[1:])):
+                return [replace(tables[0], values=X), *tables[1:]]
+            reason = "it is too wide, or not tall enough, to reduce" if fitting else FOR_PROOF
+            require_loadable("X", X, reason, "pass X.compute()" if fitting else PROOF_REMEDY)
+        return pair_rows(arguments) if is_lazy(X) or is_lazy(y) else tables
+
+    def _converted(self, X: Any, y: Any, fitting: bool) -> tuple[Any, Any]:
+        """X and y as arrays, by scikit-learn's conventions."""
         given = {"X": X, "y": y}
-        X = self._checked_X(X, reset=fitting, ensure_all_finite=False)
+        X = self._checked_X(X, ensure_all_finite=False)
         if is_lazy(y) or is_mapped(y):
             y = as_sized(y)
         else:
@@ -105,25 +122,34 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
         for name, value in given.items():  # scikit-learn rounds them before Problem can see them
             if not fitting:
-                require_unrounded(find_rounding(name, value.compute() if is_lazy(value) else value))
+                require_unrounded(find_rounding(name, value))
             elif not (is_lazy(value) or is_mapped(value)):
                 find_rounding(name, value)
-        return X, y, *names
+        return X, y
 
-    def _checked_X(self, X: Any, *, reset: bool, ensure_all_finite: bool) -> Any:
+    def _checked_X(self, X: Any, *, ensure_all_finite: bool) -> Any:
         if np.ma.isMaskedArray(X):
             X = as_real_array("X", X)  # scikit-learn would drop the mask
         if not (is_lazy(X) or is_mapped(X)):
-            formats = ["csr", "csc", "coo"]
-            return validate_data(
-                self, X, reset=reset, accept_sparse=formats, ensure_all_finite=ensure_all_finite
+            return check_array(
+                X,
+                accept_sparse=["csr", "csc", "coo"],
+                ensure_all_finite=ensure_all_finite,
+                estimator=self,
+                input_name="X",
             )
         if X.ndim != 2:
             raise InputError(f"X has shape {X.shape}: pass a matrix with one row per sample")
-        # The values stay where they are; an empty table stands in for their names and number.
-        blank = X.head(0) if hasattr(X, "loc") else np.empty((0, as_sized(X).shape[1]))
-        validate_data(self, blank, reset=reset, skip_check_array=True)
         return as_sized(X)
+
+    def _validate_columns(self, columns: Labels | None, count: int, *, reset: bool) -> None:
+        """Set or check `n_features_in_` and `feature_names_in_`, which knows only text names."""
+        blank: Any = np.empty((0, count))
+        if columns is not None and all(isinstance(name, str) for name in columns.values):
+            import pandas as pd
+
+            blank = pd.DataFrame(blank, columns=list(map(str, columns.values)))
+        validate_data(self, blank, reset=reset, skip_check_array=True)
 
     def _fit_at(self, problem: Problem, lam: float, data: Any, n_jobs: int | None) -> Self:
         refits = as_flag("refit", self.refit)
@@ -139,13 +165,24 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Any:
         """X·coef_ᵀ + intercept_. A Dask array gives a Dask array, and a file is read in chunks."""
         check_is_fitted(self, "coef_")
-        X = self._checked_X(X, reset=False, ensure_all_finite=True)
+        (table,) = pair_rows({"X": X}, load=False)
+        X = self._checked_X(table.values, ensure_all_finite=True)
+        self._validate_columns(table.columns, X.shape[1], reset=False)
+        X = in_order("X", Labelled(X, columns=table.columns), rows=None, columns=self._features)
         if not is_mapped(X):
             return X @ self.coef_.T + self.intercept_
         predictions: Floats = np.empty((len(X), *self.coef_.shape[:-1]))
         for start, stop in row_ranges(*X.shape):
             predictions[start:stop] = checked_chunk("X", X[start:stop], start) @ self.coef_.T
         return predictions + self.intercept_
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² of the predictions, with labelled rows and responses paired as in `fit`."""
+        check_is_fitted(self, "coef_")
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight}
+        x_table, y_table, weight_table = pair_rows(arguments, load=False)
+        y = in_order("y", y_table, rows=None, columns=self._responses)
+        return super().score(x_table, y, weight_table.values)
 
     def certify(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, **options: Any
@@ -163,9 +200,8 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if "_data" not in vars(self):
                 raise InputError("a copied estimator has no training data: call certify(X, y)")
             X, y, sample_weight = self._data
-            if is_lazy(X) or is_mapped(X):
-                remedy = "call certify(numpy.asarray(X), y)"
-                require_loadable("X", as_sized(X), FOR_PROOF, remedy)
+            if is_mapped(X):
+                require_loadable("X", X, FOR_PROOF, PROOF_REMEDY)
         problem = self._problem(X, y, sample_weight, fitting=False)
         objective, gap, null = np.sum(problem.assess(self._penalised, self._lam), axis=0)
         if not (

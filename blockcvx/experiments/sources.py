@@ -7,6 +7,7 @@ import numpy as np
 
 from ..doubles import require_unrounded
 from ..errors import InputError
+from ..labelled import pair_rows
 from ..partition import Partition
 from ..problem import Problem
 from ..validation import Floats, as_count, as_matrix, as_number, is_sparse
@@ -35,7 +36,8 @@ class FixedDesign:
     def __init__(
         self, X: Any, truth: Any, blocks: Partition | None = None, *, sigma: float | None = None
     ) -> None:
-        matrix = as_matrix("X", X)
+        (X,) = pair_rows({"X": X})
+        matrix = as_matrix("X", X.values)
         n_responses = as_matrix("truth", truth).shape[1] if np.ndim(truth) > 1 else 1
         # A problem checks the three against each other, and orders a named Θ* like X's columns.
         problem = Problem(X, np.zeros((matrix.shape[0], n_responses)), blocks)

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..labelled import unpack
+from ..labels import names_of
 from ..rounding import above, below, up
 from ..validation import Floats, Mask, as_number, as_real_array, require_moderate
 from .base import (
@@ -86,7 +88,9 @@ class Dirty(Penalty):
             blocks, scale = problem.blocks, 1.0 if problem.scale is None else problem.scale[:, None]
         if not hasattr(blocks, "per_block"):
             raise InputError(f"blocks is {blocks!r}: pass a Solution, or a Θ and its Partition")
-        theta = as_real_array("estimate", estimate)
+        table = unpack(estimate)
+        blocks = blocks.for_columns(names_of(table.rows), names_of(table.columns))
+        theta = as_real_array("estimate", table.values)
         matrix = theta[:, None] if theta.ndim == 1 else theta
         levels = blocks.per_block(self._level, matrix * scale)
         grid = blocks.fitted_to(*matrix.shape)

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..labels import names_of
 from ..partition import Axis, Partition
+from ..problem import theta_of
 from ..validation import Floats, Indices, as_real_array, require_finite
 from . import canvas
 
@@ -26,7 +28,9 @@ def theta(estimate: Any, blocks: Partition | None = None, ax: Any = None) -> Any
     require_finite("estimate", values)
     values = values.reshape(len(values), -1)
     blocks = blocks or (problem.blocks if problem else Partition([1] * len(values)))
+    labels = theta_of(estimate)
     blocks = blocks.fitted_to(*values.shape)
+    blocks = blocks.for_columns(names_of(labels.rows), names_of(labels.columns))
     rows, cols = (_in_block_order(axis) for axis in (blocks.row_axis, blocks.col_axis))
 
     ax, limit = canvas.axes(ax), np.abs(values).max() or 1.0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..labelled import in_row_order
 from ..paths import as_lams, default_lams, trace_path
 from ..problem import Problem
 from ..progress import track
@@ -68,6 +69,7 @@ def cross_validate(
     if lams is None:
         lams = default_lams(problem, n_lams, FIRST_RATIO if min_ratio is None else min_ratio)
     lams, rows = as_lams(lams), rows_of(problem)
+    groups = in_row_order("groups", groups, problem.row_labels)
     splits = make_splits(folds, rows.X, problem.shaped(rows.Y), groups, seed)
     recipes = plan_folds(problem, splits)
     if rule == "1se" and len(recipes) < 2:

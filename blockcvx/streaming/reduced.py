@@ -4,14 +4,17 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from ..dask_frames import is_lazy, is_lazy_frame
 from ..errors import InputError
+from ..labelled import pair_rows
+from ..labels import names_of
 from ..partition import Partition
 from ..penalties import Penalty
 from ..problem import Problem
 from ..reductions.design import Design, scale_factors
 from ..reductions.precision import is_constant_but_for_rounding, precision_of
-from ..validation import as_real_array, column_names, is_sparse, require_same_row_order
-from .rows import Rows, as_sized, is_lazy
+from ..validation import as_real_array, is_sparse
+from .rows import Rows, as_sized
 from .summary import Summary
 
 
@@ -49,7 +52,10 @@ class ReducedProblem(Problem):
         x_mean, y_mean = np.split(summary.mean, [p]) if like.fit_intercept else (None, None)
         scaled = X if scale is None else X / scale
         design = Design(scaled, self.Y, height, scale, x_mean, y_mean, precision=self.precision)
-        vars(self).update(design=design, constant_columns=constant, rows=rows)
+        row_labels = None if rows is None else rows.labels
+        vars(self).update(
+            design=design, constant_columns=constant, rows=rows, row_labels=row_labels
+        )
 
     @property
     def sample_weight(self) -> NoReturn:
@@ -88,14 +94,15 @@ def reduce_rows(
     X and Y may be Dask arrays or data frames, memory maps, or other arrays that can be sliced by
     rows, such as HDF5 data sets. They are read once. The other arguments are those of `Problem`.
     """
-    if not is_lazy(X) and not is_lazy(Y):
-        require_same_row_order("Y", Y, X)
-        require_same_row_order("sample_weight", sample_weight, X)
-    feature_names = _names(X) if feature_names is None else feature_names
-    response_names = _names(Y) if response_names is None else response_names
-    precision = precision_of(X) if precision is None else precision
-    X, Y = _sliceable("X", X), _sliceable("Y", Y)
-    rows = Rows.checked(X, Y, sample_weight)
+    x_table, y_table, weight_table = pair_rows(
+        {"X": X, "Y": Y, "sample_weight": sample_weight}, load=False
+    )
+    feature_names = names_of(x_table.columns) if feature_names is None else feature_names
+    response_names = names_of(y_table.columns) if response_names is None else response_names
+    if precision is None:
+        precision = precision_of(X if is_lazy_frame(X) else x_table.values)
+    X, Y = _sliceable("X", x_table.values), _sliceable("Y", y_table.values)
+    rows = Rows.checked(X, Y, weight_table.values, x_table.rows)
     # One blank row, so that a mistake in the arguments shows before the long pass.
     like = Problem(
         *(np.zeros((1, X.shape[1])), np.zeros((1, *Y.shape[1:])), blocks, penalty, weights),
@@ -107,10 +114,6 @@ def reduce_rows(
     (summary,) = rows.summarise([slice(0, X.shape[0])])
     assert summary is not None
     return ReducedProblem(like, summary, rows)
-
-
-def _names(table: Any) -> tuple[str, ...] | None:
-    return column_names(table) if hasattr(table, "loc") else None
 
 
 def _sliceable(name: str, data: Any) -> Any:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ..dask_frames import is_lazy
 from ..errors import InputError, SizeLimitError, import_extra
+from ..labels import Labels
 from ..progress import Progress
 from ..validation import (
     Floats,
@@ -30,11 +32,6 @@ Subset = Indices | slice  # sorted row numbers, which may repeat
 Summaries = list[Summary | None]
 
 
-def is_lazy(array: Any) -> bool:
-    """Whether this is a Dask collection."""
-    return hasattr(array, "__dask_graph__")
-
-
 def is_mapped(array: Any) -> bool:
     """Whether this is a memory-mapped array, or a view of one."""
     while isinstance(array, np.ndarray):
@@ -53,11 +50,9 @@ def should_stream(X: Any, n_responses: int) -> bool:
 
 
 def as_sized(array: Any) -> Any:
-    """A Dask collection as an array of known shape. Anything else is left as it is."""
+    """A Dask array with its shape worked out. Anything else is left as it is."""
     if not is_lazy(array):
         return array
-    if hasattr(array, "to_dask_array"):
-        return array.to_dask_array(lengths=True)
     return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
 
 
@@ -85,14 +80,15 @@ def checked_chunk(name: str, chunk: Any, first: int) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """X and Y, both 2-D and not yet read, with the weight of each row."""
+    """X and Y, both 2-D and not yet read, with the weight and the label of each row."""
 
     X: Any
     Y: Any
     weights: Floats | None
+    labels: Labels | None = None
 
     @classmethod
-    def checked(cls, X: Any, Y: Any, sample_weight: Any) -> "Rows":
+    def checked(cls, X: Any, Y: Any, sample_weight: Any, labels: Labels | None = None) -> "Rows":
         if X.ndim != 2 or Y.ndim not in (1, 2) or 0 in X.shape + Y.shape:
             raise InputError(
                 f"X has shape {X.shape} and Y {Y.shape}: pass non-empty matrices with one row per "
@@ -109,7 +105,7 @@ class Rows:
                 "their rows: pass them to Problem instead"
             )
         Y = Y.compute() if is_lazy(Y) and not is_lazy(X) else Y
-        return cls(X, Y, as_sample_weight(sample_weight, X.shape[0]))
+        return cls(X, Y, as_sample_weight(sample_weight, X.shape[0]), labels)
 
     def summarise(self, subsets: Sequence[Subset]) -> Summaries:
         """A summary of each subset of the rows, from one pass; None where it has no weight."""

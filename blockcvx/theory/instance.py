@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..validation import Floats, as_real_array, require_finite, require_same_row_order
+from ..labelled import pair_rows
+from ..validation import Floats, as_real_array, require_finite
 from .gram import Gram
 from .group_lasso import Groups
 from .setting import as_setting, as_sigma
@@ -65,12 +66,12 @@ def proof_conditions(X: Any, blocks: Any, beta: Any, noise: Any, sigma: float) -
 
     For multiple measurement vectors, `beta` and `noise` have a column per response.
     """
-    z, sigma = as_real_array("noise", noise), as_sigma(sigma)
+    X, noise = pair_rows({"X": X, "noise": noise})
+    z, sigma = as_real_array("noise", noise.values), as_sigma(sigma)
     setting = as_setting(X, blocks, z.shape[1] if z.ndim == 2 and z.size else 1)
     if z.shape not in (setting.Y.shape, setting.Y.shape[:1]):
         raise InputError(f"noise has shape {z.shape}: pass {len(setting.Y)} rows, as X has")
     require_finite("noise", z)
-    require_same_row_order("noise", noise, X)
     groups, rows, beta = Groups.of(setting), setting.blocks.row_axis, setting.as_theta(beta, "beta")
 
     def lengths(matrix: Floats) -> Floats:

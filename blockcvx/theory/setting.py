@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, SizeLimitError
+from ..labelled import pair_rows, unpack
+from ..labels import names_of
 from ..partition import Axis, Partition
 from ..problem import Problem
 from ..validation import (
@@ -14,7 +16,6 @@ from ..validation import (
     as_number,
     as_real_array,
     checked_column_squares,
-    column_names,
     require_moderate,
 )
 
@@ -25,7 +26,8 @@ def as_setting(X: Any, blocks: Any, n_responses: int | None = None, name: str = 
     """A problem with Y = 0: the design, the grid and the names are all that a theorem reads."""
     if n_responses is None:
         n_responses = sum(blocks.cols) if isinstance(blocks, Partition) and blocks.cols else 1
-    matrix = as_matrix(name, X)
+    (X,) = pair_rows({name: X})
+    matrix = as_matrix(name, X.values)
     checked_column_squares(name, matrix)
     Y = np.zeros((matrix.shape[0], as_count("n_responses", n_responses)))
     setting = Problem(X, Y, blocks, copy_X=False)
@@ -59,7 +61,7 @@ def with_support(
                 f"support has {shape[1]} block columns for {n_responses} responses: give blocks "
                 "the cols that say which belong together"
             )
-        cols = Axis(np.ones(shape[1], np.intp), labels=column_names(support))
+        cols = Axis(np.ones(shape[1], np.intp), labels=names_of(unpack(support).columns))
         setting = as_setting(X, Partition(rows, cols), name=name)
     return setting, setting.as_support(support)
 
