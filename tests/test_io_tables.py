@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from blockcvx.errors import InputError, SizeLimitError
-from blockcvx.io import ReadOptions, atomic_write, grid, load_data, read_table, text, write_table
+from blockcvx.io import ReadOptions, atomic_write, load_data, read_table, text, write_table
 
 M = np.array([[1.5, -2.0], [0.25, 4.0], [7.0, 1e-3]])
 AB, RST = ("a", "b"), ("r", "s", "t")
@@ -111,20 +111,14 @@ def test_unicode_is_never_taken_for_a_windows_code_page(save, name, encoding):
     assert table.columns == (name, "b")
 
 
-def test_large_files_keep_missing_values_and_empty_rows_apart(save, monkeypatch):
-    monkeypatch.setattr(text, "_ARROW_BYTES", 0)
+def test_missing_values_and_empty_rows_are_kept_apart(save):
     assert read_table(save("a,b\n1,2\n,\n3,4\n")).gaps == (1,)
-    monkeypatch.delattr(grid, "_read_body")
     values = read_table(save("a,b\n1,2\nNA,3\n4,\n")).values
     np.testing.assert_array_equal(values, [[1, 2], [np.nan, 3], [4, np.nan]])
 
 
-@pytest.mark.parametrize("reader", ["arrow", "csv"])
 @pytest.mark.parametrize("decimal", ".,")
-def test_text_is_rounded_correctly(save, monkeypatch, reader, decimal):
-    if reader == "arrow":
-        monkeypatch.setattr(text, "_ARROW_BYTES", 0)
-        monkeypatch.delattr(grid, "_read_body")
+def test_text_is_rounded_correctly(save, decimal):
     rng = np.random.default_rng(0)
     cells = [f"0.{rng.integers(1 << 62)}123e{rng.integers(-320, 300)}" for _ in range(500)]
     cells += ["9007199254740993.0", "9007199254740993.0000000000000000001"]
@@ -134,8 +128,7 @@ def test_text_is_rounded_correctly(save, monkeypatch, reader, decimal):
     assert (table.rows[0], table.lines[0]) == ("r0", 4)
 
 
-def test_a_late_fault_in_a_large_file_is_located(save, monkeypatch):
-    monkeypatch.setattr(text, "_ARROW_BYTES", 0)
+def test_a_late_fault_in_a_large_file_is_located(save):
     with pytest.raises(InputError, match="line 4002, column 'b': '1_0'"):
         read_table(save("a,b\n" + "1,2\n" * 4000 + "1.6,1_0\n"))
 

@@ -22,12 +22,13 @@ _FLAGS = {
     r"\brow_names=True": "--{}row-names",
     r"\brow_names=False": "--no-{}row-names",
     r"\bdrop_missing=True": "--drop-missing",
+    r"\btrust_values=True": "--trust-values",
     r"\bmatch_rows=False": "--no-match-rows",
     r"\bmissing=\[\]": "--missing none",
     r"\bmissing=\[('.*?'|.*?)\]": r"--missing=\1",
     r"\bskip_lines=\[(.*?)\]": r"--{}skip-line \1",
     r"\bdrop_columns=\[('.*?'|.*?)\]": r"--{}drop-column \1",
-    r"\b(decimal|separator)=(?=['\"])": r"--{}\1 ",
+    r"\b(decimal|separator|encoding)=(?=['\"])": r"--{}\1 ",
     r"\bsolver=(?=['\"])": "--solver ",
 }
 

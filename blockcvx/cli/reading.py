@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ..errors import InputError
+
 if TYPE_CHECKING:
     from ..io import ReadOptions
 
@@ -16,7 +18,7 @@ class Reading:
     header: Annotated[
         bool | None,
         Option(
-            help="Whether the first row holds names. This and the next five options are for the "
+            help="Whether the first row holds names. This and the next six options are for the "
             "first file; for the second, add y, as in --y-header."
         ),
     ] = None
@@ -25,8 +27,11 @@ class Reading:
         str | None, Option(metavar="CHAR", help="The character between values, or tab.")
     ] = None
     decimal: Annotated[str | None, Option(metavar="MARK", help="The decimal mark, . or ,")] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The encoding of text, such as cp1251.")
+    ] = None
     skip_line: Annotated[
-        list[int] | None, Option(metavar="N", help="A line to ignore, from 1; repeatable.")
+        list[str] | None, Option(metavar="N", help="Lines to ignore, as 2 or 2,3; repeatable.")
     ] = None
     drop_column: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="A column to ignore; repeatable.")
@@ -34,18 +39,27 @@ class Reading:
     missing: Annotated[
         list[str] | None, Option(metavar="CODE", help="A code for missing values, or none.")
     ] = None
+    trust_values: Annotated[
+        bool,
+        Option("--trust-values", help="Keep what looks like totals or codes for missing values."),
+    ] = False
     drop_missing: Annotated[bool, Option("--drop-missing", help="Drop incomplete rows.")] = False
 
     def options(self) -> "ReadOptions":
         from ..io import ReadOptions
 
+        lines = [line.strip() for given in self.skip_line or () for line in given.split(",")]
+        if not all(map(str.isdecimal, lines)):
+            raise InputError(f"cannot skip {','.join(lines)!r}: give line numbers, such as 2,3")
         return ReadOptions(
             header=self.header,
             row_names=self.row_names,
             separator="\t" if self.separator in ("tab", r"\t") else self.separator,
             decimal=self.decimal,
+            encoding=self.encoding,
             missing=[] if self.missing == ["none"] else self.missing or None,
-            skip_lines=self.skip_line or (),
+            trust_values=self.trust_values,
+            skip_lines=tuple(map(int, lines)),
             drop_columns=self.drop_column or (),
         )
 
@@ -58,7 +72,8 @@ class YReading:
     y_row_names: Annotated[bool | None, Option(hidden=True)] = None
     y_separator: Annotated[str | None, Option(hidden=True)] = None
     y_decimal: Annotated[str | None, Option(hidden=True)] = None
-    y_skip_line: Annotated[list[int] | None, Option(hidden=True)] = None
+    y_encoding: Annotated[str | None, Option(hidden=True)] = None
+    y_skip_line: Annotated[list[str] | None, Option(hidden=True)] = None
     y_drop_column: Annotated[list[str] | None, Option(hidden=True)] = None
 
     def options(self) -> "ReadOptions":

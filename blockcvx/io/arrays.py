@@ -1,6 +1,8 @@
 """Arrays without names: NumPy, MATLAB and Matrix Market files."""
 
 import math
+import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +12,12 @@ from scipy import sparse
 
 from ..doubles import find_rounding
 from ..errors import InputError, SizeLimitError, import_extra
-from .names import find_columns, quoted
-from .table import ReadOptions, Table
+from ..labels import quoted
+from .table import ReadOptions, Table, find_columns
 
 MAX_SIDE = 500_000_000
-_MATLAB_NUMBERS = {"double", "single", "logical", "sparse"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
+_MATLAB_CLASSES = {"O": "cell", "U": "char", "V": "struct, string or table"}  # by NumPy's kind
+_MATLAB_NUMBER = re.compile(r"double|single|logical|sparse|u?int\d+")
 
 
 def choose(names: list[str], part: str | None, noun: str, path: Path) -> str:
@@ -30,7 +31,7 @@ def choose(names: list[str], part: str | None, noun: str, path: Path) -> str:
 
 
 def read_npy(path: Path, part: str | None, options: ReadOptions) -> Table:
-    return _table(np.lib.format.open_memmap(path, mode="r"), options).noting("memory-mapped")
+    return _table(np.lib.format.open_memmap(path, mode="r"), options)
 
 
 def read_npz(path: Path, part: str | None, options: ReadOptions) -> Table:
@@ -47,9 +48,14 @@ def read_matrix_market(path: Path, part: str | None, options: ReadOptions) -> Ta
 
 def read_mat(path: Path, part: str | None, options: ReadOptions) -> Table:
     if scipy_io.matlab.matfile_version(str(path))[0] < 2:
-        classes = {name: kind for name, _, kind in scipy_io.whosmat(path)}
-        name = _choose_variable(classes, part, path)
-        return _table(scipy_io.loadmat(path, variable_names=[name], spmatrix=False)[name], options)
+        with warnings.catch_warnings():  # SciPy calls every MATLAB string or table "None"
+            warnings.filterwarnings("ignore", "Duplicate variable name")
+            stored = scipy_io.loadmat(path, variable_names=part and [part], spmatrix=False)
+            if part and part not in stored:  # the message lists the others
+                stored = scipy_io.loadmat(path, spmatrix=False)
+        kinds = {name: value.dtype.kind for name, value in stored.items() if name[0] != "_"}
+        classes = {name: _MATLAB_CLASSES.get(kind, "double") for name, kind in kinds.items()}
+        return _table(stored[_choose_variable(classes, part, path)], options)
     with import_extra("h5py", "files").File(path, "r") as file:
         classes = {
             name: np.bytes_(file[name].attrs.get("MATLAB_class", "unknown")).decode()
@@ -68,7 +74,7 @@ def read_mat(path: Path, part: str | None, options: ReadOptions) -> Table:
 
 def _choose_variable(classes: dict[str, str], part: str | None, path: Path) -> str:
     classes = {name: kind for name, kind in classes.items() if not name.startswith(("#", "__"))}
-    numeric = [name for name, kind in classes.items() if kind in _MATLAB_NUMBERS]
+    numeric = [name for name, kind in classes.items() if _MATLAB_NUMBER.fullmatch(kind)]
     name = part or next(iter(numeric or classes), None)
     if name in classes and name not in numeric:
         raise InputError(
@@ -98,8 +104,11 @@ def _table(values: Any, options: ReadOptions) -> Table:
         raise InputError(f"{rounding}: subtract an offset, or save doubles")
     if sparse.issparse(values):
         table = Table(sparse.csr_array(values, dtype=float), notes=("sparse",))
+    elif isinstance(values, np.memmap):
+        table = Table(values, notes=("memory-mapped",))
     else:
-        table = Table(values if isinstance(values, np.memmap) else values.astype(float, copy=False))
-    width = values.shape[1]
-    dropped = find_columns(None, width, options.drop_columns)
-    return table.take_columns(np.delete(np.arange(width), dropped)) if dropped else table
+        table = Table(values.astype(float, copy=False))
+    if options.skip_lines:
+        rows = np.setdiff1d(range(values.shape[0]), np.subtract(options.skip_lines, 1))
+        table = table.take_rows(rows)
+    return table.without_columns(find_columns(None, values.shape[1], options.drop_columns))

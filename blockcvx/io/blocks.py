@@ -10,20 +10,19 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
+from ..labels import Labels, fold, is_numbering, pair, quoted
 from .cells import unprotect
-from .grid import is_blank
-from .names import fold, is_numbering, match_names
+from .parsing import split_rows
 from .reading import WORKBOOKS, Source, names_an_option, opening, read_table
-from .sheets import sheet_rows
+from .sheets import sheet_lines
 from .table import AmbiguousError, ReadOptions, Table, count
-from .text import Text
+from .text import COMMENT_MARKS, fields, find_separator, read_lines
 
-Labels = Sequence[object] | None
+Names = Sequence[object] | None
 _GROUP_TITLE = re.compile(r"(group|block|grp)s?([ _.]?(name|id|label))?")
-_NAME_TITLE = re.compile(r"(name|variable|feature|column|predictor|response)s?([ _.]?name)?")
 
 
-def parse_blocks(spec: Source, size: int, names: Labels = None) -> list[int] | list[str]:
+def parse_blocks(spec: Source, size: int, names: Names = None) -> list[int] | list[str]:
     """The label of each column's block, ready for `Partition.from_labels`.
 
     Args:
@@ -55,23 +54,28 @@ def parse_blocks(spec: Source, size: int, names: Labels = None) -> list[int] | l
     return np.repeat(np.arange(len(sizes)), sizes).tolist()
 
 
-def _read_groups(source: Source, size: int, names: Labels) -> list[str]:
-    wanted = None if names is None else [str(name) for name in names]
+def _read_groups(source: Source, size: int, names: Names) -> list[str]:
+    known = {fold(str(name)) for name in (() if names is None else names)}
+    options = ReadOptions(decimal=".")
     with opening(source) as (path, part):
-        if path.suffix.lower() in WORKBOOKS:
-            found = sheet_rows(path, part, ReadOptions())
-        else:
-            text = Text(path, ReadOptions())
-            found = list(text.rows([*text.separators(), "\t"][0]))
-        rows = [(n, [unprotect(c.strip()) for c in row]) for n, row in found if not is_blank(row)]
-        known = set(map(fold, wanted or ()))
-        start, name_at, group_at = _group_layout([list(map(fold, row)) for _, row in rows], known)
-        for line, cells in rows[start:]:
+        is_sheet = path.suffix.lower() in WORKBOOKS
+        lines = sheet_lines(path, part, options) if is_sheet else read_lines(path, options)
+        separator = "\t" if is_sheet else find_separator(lines, options)
+        for number, line in list(lines.items()):
+            cells = fields(line, separator)
+            if not any(cells) or (line.startswith(COMMENT_MARKS) and fold(cells[0]) not in known):
+                del lines[number]
+        rows = split_rows(lines, separator) if lines else {}
+        start, name_at, group_at = _group_layout(list(rows.values()), known, size)
+        given, groups = [], []
+        width = len([*rows.values()][max(start - 1, 0)]) + 1  # the header's, and R's row names
+        for number, cells in list(rows.items())[start:]:
             if not all(j < len(cells) and cells[j] for j in (name_at, group_at)):
-                raise InputError(f"line {line} lacks a name or a group: give both")
-            if start and any(cells[len(rows[start - 1][1]) + 1 :]):
-                raise InputError(f"line {line} has too many fields: quote names with separators")
-        given, groups = ([cells[j] for _, cells in rows[start:]] for j in (name_at, group_at))
+                raise InputError(f"line {number} lacks a name or a group: give both")
+            if start and any(cells[width:]):
+                raise InputError(f"line {number} has too many fields: quote names with separators")
+            given.append(unprotect(cells[name_at]))
+            groups.append(unprotect(cells[group_at]))
         spellings: dict[str, str] = {}
         for group in groups:
             if (other := spellings.setdefault(fold(group).rstrip("."), group)) != group:
@@ -79,46 +83,40 @@ def _read_groups(source: Source, size: int, names: Labels) -> list[str]:
                     f"the groups {other!r} and {group!r} are spelt almost alike: "
                     "spell them the same, or give one a clearly different name"
                 )
-        if wanted is None or (is_numbering(wanted) and known.isdisjoint(map(fold, given))):
-            if len(groups) != size:
-                raise InputError(
-                    f"it has {count(len(groups), 'name')}: give one for each of {size}"
-                )
-            if not all(map(str.isdecimal, given)):
-                return groups
-            wanted = [str(i + ("0" not in given)) for i in range(size)]
-        order = match_names(given, wanted, "its names differ from the data's", "list each once")
-        return [groups[i] for i in order]
+        order = _order(given, names, "its names differ from the data's", "list each once")
+        if order is None and len(groups) != size:
+            raise InputError(f"it has {count(len(groups), 'name')}: give one for each of {size}")
+        return groups if order is None else [groups[i] for i in order]
 
 
-def _group_layout(rows: list[list[str]], known: set[str]) -> tuple[int, int, int]:
+def _group_layout(cells: list[list[str]], known: set[str], size: int) -> tuple[int, int, int]:
     """The first data row of a groups file, and the columns of its names and its groups."""
-    late = rows[len(rows) // 2 :]
-    used = sorted({j for row in late for j, cell in enumerate(row) if cell})
+    rows = [list(map(fold, row)) for row in cells]
+    used = sorted({j for row in rows[len(rows) // 2 :] for j, cell in enumerate(row) if cell})
     if len(used) < 2:
         raise InputError("a groups file needs two columns: write name,group on each line")
-    hits = {j: len(known & {row[j] for row in rows if j < len(row)}) for j in used}
+    columns = {j: [row[j] for row in rows if j < len(row)] for j in used}
+    hits = {j: len(known.intersection(column)) for j, column in columns.items()}
+    # The names are in the column with most of the data's, and else not in one of row numbers.
+    used.sort(key=lambda j: (-hits[j], len(used) > 2 and is_numbering(columns[j][-size:])))
     for i, row in enumerate(rows):
-        groups = [j for j, cell in enumerate(row) if _GROUP_TITLE.fullmatch(cell)]
-        titled = [j for j, cell in enumerate(row) if _NAME_TITLE.fullmatch(cell)]
-        if groups and (titled or known.isdisjoint(row)):
-            shift = len(late[-1]) == len(row) + 1 and bool(late[-1][-1])  # R's row names
-            others = [j for j in used if j != groups[0] + shift]
-            name_at = titled[0] + shift if titled else max(others, key=hits.__getitem__)
-            return i + 1, name_at, groups[0] + shift
+        titled = [j for j, cell in enumerate(row) if _GROUP_TITLE.fullmatch(cell)]
+        if titled and (known.isdisjoint(row) or i == len(rows) - size - 1):
+            has_row_names = len(rows[-1]) == len(row) + 1 and bool(rows[-1][-1])  # as from R
+            group_at = titled[0] + has_row_names
+            return i + 1, next(j for j in used if j != group_at), group_at
         if not known.isdisjoint(row):
             break
     if len(used) > 2:
         raise InputError(f"it has {len(used)} columns: title two of them name and group")
-    name_at, group_at = sorted(used, key=lambda j: -hits[j])
+    name_at, group_at = used
     named = (i for i, row in enumerate(rows) if known.intersection(row[name_at : name_at + 1]))
-    start = next(named, 0)
     # With names left over, the rows above are misspelt names and not a header.
-    return start if hits[name_at] == len(known) else 0, name_at, group_at
+    return next(named, 0) if hits[name_at] == len(known) else 0, name_at, group_at
 
 
 def read_support(
-    source: Source, shape: tuple[int, int], rows: Labels = None, columns: Labels = None
+    source: Source, shape: tuple[int, int], rows: Names = None, columns: Names = None
 ) -> Table:
     """Read a 0/1 table of blocks as booleans, in the order of the blocks' names if it has names."""
     table = _read_aligned(source, shape, rows, columns)
@@ -127,7 +125,7 @@ def read_support(
 
 
 def read_weights(
-    source: Source, shape: tuple[int, int], rows: Labels = None, columns: Labels = None
+    source: Source, shape: tuple[int, int], rows: Names = None, columns: Names = None
 ) -> Table:
     """Read a weight in [0, inf] for each block, in the order of the blocks' names."""
     table = _read_aligned(source, shape, rows, columns)
@@ -138,8 +136,8 @@ def read_weights(
 def read_theta(
     source: Source,
     shape: tuple[int, int],
-    rows: Labels = None,
-    columns: Labels = None,
+    rows: Names = None,
+    columns: Names = None,
     *,
     for_audit: bool = False,
 ) -> Table:
@@ -161,7 +159,7 @@ def _require(table: Table, valid: np.ndarray, wanted: str) -> None:
 
 
 def _read_aligned(
-    source: Source, shape: tuple[int, int], rows: Labels, columns: Labels, either_way: bool = False
+    source: Source, shape: tuple[int, int], rows: Names, columns: Names, either_way: bool = False
 ) -> Table:
     shape = (shape[0], shape[1])
     turnable = either_way or 1 in shape
@@ -183,13 +181,14 @@ def _read_aligned(
     )
     if turnable and (values.shape != shape or crossed):
         if 1 in shape or values.shape == shape:
-            table = Table(table.values.T, table.rows, table.columns, table.source, table.notes)
-            table = table.noting("transposed")
+            table = table.transposed().noting("transposed")
         else:
             rows, columns = columns, rows
-    if order := _order(table.rows, rows, f"the rows of {table.source}"):
+    remedy = "correct or remove the names"
+    if order := _order(table.rows, rows, f"the rows of {table.source} do not match", remedy):
         table = table.take_rows(order).noting("rows matched by name")
-    if order := _order(table.columns, columns, f"the columns of {table.source}"):
+    what = f"the columns of {table.source} do not match"
+    if order := _order(table.columns, columns, what, remedy):
         table = table.take_columns(order).noting("columns matched by name")
     return table
 
@@ -197,11 +196,11 @@ def _read_aligned(
 def _read_shaped(source: Source, shapes: list[tuple[int, int]]) -> Table:
     """Read a table whose known shape settles what the file alone leaves ambiguous."""
     try:
-        table = read_table(source, ReadOptions(missing=()))
+        table = read_table(source, ReadOptions(trust_values=True))
     except AmbiguousError:
         for header, row_names in ((False, False), (False, None), (True, None), (True, True)):
             for decimal in (None, "."):
-                options = ReadOptions(header=header, row_names=row_names, missing=())
+                options = ReadOptions(header=header, row_names=row_names, trust_values=True)
                 with suppress(InputError):
                     table = read_table(source, replace(options, decimal=decimal))
                     # Without a second column, "1,234" stays ambiguous.
@@ -209,22 +208,18 @@ def _read_shaped(source: Source, shapes: list[tuple[int, int]]) -> Table:
                         return table
         raise
     if table.values.shape not in shapes:
-        raise InputError(f"read {table}: give a table of {shapes[0][0]} × {shapes[0][1]}")
+        names = f", with the rows {quoted(table.rows)}" if table.rows else ""
+        raise InputError(f"read {table}{names}: give a table of {shapes[0][0]} × {shapes[0][1]}")
     return table
 
 
-def _order(given: Sequence[str] | None, names: Labels, what: str) -> list[int] | None:
+def _order(given: Sequence[str] | None, names: Names, what: str, remedy: str) -> list[int] | None:
     """Where each name is in the file, or None if positions are all there is to go by."""
     if given is None or len(given) == 1:
         return None
-    wanted = [str(name) for name in (range(len(given)) if names is None else names)]
-    if set(given) != set(wanted):
-        if is_numbering(given) and not (
-            all(map(str.isdecimal, wanted)) and not is_numbering(wanted)
-        ):
-            return None
-        if is_numbering(wanted):
-            if not all(map(str.isdecimal, given)):
-                return None
-            wanted = [str(i + ("0" not in given)) for i in range(len(given))]
-    return match_names(given, wanted, f"{what} do not match", "correct or remove the names")
+    wanted = None if names is None else Labels(names, is_default=is_numbering(names))
+    if (wanted is None or wanted.is_default) and all(map(str.isdecimal, given)):
+        first = 0 if "0" in given else 1  # the file numbers the columns of the data
+        wanted = Labels(range(first, first + len(given)), is_default=True)
+    order = pair(Labels(given, is_default=is_numbering(given)), wanted, what=what, remedy=remedy)
+    return None if order is None else order.tolist()

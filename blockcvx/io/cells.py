@@ -8,6 +8,8 @@ from dataclasses import dataclass
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "?", ".", "-", "--")
 _WORDS = dict.fromkeys(_MISSING, math.nan) | {"true": 1.0, "false": 0.0}
 _ASCII_SIGNS = str.maketrans("−－．，", "--.,")
+# With either decimal mark, and perhaps with the other between thousands.
+NUMBER = re.compile(r"[+−-]?(?=\D?\d)(\d{1,3}([.,]\d{3})+|\d*)([.,]\d+|\.)?([eE][+-]?\d+)?")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.'’\s]\d{3})+(,\d*)?"),
@@ -46,15 +48,6 @@ class Notation:
         if grouped and (self.stated or grouped[1] or other not in cell):
             return float(re.sub(rf"[{other}'’\s]", "", cell).replace(",", "."))
         return None
-
-    def numbers(self, cells: list[str]) -> list[float]:
-        """A row of plain numbers at once. Raises ValueError if a cell needs `number`."""
-        joined = "".join(cells)
-        if "_" in joined or (self.decimal == "," and "." in joined):
-            raise ValueError(joined)
-        if self.decimal == ",":
-            cells = [cell.replace(",", ".") for cell in cells]
-        return list(map(float, cells))
 
     def is_missing(self, cell: str) -> bool:
         value = self.number(cell)

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from .names import is_numbering, match_names, split_columns
+from ..labels import Labels, fold, is_numbering, match, pair
+from .keys import UNTITLED
+from .missing import complete_rows
 from .reading import Source, read_table
-from .second_file import FOR_Y, read_both
-from .table import ReadOptions, Table, count
-
-_CHUNK_CELLS = 1 << 22
+from .second_file import read_both
+from .table import ReadOptions, Table, split_columns
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def load_table(
     source: Source, *, options: ReadOptions | None = None, drop_missing: bool = False
 ) -> Table:
     """Read one matrix whose values must all be finite."""
-    return _complete([read_table(source, options)], drop_missing)[0]
+    return complete_rows([read_table(source, options)], drop_missing)[0]
 
 
 def load_data(
@@ -68,19 +68,15 @@ def load_data(
         X, Y = _pair(*read_both(x, options, y, y_options or ReadOptions()), match_rows)
     if sparse.issparse(Y.values):
         Y = replace(Y, values=Y.values.toarray())
-    return Data(*_complete([X, Y], drop_missing))
+    return Data(*complete_rows([X, Y], drop_missing))
 
 
 def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
-    if match_rows and X.rows and Y.rows and not _only_numbered(X.rows, Y.rows):
-        what = f"the rows of {Y.source} do not match those of {X.source}"
-        remedy = "correct the names, or pair rows by position with match_rows=False"
-        order = match_names(Y.rows, X.rows, what, remedy)
-        return X, Y.take_rows(order).noting("rows matched to X by name")
     height = X.values.shape[0]
     if Y.values.shape == (1, height) and height > 1:
-        turned = Table(Y.values.T, Y.rows, Y.columns, Y.source, Y.notes)
-        return _pair(X, turned.noting("one row read as a column"), match_rows)
+        Y = Y.transposed().noting("one row read as a column")
+    if match_rows and (order := _order(X, Y)) is not None:
+        return X, Y.take_rows(order).noting("rows matched to X by name")
     if height != Y.values.shape[0] or (X.gaps and Y.gaps and X.gaps != Y.gaps):
         # An empty line is how a spreadsheet saves a missing value in a single column.
         if height + len(X.gaps) != Y.values.shape[0] + len(Y.gaps):
@@ -92,60 +88,38 @@ def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
     return X, Y.noting("rows paired by position") if X.rows or Y.rows else Y
 
 
-def _only_numbered(first: Sequence[str], second: Sequence[str]) -> bool:
-    """Whether one list just counts its rows, and the other is no selection of such numbers."""
-    return any(
-        is_numbering(a) and (is_numbering(b) or not any(map(str.isdecimal, b)))
-        for a, b in ((first, second), (second, first))
+def _order(X: Table, Y: Table) -> np.ndarray | None:
+    """The row of Y for each row of X, or None if they pair by position."""
+    what = f"the rows of {Y.source} do not match those of {X.source}"
+    remedy = (
+        "correct the names, keep them as data with row_names=False, "
+        "or pair rows by position with match_rows=False"
     )
+    in_y = {fold(title): names for title, names in Y.keys.items() if not UNTITLED.fullmatch(title)}
+    shared = [(in_y[fold(title)], names) for title, names in X.keys.items() if fold(title) in in_y]
+    for given, wanted in shared:
+        if len(shared) == 1 or len(set(wanted)) == len(wanted):
+            return match(given, wanted, what=what, remedy=remedy)
+    if shared:  # no key is distinct by itself, as with firms and years
+        sides = zip(*shared, strict=True)
+        joined = ([", ".join(row) for row in zip(*side, strict=True)] for side in sides)
+        return match(*joined, what=what, remedy=remedy)
+    return pair(_labels(Y), _labels(X), what=what, remedy=remedy)
+
+
+def _labels(table: Table) -> Labels | None:
+    if table.rows is None:
+        counted = Labels(range(table.values.shape[0]), is_default=True)
+        return counted if table.has_default_index else None
+    is_untitled = bool(UNTITLED.fullmatch(table.row_title or ""))
+    return Labels(table.rows, is_default=is_untitled and is_numbering(table.rows))
 
 
 def _restore_gaps(table: Table) -> Table:
+    """The table with a row of missing values for each empty row that was skipped."""
     if not table.gaps or table.lines is None:
         return table
     rows = table.rows and tuple(np.insert(np.array(table.rows, object), table.gaps, ""))
     values = np.insert(table.values, table.gaps, np.nan, axis=0)
-    return replace(table, values=values, rows=rows, lines=np.insert(table.lines, table.gaps, 0))
-
-
-def _complete(tables: list[Table], drop_missing: bool) -> list[Table]:
-    keep = np.ones(tables[0].values.shape[0], bool)
-    for table in tables:
-        rows, columns, values = _not_finite(table)
-        for k in np.flatnonzero(np.isinf(values))[:1]:
-            raise InputError(f"{table.locate(rows[k], columns[k])} is {values[k]}: correct it")
-        if len(rows) and not drop_missing:
-            raise InputError(
-                f"{table.locate(rows[0], columns[0])} has no value "
-                f"({count(len(rows), 'missing value')} in {count(len(np.unique(rows)), 'row')}): "
-                "fill them in, or drop those rows with drop_missing=True"
-            )
-        keep[rows] = False
-        if not keep.any():
-            worst = np.bincount(columns).argmax()
-            name = table.columns[worst] if table.columns else int(worst) + 1 + bool(table.rows)
-            raise InputError(
-                f"{table.source}: no row is complete, and column {name!r} lacks the most values: "
-                f"leave it out with drop_columns=[{name!r}]"
-                + FOR_Y
-                * (table.source != tables[0].source)
-            )
-    if keep.all():
-        return tables
-    note = f"{count(int((~keep).sum()), 'row')} with missing values dropped"
-    return [table.take_rows(np.flatnonzero(keep)).noting(note) for table in tables]
-
-
-def _not_finite(table: Table) -> tuple[np.ndarray, ...]:
-    """The rows, columns and values of such entries, without loading a memory map whole."""
-    if sparse.issparse(table.values):
-        entries = table.values.tocoo()
-        bad = ~np.isfinite(entries.data)
-        return entries.row[bad], entries.col[bad], entries.data[bad]
-    height, width = table.values.shape
-    step, found = max(1, _CHUNK_CELLS // width), [np.empty(0, int)]
-    for start in range(0, height, step):
-        bad = ~np.isfinite(table.values[start : start + step])
-        found.append(start * width + np.flatnonzero(bad))
-    rows, columns = np.divmod(np.concatenate(found), width)
-    return rows, columns, table.values[rows, columns]
+    lines = np.insert(table.lines, table.gaps, 0)
+    return replace(table, values=values, rows=rows, lines=lines, keys={})

@@ -1,21 +1,21 @@
 """Read one matrix from a file of any supported kind."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
 from pathlib import Path
 
-import numpy as np
 from scipy import sparse
 
 from ..errors import InputError, MissingExtraError
 from ..text import plain
 from . import arrays, sheets
-from .cells import Notation
-from .table import AmbiguousError, ReadOptions, Table
-from .text import Text
+from .keys import set_keys_aside
+from .missing import mark_codes, refuse_codes
+from .parsing import read_text
+from .table import ReadOptions, Table
+from .totals import refuse_totals
 
 Source = str | os.PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm")
@@ -41,15 +41,30 @@ def read_table(source: Source, options: ReadOptions | None = None) -> Table:
         options: Choices for an ambiguous file.
     """
     options = options or ReadOptions()
+    return finish(parse(source, options), options)
+
+
+def parse(source: Source, options: ReadOptions) -> Table:
+    """The first half of `read_table`: the numbers, with every other column among the keys."""
     with opening(source) as (path, part):
         kind = Path(path.name.lower().removesuffix(".gz")).suffix
         if kind in _UNSUPPORTED:
             raise InputError(f"{kind} files are not read: save it as .csv, .xlsx or .npy")
-        reader = _READERS.get(kind)
-        table = reader(path, part, options) if reader else Text(path, options).read()
+        reader = _READERS.get(kind, read_text)
+        return replace(reader(path, part, options), source=os.fspath(source))
+
+
+def finish(parsed: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
+    """The second half: the data without its keys, checked for numbers that are not samples."""
+    with opening(parsed.source):
+        table = mark_codes(set_keys_aside(parsed, options, shared), options.missing or ())
         if 0 in table.values.shape:
             raise InputError("the table holds no numbers besides its names: check the file")
-        return replace(_mark_missing(table, options), source=os.fspath(source))
+        if not (options.trust_values or sparse.issparse(table.values)):
+            refuse_totals(table)
+            if options.missing is None or len(options.missing):
+                refuse_codes(table)
+        return table
 
 
 @contextmanager
@@ -77,33 +92,3 @@ def opening(source: Source) -> Iterator[tuple[Path, str | None]]:
 def names_an_option(error: InputError) -> bool:
     """Whether the remedy for an error is one of the `ReadOptions`."""
     return any(f" {field.name}=" in str(error) for field in fields(ReadOptions))
-
-
-def _mark_missing(table: Table, options: ReadOptions) -> Table:
-    values = table.values
-    if options.missing is None:
-        if table.lines is not None:
-            _refuse_missing_code(values)
-        return table
-    numbers = (Notation().number(str(code).replace(",", ".")) for code in options.missing)
-    codes = [code for code in numbers if code is not None]
-    if not codes:
-        return table
-    values = values.astype(float)
-    entries = values.data if sparse.issparse(values) else values
-    entries[np.isin(entries, codes)] = np.nan
-    return replace(table, values=values)
-
-
-def _refuse_missing_code(values: np.ndarray) -> None:
-    """Stop at a value such as -999 that lies far below all the others."""
-    low = np.fmin.reduce(values, axis=None)
-    if not re.fullmatch(r"-(99+|[1-9]00+)\.0", str(low)):
-        return
-    coded = values == low
-    others = values[~coded]
-    if (low % 100 or coded.sum() > 2) and others.size and not np.any(others < low / 4):
-        raise AmbiguousError(
-            f"{low:.0f} fills {coded.sum()} of the cells, far below every other value, and may "
-            f"mean a missing value: set missing=[{low:.0f}], or missing=[] if it is a number"
-        )

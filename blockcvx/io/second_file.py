@@ -6,11 +6,10 @@ from dataclasses import replace
 from scipy import sparse
 
 from ..errors import InputError
-from .names import as_names, fold, is_numbering
-from .reading import Source, names_an_option, read_table
-from .table import AmbiguousError, ReadOptions, Table, UnknownColumnError
-
-FOR_Y = " (in y_options)"  # ends a message whose remedy is for the second file
+from ..labels import Values, fold, is_numbering, shared_keys
+from .keys import UNTITLED, as_names
+from .reading import Source, finish, names_an_option, parse
+from .table import FOR_Y, AmbiguousError, Names, ReadOptions, Table, UnknownColumnError
 
 
 def read_both(
@@ -18,7 +17,7 @@ def read_both(
 ) -> tuple[Table, Table]:
     """Both tables. A column to drop that the first file lacks is looked for in the second."""
     try:
-        X = read_table(x, x_options)
+        parsed = parse(x, x_options)
     except UnknownColumnError as error:
         if not error.key or error.key.isdecimal():
             raise
@@ -28,18 +27,42 @@ def read_both(
             return read_both(x, replace(x_options, drop_columns=rest), y, moved)
         except UnknownColumnError as second:
             raise (error if second.key == error.key else second) from None
-    return X, read_beside(X, x_options, y, options)
+    may_share = False not in (x_options.row_names, options.row_names)
+    Y = read_beside(parsed, x_options, y, options)
+    X = finish(parsed, x_options, _key_titles(Y) if may_share else ())
+    if may_share and not (X.rows and Y.rows):
+        _refuse_unmarked_key(X, Y, is_stated=bool(x_options.row_names))
+    return X, Y
 
 
 def read_beside(X: Table, x_options: ReadOptions, source: Source, options: ReadOptions) -> Table:
     """The second table, given the first and the options that it was read with."""
-    if options.missing is None:
-        options = replace(options, missing=x_options.missing)
+    options = replace(
+        options,
+        missing=x_options.missing if options.missing is None else options.missing,
+        trust_values=options.trust_values or x_options.trust_values,
+    )
+    # Files that were saved alike need the same help.
+    hints = {
+        name: getattr(x_options, name)
+        for name in ("header", "separator", "decimal", "encoding", "skip_lines")
+        if getattr(options, name) in (None, ())
+    }
+    hinted = replace(options, **hints)
+    named = [key for key in x_options.drop_columns if not str(key).isdecimal()]
+
+    def read(choices: ReadOptions) -> Table:
+        parsed = parse(source, choices)
+        may_share = False not in (x_options.row_names, options.row_names)
+        return finish(parsed, choices, _shared_titles(X, parsed) if may_share else ())
+
     try:
-        Y = _read_with_hints(source, options, x_options)
-        if options.row_names is None and _repeats_row_names(X, Y, bool(x_options.row_names)):
-            Y = _read_with_hints(source, replace(options, row_names=True), x_options)
+        Y = read(options)
     except InputError as error:
+        for attempt in (hinted, replace(hinted, drop_columns=options.drop_columns or named or ())):
+            if attempt != options:
+                with suppress(InputError):
+                    return read(attempt)
         if names_an_option(error):
             error.args = (f"{error}{FOR_Y}",)
         raise
@@ -48,35 +71,45 @@ def read_beside(X: Table, x_options: ReadOptions, source: Source, options: ReadO
     return Y
 
 
-def _read_with_hints(source: Source, options: ReadOptions, other: ReadOptions) -> Table:
-    try:
-        return read_table(source, options)
-    except InputError:
-        # Files that were saved alike need the same help.
-        hints = {
-            name: getattr(other, name)
-            for name in ("header", "separator", "decimal", "skip_lines")
-            if getattr(options, name) in (None, ())
-        }
-        named = [key for key in other.drop_columns if not str(key).isdecimal()]
-        hinted = replace(options, **hints, drop_columns=options.drop_columns or named or ())
-        for attempt in (replace(hinted, drop_columns=options.drop_columns), hinted):
-            if attempt != options:
-                with suppress(InputError):
-                    return read_table(source, attempt)
-        raise
+def _key_titles(table: Table) -> list[str]:
+    """The folded titles of a table's keys. A column with such a title is a key in the other."""
+    return [fold(title) for title in table.keys if table.columns and not UNTITLED.fullmatch(title)]
 
 
-def _repeats_row_names(X: Table, Y: Table, stated: bool) -> bool:
-    """Whether the first column of Y holds the sample codes that name the rows of X."""
-    if not X.rows or Y.rows or Y.values.shape[1] == 1 or sparse.issparse(Y.values):
-        return False
-    if Y.columns and X.row_title and fold(Y.columns[0]) == fold(X.row_title):
-        return True
-    shared = set(as_names(Y.values[:, 0])).intersection(X.rows)
-    if 10 * len(shared) >= 9 * len(X.rows) and (stated or not is_numbering(X.rows)):
+def _shared_titles(X: Table, Y: Table) -> list[str]:
+    """The folded titles of the columns that identify the rows of both files, alone or together."""
+    x, y = _columns(X), _columns(Y)
+    keys = [title for title, _ in shared_keys(x, y)]
+    keys += [title for title in _key_titles(X) if title == fold(X.row_title or "")]
+    common = [title for title in x if title in y]
+    if keys or not 1 < len(common) < min(len(x), len(y)):
+        return keys
+    x_rows, y_rows = (set(zip(*map(side.get, common), strict=True)) for side in (x, y))
+    return common if len(x_rows) == X.values.shape[0] and x_rows == y_rows else []
+
+
+def _columns(table: Table) -> dict[str, Values]:
+    """The columns by their folded titles, unless the titles only count them."""
+    if not table.columns or is_numbering(table.columns):
+        return {}
+    columns = {**table.keys, **dict(zip(table.columns, table.values.T, strict=True))}
+    return {fold(title): column for title, column in columns.items()}
+
+
+def _refuse_unmarked_key(X: Table, Y: Table, is_stated: bool) -> None:
+    """Stop at a first column that repeats the other file's sample codes under another title."""
+
+    def codes(table: Table) -> Names:
+        if table.rows or table.values.shape[1] == 1 or sparse.issparse(table.values):
+            return table.rows or ()
+        return tuple(name for name in as_names(table.values[:, 0]) if name.isdecimal())
+
+    table, other = (X, Y) if Y.rows else (Y, X)
+    shared = set(codes(X)).intersection(codes(Y))
+    is_chance = is_numbering(other.rows) and not is_stated if other.rows else len(shared) < 10
+    is_one_variable = not other.rows and X.columns and X.columns[:2] == (Y.columns or ())[:2]
+    if len(shared) >= 0.9 * X.values.shape[0] and not (is_chance or is_one_variable):
         raise AmbiguousError(
-            f"{Y.source}: the first column may name the rows, as in {X.source}, or be data: "
-            "set row_names=True or row_names=False"
+            f"{table.source}: the first column may name the rows, as in {other.source}, or be "
+            f"data: set row_names=True or row_names=False{FOR_Y if table is Y else ''}"
         )
-    return False

@@ -5,18 +5,18 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from ..doubles import find_rounding
-from ..errors import InputError, import_extra
+from ..errors import import_extra
 from .arrays import choose
-from .grid import read_grid
-from .layout import Row
-from .names import find_columns, set_aside_index
-from .table import ReadOptions, Table
+from .keys import keep_digits
+from .parsing import parse_lines
+from .table import ReadOptions, Table, find_columns
+from .text import Lines
 
 
-def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
-    """The cells of a sheet as text, which for a double loses nothing."""
+def sheet_lines(path: Path, part: str | None, options: ReadOptions) -> Lines:
+    """The rows of a sheet as tab-separated lines, which for a double loses nothing."""
     openpyxl = import_extra("openpyxl", "files")
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles, which we do not read
@@ -26,19 +26,24 @@ def sheet_rows(path: Path, part: str | None, options: ReadOptions) -> list[Row]:
             # A sheet of notes, with one cell a row and no numbers, is no rival to a table.
             tables = [s.title for s in book.worksheets if not part and any(map(_is_row, s.values))]
             sheet = book[choose(tables or book.sheetnames, part, "sheet", path)]
-            rows = [[_spell(cell, options.decimal) for cell in row] for row in sheet.values]
+            rows = [[_as_field(cell, options.decimal) for cell in row] for row in sheet.values]
     width = max(map(len, rows), default=0)
-    return [
-        (line, cells + [""] * (width - len(cells)))
-        for line, cells in enumerate(rows, 1)
-        if line not in options.skip_lines
-    ]
+    return {
+        number: "\t".join(cells + [""] * (width - len(cells)))
+        for number, cells in enumerate(rows, 1)
+        if number not in options.skip_lines
+    }
 
 
-def _spell(cell: object, decimal: str | None) -> str:
+def _as_field(cell: object, decimal: str | None) -> str:
     if isinstance(cell, float):  # or a stated decimal comma would make 1.234 a thousand
         return str(cell).replace(".", decimal or ".")
-    return "" if cell is None else str(cell)
+    return '"' + cell.replace('"', '""') + '"' if isinstance(cell, str) else _as_text(cell)
+
+
+def _as_text(cell: object) -> str:
+    """A cell as a CSV file would have it: a date without its midnight."""
+    return "" if pd.isna(cell) is True else str(cell).removesuffix(" 00:00:00")
 
 
 def _is_row(cells: tuple[object, ...]) -> bool:
@@ -47,23 +52,40 @@ def _is_row(cells: tuple[object, ...]) -> bool:
 
 
 def read_xlsx(path: Path, part: str | None, options: ReadOptions) -> Table:
-    return read_grid(sheet_rows(path, part, options), options)
+    return parse_lines(sheet_lines(path, part, options), "\t", options, notes=[])
 
 
 def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
-    import pandas as pd
+    from pyarrow import parquet
 
-    frame = pd.read_parquet(path)
+    stored = parquet.read_table(path)
+    frame = stored.to_pandas(integer_object_nulls=True)
+    has_index = bool((stored.schema.pandas_metadata or {}).get("index_columns"))
+    is_default = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+    lines = np.setdiff1d(np.arange(1, len(frame) + 1), options.skip_lines)
+    frame = frame.iloc[lines - 1] if options.skip_lines else frame
+    levels = [] if is_default else map(frame.index.get_level_values, range(frame.index.nlevels))
+    texts = {str(level.name or ""): tuple(map(_as_text, level)) for level in levels}
     titles = [str(title) for title in frame.columns]
     dropped = find_columns(titles, len(titles), options.drop_columns)
     kept = [j for j in range(len(titles)) if j not in dropped]
-    kinds = [pd.api.types.infer_dtype(frame.iloc[:, j]) for j in range(len(titles))]
-    numeric = [j for j in kept if kinds[j] in ("floating", "integer", "boolean", "decimal")]
-    texts = [(titles[j], tuple(map(str, frame.iloc[:, j]))) for j in sorted({*kept} - {*numeric})]
-    if not texts and not frame.index.equals(pd.RangeIndex(len(frame))):
-        texts = [("index", tuple(map(str, frame.index)))]
-    for j in numeric:
-        if kinds[j] == "integer" and (found := find_rounding(titles[j], frame.iloc[:, j].dropna())):
-            raise InputError(f"{found}: subtract an offset, or save doubles")
-    values = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan, copy=True)
-    return set_aside_index(Table(values, tuple(titles[j] for j in numeric)), texts, options)
+    first = kept[:1] if options.row_names and not texts else []
+    stated = next(iter([*texts, *(titles[j] for j in first)]), None)
+    numeric = []
+    for j in kept:
+        kind = pd.api.types.infer_dtype(frame.iloc[:, j])
+        if kind in ("floating", "integer", "boolean", "decimal") and j not in first:
+            numeric.append(j)
+        else:
+            texts[titles[j]] = tuple(map(_as_text, frame.iloc[:, j]))
+    numbers = frame.iloc[:, numeric]
+    values = numbers.to_numpy(float, na_value=np.nan, copy=True)
+    table = Table(
+        values,
+        columns=tuple(titles[j] for j in numeric),
+        lines=lines,
+        row_title=stated,
+        keys=texts,
+        has_default_index=has_index and is_default,
+    )
+    return keep_digits(table, lambda columns: (numbers.iloc[:, j] for j in columns))

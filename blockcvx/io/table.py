@@ -1,15 +1,19 @@
 """What a read takes and what it gives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import codecs
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError
+from ..labels import fold, quoted
 from ..text import plain
 
 Names = tuple[str, ...]
+FOR_Y = " (in y_options)"  # ends a message whose remedy is for the second file
 
 
 class AmbiguousError(InputError):
@@ -31,9 +35,11 @@ class ReadOptions:
         row_names: Whether the first column holds row names. With False every column is data.
         separator: One character, where a space stands for any run of spaces and tabs.
         decimal: "." or ",". The other mark may then group thousands.
+        encoding: The encoding of a text file, such as "cp1251" or "shift_jis".
         missing: Codes for a missing value besides NA and the like, such as `[-999]`.
-            With `[]`, every number is taken as it stands.
-        skip_lines: Lines or sheet rows to ignore, counted from 1.
+            With `[]`, no number is taken for such a code.
+        trust_values: Keep rows that look like totals, and numbers that look like such codes.
+        skip_lines: Lines, or rows of a sheet or an array, to ignore, counted from 1.
         drop_columns: Columns to ignore, by name or by position counted from 1.
     """
 
@@ -41,7 +47,9 @@ class ReadOptions:
     row_names: bool | None = None
     separator: str | None = None
     decimal: str | None = None
+    encoding: str | None = None
     missing: Sequence[str | float] | None = None
+    trust_values: bool = False
     skip_lines: Sequence[int] = ()
     drop_columns: Sequence[str | int] = ()
 
@@ -50,6 +58,10 @@ class ReadOptions:
             raise InputError(f"decimal is {self.decimal!r}: give '.' or ','")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
             raise InputError(f"separator is {self.separator!r}: give one character, such as ';'")
+        try:
+            codecs.lookup(self.encoding or "utf-8")
+        except LookupError:
+            raise InputError(f"encoding is {self.encoding!r}: give one such as 'cp1251'") from None
         for name in ("missing", "skip_lines", "drop_columns"):
             if isinstance(value := getattr(self, name), str | int | float):
                 object.__setattr__(self, name, (value,))
@@ -68,6 +80,8 @@ class Table:
         lines: The line of the file that each row came from, or None.
         gaps: For each empty row that was skipped inside the table, how many rows precede it.
         row_title: The title of the column that named the rows, or None.
+        keys: Each column that is not data, such as an identifier or a date, as text by its title.
+        has_default_index: Whether the file stores pandas' index 0, 1, 2 in place of row names.
     """
 
     values: Any
@@ -78,6 +92,8 @@ class Table:
     lines: np.ndarray | None = None
     gaps: tuple[int, ...] = ()
     row_title: str | None = None
+    keys: Mapping[str, Names] = field(default_factory=dict)
+    has_default_index: bool = False
 
     def __str__(self) -> str:
         size = f"{count(self.values.shape[0], 'row')} × {count(self.values.shape[1], 'column')}"
@@ -91,21 +107,37 @@ class Table:
     def take_rows(self, index: Any) -> "Table":
         """The rows at these positions."""
         lines = None if self.lines is None else self.lines[index]
-        return replace(
-            self, values=self.values[index], rows=_take(self.rows, index), lines=lines, gaps=()
-        )
+        rows = _take(self.rows, index)
+        keys = {title: tuple(names[i] for i in index) for title, names in self.keys.items()}
+        return replace(self, values=self.values[index], rows=rows, lines=lines, gaps=(), keys=keys)
 
     def take_columns(self, index: Any) -> "Table":
         """The columns at these positions."""
         return replace(self, values=self.values[:, index], columns=_take(self.columns, index))
 
-    def locate(self, row: int, column: int) -> str:
-        """Where an entry is, for a message."""
-        place = f"row {row + 1}" if self.rows is None else f"row {self.rows[row]!r}"
+    def without_columns(self, index: Sequence[int]) -> "Table":
+        """The other columns."""
+        return self.take_columns(np.delete(range(self.values.shape[1]), index)) if index else self
+
+    def transposed(self) -> "Table":
+        return Table(self.values.T, self.rows, self.columns, self.source, self.notes)
+
+    def title(self, column: int) -> str:
+        """The name of a column, or its position counted from 1."""
+        return self.columns[column] if self.columns else str(column + 1)
+
+    def place(self, row: int, column: int | None = None) -> str:
+        """Where a row or an entry is in its file, for a message."""
+        place = f"row {self.rows[row]!r}" if self.rows and self.rows[row] else f"row {row + 1}"
         if self.lines is not None and self.lines[row]:
             place += f" (line {self.lines[row]})"
-        name = self.columns[column] if self.columns else int(column) + 1
-        return plain(f"{self.source}: {place}, column {name!r}")
+        if column is None:
+            return place
+        return f"{place}, column {self.columns[column] if self.columns else int(column) + 1!r}"
+
+    def locate(self, row: int, column: int) -> str:
+        """The file and the place of an entry, for a message."""
+        return plain(f"{self.source}: {self.place(row, column)}")
 
 
 def _take(names: Names | None, index: Any) -> Names | None:
@@ -115,3 +147,40 @@ def _take(names: Names | None, index: Any) -> Names | None:
 def count(number: int, noun: str) -> str:
     """A number with its noun, such as "1 row" or "2 rows"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def find_columns(titles: Sequence[str] | None, width: int, keys: Sequence[str | int]) -> list[int]:
+    """The positions of columns given by name, or else by position counted from 1."""
+    found = []
+    for key in map(str, keys):
+        hits = [j for j, title in enumerate(titles or ()) if title == key]
+        hits = hits or [j for j, title in enumerate(titles or ()) if fold(title) == fold(key)]
+        if not hits and re.fullmatch(r"[0-9]{1,9}", key) and 1 <= int(key) <= width:
+            hits = [int(key) - 1]
+        if len(hits) != 1:
+            known = f"one of {quoted(titles)}, or " if titles else ""
+            error = UnknownColumnError(
+                f"{len(hits) or 'no'} columns are named {key!r}: "
+                f"give {known}a position from 1 to {width}"
+            )
+            error.key = "" if hits else key
+            raise error
+        found += hits
+    return found
+
+
+def split_columns(table: Table, keys: Sequence[str | int], role: str) -> tuple[Table, Table]:
+    """The other columns, and those that `keys` give by name or by position among the data."""
+    width = table.values.shape[1]
+    chosen = find_columns(table.columns, width, keys)
+    if len(set(chosen)) < len(chosen) or len(chosen) == width:
+        raise InputError(
+            f"{table.source}: the {role} columns are {list(keys)}: "
+            "name each once, and leave some others"
+        )
+    part = table.take_columns(chosen)
+    which = quoted(part.columns) if part.columns else ", ".join(str(j + 1) for j in chosen)
+    note = f"{role} columns {which}"
+    if table.rows and not table.columns:
+        note += ", not counting the column that names the rows"
+    return table.without_columns(chosen), replace(part, notes=(note,))

@@ -1,189 +1,154 @@
-"""Delimited text: its encoding, separator and decimal mark."""
+"""Delimited text: its lines, its separator and its comments."""
 
-import codecs
-import csv
 import gzip
 import io
 import re
-from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 from charset_normalizer import from_bytes
 
 from ..errors import InputError, SizeLimitError
-from .bulk import read_columns
-from .cells import Notation
-from .grid import Body, read_grid
-from .layout import Layout, Row
-from .table import AmbiguousError, ReadOptions, Table
+from .cells import NUMBER
+from .table import AmbiguousError, ReadOptions
 
+Lines = dict[int, str]  # each row of a file, by the number of the line that it starts on
 MAX_BYTES = 4 << 30
-# Arrow costs more than it saves below this size, and below this size for each 1,024 columns.
-_ARROW_BYTES = 1 << 20
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+COMMENT_MARKS = ("# ", "% ")
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
-_NOT_A_ROW = re.compile(r"```|\"?sep=.\"?\s*$|[#%] |#\s*$")
-_COMMA_NUMBER = re.compile(r"[+−-]?[\d.]*,\d+(?:[eE][+-]?\d+)?")
-_POINT_NUMBER = re.compile(r"[+−-]?[\d,]*\.\d+(?:[eE][+-]?\d+)?")
+_UNLIKE_WESTERN_TEXT = re.compile(r"[^\0-\x7f]{4}|[‚ƒ†‡ˆ‰‹›˜]\S?[^\0-\x7f]|\b[À-ÿ]{3}\b")
+_NOT_A_ROW = re.compile(r'```|"?sep=.|#\s*$')
+_QUOTED = re.compile(r'(?<![^,;|\s])"((?:[^"]|"")*+)("|\Z)')
 
 
-class Text:
-    """A text file, split into cells on demand."""
-
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.options = options
-        self.data = _read_bytes(path)
-        # Tables have too little prose for a guess from the language, so none is sampled.
-        match = from_bytes(
-            self.data,
-            steps=1,
-            chunk_size=1,
-            threshold=10,
-            cp_isolation=_ENCODINGS,
-            preemptive_behaviour=False,
-        ).best()
-        if match is None:
-            raise InputError("this is not text in a known encoding: save it as UTF-8 CSV")
-        self.encoding = match.encoding.replace("utf_8", "utf-8-sig")
-        worded = (line for _, line in self._lines() if re.search(r"\w", line))
-        self.head = [line.strip("\r\n")[:4000] for line in islice(worded, 60)]
-        self.late = self.head[len(self.head) // 2 :]
-        if any("\0" in line for line in self.head):
-            raise InputError("this is a binary file of an unknown kind: save it as UTF-8 CSV")
-
-    def _stream(self) -> io.TextIOWrapper:
-        return io.TextIOWrapper(io.BytesIO(self.data), self.encoding, newline="")
-
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        skipped = set(self.options.skip_lines)
-        for number, line in enumerate(self._stream(), 1):
-            if number not in skipped and not _NOT_A_ROW.match(line):
-                yield number, line
-
-    def rows(self, separator: str) -> Iterator[Row]:
-        """Each row, with the line that it starts on."""
-        pending: list[int] = []
-
-        def feed() -> Iterator[str]:
-            for number, line in self._lines():
-                pending.append(number)
-                yield line
-
-        try:
-            for cells in _split(feed(), separator):
-                yield pending[0], cells
-                pending.clear()
-        except csv.Error as error:
-            raise InputError(f"line {pending[0]} has a quote that is never closed") from error
-
-    def separators(self) -> list[str]:
-        """The separators that split most lines, the likeliest first."""
-        if self.options.separator:
-            return [self.options.separator]
-        return [
-            separator
-            for separator in _SEPARATORS
-            if 2 * sum(len(row) > 1 for row in _split(self.late, separator)) > len(self.late)
-        ]
-
-    def read(self) -> Table:
-        """The numeric table in this text."""
-        # Without a separator the file is one column, and any that it lacks will do.
-        separator = max(self.separators(), key=self._numeric_share, default="\t")
-        if separator == "," and not self.options.separator and self._is_one_column():
-            separator = "\t"
-        decimal = self.options.decimal or self._decimal(separator)
-        table = read_grid(
-            self.rows(separator),
-            self.options,
-            decimal,
-            lambda layout: self._read_in_bulk(layout, separator, decimal),
-        )
-        if any(separator in line for line in self.late):
-            table = table.noting(f"separated by {_SEPARATORS.get(separator, repr(separator))}")
-        return table.noting("decimal commas") if decimal == "," else table
-
-    def _numeric_share(self, separator: str) -> int:
-        """How many characters end up in numbers when lines are split at the separator."""
-        point, comma = Notation("."), Notation(",")
-        rows = [
-            [c for c in row if point.number(c) is not None or comma.number(c) is not None]
-            for row in _split(self.late[-10:], separator)
-        ]
-        # "Sample 1,5" is a name and a number, not a word and a decimal comma.
-        least = 2 if separator == " " else 1
-        return sum(len(cell.strip()) for row in rows if len(row) >= least for cell in row)
-
-    def _is_one_column(self) -> bool:
-        """Whether lines such as 2,5 hold one number each and not two."""
-        lines = [line.strip() for line in self.head]
-        numbers = [x for x in lines if re.fullmatch(r"[+−-]?\d+(,\d+)?([eE][+-]?\d+)?", x)]
-        if not {line.strip() for line in self.late} <= set(numbers) or self.options.decimal == ".":
-            return False
-        above = lines[: lines.index(numbers[0])]
-        if self.options.decimal == "," or above:
-            return self.options.decimal == "," or len(next(_split(above[-1:], ","))) == 1
-        if any(re.search(r"^-0,|,0\d", x) for x in numbers):
-            return True
-        if all(re.fullmatch(r"[01],[01]", x) for x in numbers):
-            return False
-        raise AmbiguousError(
-            f"{numbers[0]!r} may be two numbers or one with a decimal comma: "
-            "set decimal='.' or decimal=','"
-        )
-
-    def _decimal(self, separator: str) -> str:
-        cells = [cell.strip() for row in _split(self.head, separator) for cell in row]
-        commas = [cell for cell in cells if _COMMA_NUMBER.fullmatch(cell)]
-        if len(commas) <= sum(bool(_POINT_NUMBER.fullmatch(cell)) for cell in cells):
-            return "."
-        if separator != ";" and all(re.fullmatch(r"\W?[1-9]\d{0,2},\d{3}", c) for c in commas):
-            raise AmbiguousError(
-                f"the comma in {commas[0]!r} may mark decimals or thousands: "
-                "set decimal=',' or decimal='.'"
-            )
-        return ","
-
-    def _read_in_bulk(self, layout: Layout, separator: str, decimal: str) -> Body | None:
-        """A large and regular body at once."""
-        if (
-            len(self.data) < _ARROW_BYTES * max(1, len(layout.used) / 1024)
-            or self.encoding != "utf-8-sig"
-            or max(self.options.skip_lines, default=0) >= layout.first_line
-            or separator in (" ", decimal)
-            or not separator.isascii()
-        ):
-            return None
-        start = len("".join(islice(self._stream(), layout.first_line - 1)).encode())
-        start += 3 * self.data.startswith(codecs.BOM_UTF8)
-        tail = self.data[-1000:]
-        end = len(self.data) - len(tail) + len(tail.rstrip(b"\r\n"))
-        columns = read_columns(memoryview(self.data)[start:end], layout, separator, decimal)
-        if columns is None:
-            return None
-        values, texts = columns
-        # Arrow knows no comments, and would read a row that was commented out.
-        if any(map(_NOT_A_ROW.match, texts[0] if texts else ())):
-            return None
-        return values, texts, layout.first_line + np.arange(len(values)), ()
+def read_lines(path: Path, options: ReadOptions) -> Lines:
+    """The lines of a text file, joined where a quoted cell spans several."""
+    lines: Lines = {}
+    start, is_open = 0, False
+    for number, line in enumerate(io.StringIO(_decode(path, options.encoding), newline=None), 1):
+        if is_open:
+            lines[start] += "\n" + line.rstrip("\n")
+            is_open = line.count('"') % 2 == 0
+        elif number not in options.skip_lines and not _NOT_A_ROW.match(line):
+            start = number
+            lines[start] = line.rstrip("\n")
+            if '"' in line and line.count('"') % 2 and not line.startswith(COMMENT_MARKS):
+                is_open = not all(closing for _, closing in _QUOTED.findall(line))
+    if is_open:
+        raise InputError(f"line {start} has a quote that is never closed: close it")
+    return lines
 
 
-def _read_bytes(path: Path) -> bytes:
-    size = path.stat().st_size
-    chunks: list[bytes] = []
+def _decode(path: Path, encoding: str | None) -> str:
+    data = bytearray()
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
-        # A pipe or a compressed file shows its size only as it is read.
-        while size <= MAX_BYTES and (chunk := stream.read(1 << 24 if chunks else size + 1)):
-            chunks.append(chunk)
-            size = sum(map(len, chunks))
-    if size > MAX_BYTES:
-        raise SizeLimitError("text is read up to 4 GiB: save the matrix as .npy")
-    return b"".join(chunks)
+        while chunk := stream.read(1 << 24):  # a pipe or an archive shows no size beforehand
+            data += chunk
+            if len(data) > MAX_BYTES:
+                raise SizeLimitError("text is read up to 4 GiB: save the matrix as .npy")
+    # A table has too little prose to tell one code page from another, so no language is sampled.
+    match = from_bytes(
+        data,
+        steps=1,
+        chunk_size=1,
+        threshold=10,
+        cp_isolation=[encoding] if encoding else _ENCODINGS,
+    ).best()
+    text = "" if match is None else str(match)
+    is_guess = match is not None and not encoding and match.encoding == "cp1252"
+    if match is None or "\0" in text or (is_guess and _UNLIKE_WESTERN_TEXT.search(text)):
+        raise InputError(
+            f"this is not text in {encoding or 'UTF-8 or Windows-1252'}: save it as UTF-8 CSV, or "
+            "name its encoding, as in encoding='cp1251' or encoding='shift_jis'"
+        )
+    return text
 
 
-def _split(lines: Iterable[str], separator: str) -> Iterator[list[str]]:
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+def fields(line: str, separator: str) -> list[str]:
+    """The fields of a line, for counting and sampling: a quoted one loses its separators."""
+    if '"' in line:
+        line = _QUOTED.sub(lambda cell: re.sub(rf"[\s{re.escape(separator)}]", "_", cell[0]), line)
+    parts = line.split() if separator == " " else line.split(separator)
+    return [part.strip().strip('"') for part in parts]
+
+
+def find_separator(lines: Lines, options: ReadOptions) -> str:
+    """Of the separators that split most lines, the one that leaves the most in numbers."""
+    if options.separator:
+        return options.separator
+    head = [line[:4000] for line in _first_rows(lines)]
+    late = head[len(head) // 2 :]
+
+    def splits(separator: str) -> bool:
+        return 2 * sum(len(fields(line, separator)) > 1 for line in late) > len(late)
+
+    def characters_in_numbers(separator: str) -> int:
+        rows = [list(filter(NUMBER.fullmatch, fields(line, separator))) for line in late[-10:]]
+        # Spaces also stand inside names and dates, as in "Sample 1,5" and "1 Jan 2020,5".
+        fits_first_line = len(fields(head[0], " ")) >= len(fields(late[-1], " ")) - 1
+        if separator == " " and not (fits_first_line and max(map(len, rows)) > 1):
+            return 0
+        return sum(len(cell) for row in rows for cell in row)
+
+    # A file of one column is read with a separator that it lacks.
+    separator = max(filter(splits, SEPARATORS), key=characters_in_numbers, default="\t")
+    return "\t" if separator == "," and _is_one_column(head, options.decimal) else separator
+
+
+def _first_rows(lines: Lines) -> list[str]:
+    """Sixty lines that are not blank, and not comments unless little else is there."""
+    worded = [line for line in islice(lines.values(), 5000) if re.search(r"\w", line)]
+    unmarked = [line for line in worded if not line.startswith(COMMENT_MARKS)]
+    return (unmarked or worded)[:60]
+
+
+def _is_one_column(head: list[str], decimal: str | None) -> bool:
+    """Whether lines such as 2,5 hold one number each and not two."""
+    lines = [line.strip() for line in head]
+    numbers = [line for line in lines if re.fullmatch(r"[+−-]?\d+(,\d+)?([eE][+-]?\d+)?", line)]
+    if decimal == "." or not set(lines[len(lines) // 2 :]) <= set(numbers):
+        return False
+    if decimal == ",":
+        return True
+    if above := lines[: lines.index(numbers[0])]:
+        return len(fields(above[-1], ",")) == 1
+    if any(re.search(r"^-0,|,0\d", number) for number in numbers):
+        return True
+    if all(re.fullmatch(r"[01],[01]", number) for number in numbers):
+        return False
+    raise AmbiguousError(
+        f"{numbers[0]!r} may be two numbers or one with a decimal comma: "
+        "set decimal='.' or decimal=','"
+    )
+
+
+def without_comments(lines: Lines, separator: str, options: ReadOptions) -> Lines:
+    """The lines but for comments. One that fits the table as its header or as a row is kept."""
+    marked = [number for number, line in lines.items() if line.startswith(COMMENT_MARKS)]
+    if not marked:
+        return lines
+
+    def kinds(line: str) -> list[bool]:
+        return [bool(NUMBER.fullmatch(cell)) for cell in fields(line, separator)]
+
+    head = _first_rows(lines)
+    first, usual = kinds(head[0]), kinds(head[-1])
+    kept = dict(lines)
+    for number in marked:
+        line, row = lines[number], kinds(lines[number])
+        if len(row) == len(usual) and any(row) and not usual[0]:
+            if not (options.row_names or re.match(r"# \d+ *(?![\w./:-])", line)):
+                raise AmbiguousError(
+                    f"line {number}, {line[:40]!r}, may be a comment or a row: "
+                    f"set skip_lines=[{number}], or row_names=True to read it"
+                )
+        elif lines.get(number + 1) is head[0] and options.header is not False and any(first):
+            # np.savetxt puts the mark before its header, but "# of" means "number of".
+            kept[number] = line if line.startswith(("# of ", "% ")) else line[2:]
+            row = kinds(kept[number])
+            if len(row) != len(first) or any(row) or sum(first) < sum(usual) / 2:
+                del kept[number]
+        else:
+            del kept[number]
+    return kept

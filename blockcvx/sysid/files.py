@@ -11,9 +11,10 @@ import numpy as np
 
 from ..errors import InputError
 from ..io import ReadOptions, Table, read_table
-from ..io.names import find_columns, is_index_title, match_names, split_columns
+from ..io.keys import is_index_title
 from ..io.second_file import read_beside
-from ..io.table import AmbiguousError, count
+from ..io.table import AmbiguousError, count, find_columns, split_columns
+from ..labels import match
 from ..validation import Floats, Indices, as_dense
 from .transitions import Names
 
@@ -237,7 +238,7 @@ def _paired(
     """The rows of `u` for each run of `x`."""
     if x.rows and u.rows and len(runs) == 1 and set(u.rows) <= set(x.rows) and len(set(u.rows)) > 1:
         what = f"the rows of {u.source} do not match those of {x.source}"
-        order = match_names(u.rows, x.rows[: len(u.rows)], what, "give a row for each step")
+        order = match(u.rows, x.rows[: len(u.rows)], what=what, remedy="give a row for each step")
         return dict.fromkeys(runs, np.array(order))
     if runs.keys() != input_runs.keys():
         raise InputError(

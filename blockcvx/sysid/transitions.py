@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError, SizeLimitError
-from ..io.names import match_names
+from ..labels import match
 from ..validation import (
     Floats,
     as_matrix,
@@ -125,7 +125,8 @@ def _as_matrices(runs: dict[str, Any]) -> tuple[list[Floats], Names]:
             )
         if (own := column_names(run)) and names:
             what = f"the columns of {name} differ from those before"
-            matrix = matrix[:, match_names(own, names, what, "give every run the same columns")]
+            remedy = "give every run the same columns"
+            matrix = matrix[:, match(own, names, what=what, remedy=remedy)]
         names = names or own
         matrices.append(matrix)
     return matrices, names

@@ -164,8 +164,10 @@ def _read_case(stem: Path, row: dict[str, str]) -> Case:
 
     def read(name: str) -> Any:
         if format != "csv":
-            return read_table(f"{stem}.{format}:{name}").values
-        exact = ReadOptions(header=False, row_names=False, separator=",", decimal=".", missing=())
+            return read_table(f"{stem}.{format}:{name}", ReadOptions(trust_values=True)).values
+        exact = ReadOptions(
+            header=False, row_names=False, separator=",", decimal=".", trust_values=True
+        )
         return read_table(stem / f"{name}.csv", exact).values
 
     groups = (read(name).ravel().astype(int) for name in ("row_groups", "col_groups"))

@@ -1,0 +1,134 @@
+"""Tell the key columns, which identify rows, from the data."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from ..doubles import LARGEST_EXACT_INTEGER
+from ..errors import InputError
+from ..labels import fold
+from .table import AmbiguousError, Names, ReadOptions, Table
+
+UNTITLED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.1")  # as pandas and R read an empty title back
+# In a table that stands alone, sample codes look like any other whole numbers, and a clock like a
+# dose of 1, 2, 3. Only the title can tell them apart.
+_INDEX_TITLE = re.compile(
+    r".*[a-z]I[Dd]|(?i:#|idx?|index|names?|.+[ _.]id"
+    r"|(row|sample|subject|obs|observation|case|patient)[ _.]?(id|no\.?|number|names?)?)"
+)
+_COUNTER_TITLE = re.compile(
+    r"t|k|step|date|(date)?time|timestamp|n[or]\.?|num(ber)?|participant|respondent|record|serial",
+    re.IGNORECASE,
+)
+_TIME = re.compile(
+    r"""\d+ ([-/. ]) \w+ \1 \d\d .*                  # 2020-01-31, 31.1.20, 31 Jan 2020, 18.00.00
+      | \d{4} [-/ ]? [QMW-] \d\d?                    # 2020-01, 2020Q1
+      | [A-Z][a-z]{2} (\w*\ \d\d?,)? [- ] \d{4}      # Jan 2020, January 31, 2020
+      | (\d+/\d+/\d+\ )? \d\d?:\d\d .*               # 18:00""",
+    re.VERBOSE,
+)
+# Fewer rows than the first count up by chance; from the second on, an untitled count is an index.
+_CHANCE_COUNT, _SURE_COUNT = 5, 20
+
+
+def is_index_title(title: str) -> bool:
+    """Whether R, pandas or a person gives this title to a column of row names."""
+    return bool(UNTITLED.fullmatch(title) or _INDEX_TITLE.fullmatch(title))
+
+
+def as_names(column: np.ndarray) -> Names:
+    """Numbers as the names of rows."""
+    return tuple(repr(value).removesuffix(".0").replace("nan", "") for value in column.tolist())
+
+
+def keep_digits(table: Table, entries: Callable[[list[int]], Iterable[Iterable[object]]]) -> Table:
+    """Make text of each column with a whole number that a double cannot hold.
+
+    `entries` gives some columns as the file has them. Such a column may yet prove to be a key.
+    """
+    large = np.flatnonzero((np.abs(table.values) >= LARGEST_EXACT_INTEGER).any(axis=0)).tolist()
+    keys, moved = dict(table.keys), []
+    for j, column in zip(large, entries(large) if large else (), strict=True):
+        cells = tuple(str(cell).strip() for cell in column)
+        if any(map(_is_rounded, cells)):
+            keys[table.title(j)] = cells
+            moved.append(j)
+    return replace(table.without_columns(moved), keys=keys)
+
+
+def _is_rounded(cell: str) -> bool:
+    is_whole = re.fullmatch(r"[+−-]?(\d{16,300}|\d{1,3}([,.'’\s]\d{3}){5,90})", cell)
+    return bool(is_whole) and int(digits := re.sub(r"\D", "", cell)) != float(digits)
+
+
+def set_keys_aside(table: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
+    """The data, with its rows named after the first key. `shared` has folded titles of keys."""
+    for i, (title, cells) in enumerate(table.keys.items()):
+        if title != table.row_title and fold(title) not in shared:
+            _require_key(table, title, cells, is_first=i == 0)
+    width = table.values.shape[1]
+    index = [j for j, title in enumerate(table.columns or ()) if fold(title) in shared]
+    if options.row_names is None and width > 1 and table.lines is not None:
+        is_named = bool(table.keys or index)
+        index = [j for j in range(width) if j in index or _is_index(table, j, is_named)]
+        if not (is_named or index) and _counts(table.values[:, 0]):
+            table = table.noting("the first column counts up, and is kept as data")
+    numbers = {table.columns[j] if table.columns else "": table.values[:, j] for j in index}
+    keys = {**table.keys, **{title: as_names(column) for title, column in numbers.items()}}
+    for title in keys:
+        table = table.noting(f"column {title!r} names the rows" if title else "row names")
+    if keys:
+        first = next(iter(keys))
+        table = replace(table, rows=keys[first], row_title=first, keys=keys)
+    return table.without_columns(index)
+
+
+def _require_key(table: Table, title: str, cells: Names, is_first: bool) -> None:
+    """Refuse a column of text unless it holds times, or names the rows."""
+    is_distinct = len(set(cells)) == len(cells)
+    if is_index_title(title) and (is_first or is_distinct):
+        return
+    as_key = "; if it comes first and names the rows, set row_names=True" if is_first else ""
+    for i, cell in enumerate(cells):
+        if _is_rounded(cell):
+            raise InputError(
+                f"{table.place(i)}, column {title!r} is {cell}, which a double cannot hold: "
+                f"subtract an offset from that column{as_key}"
+            )
+    is_time = _COUNTER_TITLE.fullmatch(title) or all(map(_TIME.fullmatch, cells[:20]))
+    if not (is_time or (is_first and is_distinct)):
+        raise InputError(
+            f"column {title!r} holds text, such as {max(cells[:50], key=len)[:40]!r}: "
+            f"code it as numbers, or leave it out with drop_columns=[{title!r}]{as_key}"
+        )
+
+
+def _counts(column: np.ndarray) -> bool:
+    """Whether a column holds 0, 1, 2 or 1, 2, 3 and so on."""
+    starts = len(column) >= _CHANCE_COUNT and column[0] in (0, 1)
+    return starts and np.array_equal(column, column[0] + np.arange(len(column)))
+
+
+def _is_index(table: Table, j: int, is_named: bool) -> bool:
+    """Whether a numeric column numbers the rows, which another may have named already."""
+    title, column = table.columns[j] if table.columns else None, table.values[:, j]
+    if title is not None and is_index_title(title):
+        known = column[np.isfinite(column)]
+        if not len(known) or np.any(known % 1):
+            return False
+        if len(np.unique(known)) == len(known):
+            return len(known) > 1 or not is_named
+        if is_named or (title and np.isin(known, (0, 1)).all()):
+            return False
+    elif j or is_named or not _counts(column):
+        return False
+    elif title is None and len(column) >= _SURE_COUNT:
+        return True
+    elif title is not None and title != "X":  # R's title for an index that it has read back
+        return bool(_COUNTER_TITLE.fullmatch(title))
+    raise AmbiguousError(
+        f"column {table.title(j)!r} may number the rows or be data: set row_names=False to keep "
+        f"it, or leave it out with {f'drop_columns=[{title!r}]' if j else 'row_names=True'}"
+    )

@@ -1,0 +1,97 @@
+"""Missing values: the numbers that code for them, and the rows that have them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from ..errors import InputError
+from ..validation import as_dense
+from .cells import Notation
+from .table import FOR_Y, AmbiguousError, Table, count
+
+_INTEGER_LIMITS = [2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
+
+
+def mark_codes(table: Table, missing: Sequence[str | float]) -> Table:
+    """The table with NaN for each of the `missing` numbers."""
+    numbers = (Notation().number(str(code).replace(",", ".")) for code in missing)
+    codes = [code for code in numbers if code is not None]
+    if not codes:
+        return table
+    values = table.values.astype(float)
+    entries = values.data if sparse.issparse(values) else values
+    with np.errstate(over="ignore"):  # the file may have held the codes in single precision
+        entries[np.isin(entries, [*codes, *np.array(codes, np.float32).tolist()])] = np.nan
+    return replace(table, values=values)
+
+
+def refuse_codes(table: Table) -> None:
+    """Stop at a value such as -999 that lies far from all the others in its column."""
+    for extreme in (np.fmin, np.fmax):
+        ends = extreme.reduce(table.values, axis=0).astype(float)
+        for j in np.flatnonzero(np.isfinite(ends) & ((ends <= -9) | (ends >= 99))).tolist():
+            code, column = float(ends[j]), table.values[:, j]
+            if _is_code(code, column):
+                shown = repr(code).removesuffix(".0")
+                raise AmbiguousError(
+                    f"{shown} in {table.place(int(np.argmax(column == code)), j)} lies far from "
+                    f"the rest of its column and may mean a missing value: set missing=[{shown}], "
+                    "or trust_values=True if it is a number"
+                )
+
+
+def _is_code(value: float, column: np.ndarray) -> bool:
+    """Whether the least or the greatest value of a column is more likely a code than a number."""
+    digits = f"{abs(value):.7g}"
+    is_limit = re.fullmatch(r"99+(\.\d\d?|\.9+)?", digits) or abs(value) in _INTEGER_LIMITS
+    is_round = value < 0 and re.fullmatch(r"\d{1,5}", digits)
+    if not (is_limit or is_round or abs(value) > 1e19):
+        return False
+    repeats = np.count_nonzero(column == value)
+    others = column[(column != value) & ~np.isnan(column)]
+    # How far the others reach towards the value, from 0. It is negative if they have another sign.
+    reach = (others / value).max(initial=-np.inf)
+    if not is_limit:  # the levels of a factor repeat too, but they are few
+        is_repeated = is_round and repeats > 2 and reach < 0.25 and len(np.unique(others)) >= 10
+        return bool(is_repeated or (abs(value) > 1e19 and len(others) and 0 < abs(reach) < 1e-9))
+    if value < 0:
+        return reach < (0.5 if value <= -999 else 0.25)
+    # A large positive value is common in skewed data, so it must stand out further.
+    is_far = reach < (0.25 if repeats > 1 and value >= 999 else 0.1)
+    return bool(is_far and len(others) >= 5 and (value >= 999 or value == 99) and others.any())
+
+
+def complete_rows(tables: list[Table], drop_missing: bool) -> list[Table]:
+    """Tables with paired rows, without those in which any table has a missing value."""
+    keep = np.ones(tables[0].values.shape[0], bool)
+    for table in tables:
+        with np.errstate(all="ignore"):  # sums find the rows without copying a memory map
+            rows = np.flatnonzero(~np.isfinite(table.values.sum(axis=1, dtype=float)))
+        values = as_dense(table.values[rows])
+        for i, j in np.argwhere(np.isinf(values))[:1]:
+            raise InputError(f"{table.locate(rows[i], j)} is {values[i, j]}: correct it")
+        is_missing = np.isnan(values)
+        incomplete = rows[is_missing.any(axis=1)]
+        if len(incomplete) and not drop_missing:
+            i, j = np.argwhere(is_missing)[0]
+            raise InputError(
+                f"{table.locate(rows[i], j)} has no value "
+                f"({count(is_missing.sum(), 'missing value')} in {count(len(incomplete), 'row')}): "
+                "fill them in, or drop those rows with drop_missing=True"
+            )
+        keep[incomplete] = False
+        if not keep.any():
+            worst = int(is_missing.sum(axis=0).argmax())
+            name = table.columns[worst] if table.columns else worst + 1 + bool(table.rows)
+            raise InputError(
+                f"{table.source}: no row is complete, and column {name!r} lacks the most values: "
+                f"leave it out with drop_columns=[{name!r}]"
+                + ("" if table.source == tables[0].source else FOR_Y)
+            )
+    if keep.all():
+        return tables
+    note = f"{count(int((~keep).sum()), 'row')} with missing values dropped"
+    return [table.take_rows(np.flatnonzero(keep)).noting(note) for table in tables]

@@ -1,0 +1,147 @@
+"""Parse lines of text, or the rows of a sheet, into columns of doubles and of text."""
+
+import io
+import re
+from collections.abc import Iterable
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from .cells import NUMBER, Notation, unprotect
+from .keys import keep_digits
+from .layout import Layout, Rows, find_layout
+from .table import AmbiguousError, ReadOptions, Table, count
+from .text import SEPARATORS, Lines, fields, find_separator, read_lines, without_comments
+
+# From 3.1 on, pandas always rounds correctly and deprecates the option that asks for it.
+_IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_CORRECT_ROUNDING = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
+_SAMPLE_ROWS, _SAMPLE_CELLS = 24, 5000
+
+
+def read_text(path: Path, part: str | None, options: ReadOptions) -> Table:
+    lines = read_lines(path, options)
+    separator = find_separator(lines, options)
+    notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}"]
+    return parse_lines(without_comments(lines, separator, options), separator, options, notes)
+
+
+def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[str]) -> Table:
+    """The table in these lines. `notes` are on how they were split, if there are columns."""
+    filled = {number: line for number, line in lines.items() if line.strip(f'{separator} \t"')}
+    if not filled:
+        raise InputError("the file is empty: save the table again")
+    width = 1 + max(line.count(separator) for line in islice(filled.values(), _SAMPLE_ROWS))
+    size = max(_SAMPLE_ROWS, _SAMPLE_CELLS // width)
+    sample = split_rows(dict(islice(filled.items(), size)), separator)
+    decimal = options.decimal or _find_decimal(sample, separator)
+    notation = Notation(decimal, bool(options.decimal), frozenset(map(str, options.missing or ())))
+    layout = find_layout(sample, notation, options)
+    body = {number: line for number, line in filled.items() if number >= layout.first_line}
+    _check_lengths(body, separator, layout.width)
+
+    def spell(columns: list[int]) -> pd.DataFrame:
+        return _read_csv(body.values(), separator, layout.width, usecols=columns, dtype=object)
+
+    frame = _read_csv(
+        body.values(),
+        separator,
+        layout.width,
+        decimal=decimal,
+        na_values=dict.fromkeys(layout.numeric, ("", "NA", "NaN", "nan")),
+        dtype=dict.fromkeys(layout.text, object),
+    )
+    texts = {layout.title(j): tuple(unprotect(c.strip()) for c in frame[j]) for j in layout.text}
+    kinds = [dtype.kind for dtype in frame.dtypes]
+    if irregular := [j for j in layout.numeric if kinds[j] not in "if"]:
+        for j, cells in spell(irregular).items():
+            frame[j] = _as_numbers(dict(zip(body, cells, strict=True)), j, layout, notation)
+    numeric = [j for j in layout.numeric if j not in layout.empty or frame[j].notna().any()]
+    values = frame[numeric].to_numpy(float, copy=True)
+
+    numbers = np.array(list(body))
+    blank = [number for number in lines.keys() - filled.keys() if numbers[0] < number < numbers[-1]]
+    notes = [*layout.notes, *notes * (layout.width > 1), *["decimal commas"] * (decimal == ",")]
+    notes += [f"{count(len(blank), 'empty row')} skipped"] * bool(blank)
+    table = Table(
+        values,
+        columns=tuple(layout.titles[j] for j in numeric) if layout.titles else None,
+        notes=tuple(notes),
+        lines=numbers,
+        gaps=tuple(np.searchsorted(numbers, sorted(blank)).tolist()),
+        row_title=next(iter(texts)) if options.row_names and texts else None,
+        keys=texts,
+    )
+    return keep_digits(table, lambda columns: spell([numeric[j] for j in columns]).to_numpy().T)
+
+
+def split_rows(lines: Lines, separator: str) -> Rows:
+    """The cells of lines that are not blank, as text."""
+    lengths = [len(fields(line, separator)) for line in lines.values()]
+    rows = _read_csv(lines.values(), separator, max(lengths), dtype=object).to_numpy().tolist()
+    return {
+        number: [cell.strip() for cell in row[:length]]
+        for number, row, length in zip(lines, rows, lengths, strict=True)
+    }
+
+
+def _read_csv(lines: Iterable[str], separator: str, width: int, **how: object) -> pd.DataFrame:
+    """A row for each line. Short ones are filled up with empty cells, and long ones are cut."""
+    if not separator.isascii():  # pandas' parser takes a separator of one byte
+        lines, separator = (line.replace(separator, "\x1f") for line in lines), "\x1f"
+    return pd.read_csv(
+        io.BytesIO(b"\n".join(map(str.encode, lines))),
+        sep=r"\s+" if separator == " " else separator,
+        names=range(width),
+        index_col=False,
+        skipinitialspace=True,
+        keep_default_na=False,
+        low_memory=False,
+        **{"usecols": range(width), **_CORRECT_ROUNDING, **how},
+    )
+
+
+def _find_decimal(sample: Rows, separator: str) -> str:
+    cells = [cell for row in sample.values() for cell in row[:200] if NUMBER.fullmatch(cell)]
+    commas = [cell for cell in cells if cell.rfind(",") > cell.rfind(".")]
+    if len(commas) <= sum(cell.rfind(".") > cell.rfind(",") for cell in cells):
+        return "."
+    if separator != ";" and all(re.fullmatch(r"\W?[1-9]\d{0,2}(,\d{3})+", c) for c in commas):
+        raise AmbiguousError(
+            f"the comma in {commas[0]!r} may mark decimals or thousands: "
+            "set decimal=',' or decimal='.'"
+        )
+    return ","
+
+
+def _check_lengths(body: Lines, separator: str, width: int) -> None:
+    for number, line in body.items():
+        if separator != " " and line.count(separator) == width - 1 and '"' not in line:
+            continue
+        cells = fields(line, separator)
+        if len(cells) < width or any(cells[width:]):
+            raise InputError(
+                f"line {number} has {count(len(cells), 'field')}, starting with {line[:40]!r}, "
+                f"where the table has {count(width, 'column')}: "
+                f"correct it, or leave it out with skip_lines=[{number}]"
+            )
+
+
+def _as_numbers(cells: Lines, column: int, layout: Layout, notation: Notation) -> list[float]:
+    """A column in which pandas found more than plain numbers, such as 1 234,5 or n/a."""
+    numbers = []
+    for line, cell in cells.items():
+        if (number := notation.number(cell)) is None:
+            title = layout.title(column) or column + 1
+            other = "," if notation.decimal == "." else "."
+            raise InputError(
+                f"line {line}, column {title!r}: {cell[:40]!r} is not a plain number with the "
+                f"decimal mark {notation.decimal!r}: correct it, or set skip_lines=[{line}], "
+                f"missing=[{cell[:40]!r}] or drop_columns=[{title!r}]"
+                + (f", or decimal={other!r}" if other in cell else "")
+            )
+        numbers.append(number)
+    return numbers

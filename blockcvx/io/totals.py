@@ -1,0 +1,85 @@
+"""Find a row of totals or means at either end of a table, whatever its name."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+import numpy as np
+
+from .table import AmbiguousError, Table
+
+_MOST_ROWS = 3  # at one end, as in total, mean and standard deviation
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 500, 40
+# A row is a summary if a sample would agree so closely with less than this probability.
+_CHANCE, _CHANCE_WITH_ODD_NAME = 1e-5, 1e-2
+
+
+@np.errstate(all="ignore")  # what is not finite matches nothing
+def refuse_totals(table: Table) -> None:
+    """Stop at a row that holds the totals or the means of the rows before or after it."""
+    height, width = table.values.shape
+    values = table.values[:, :: 1 + width // _SAMPLE_COLUMNS]
+    totals, counts = values.sum(axis=0, dtype=float), np.full(values.shape[1], height)
+    if np.isnan(totals).any():
+        totals, counts = np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)
+    for depth in range(min(_MOST_ROWS, height - 2), 0, -1):
+        for rows in (range(height - 1, -1, -1), range(height)):
+            outer, row = list(rows[:depth]), rows[depth - 1]
+            others = list(rows[depth :: 1 + height // _SAMPLE_ROWS])
+            names = table.rows and [table.rows[i] for i in (row, *others)]
+            if _is_summary(
+                values[row].astype(float),
+                sample=values[others].astype(float),
+                total=totals - np.nansum(values[outer], axis=0, dtype=float),
+                count=counts - (~np.isnan(values[outer])).sum(axis=0),
+                has_odd_name=bool(names and _is_odd(names[0], names[1:])),
+            ):
+                lines = sorted(i + 1 if table.lines is None else table.lines[i] for i in outer)
+                raise AmbiguousError(
+                    f"{table.place(row)} holds the totals or means of the other rows, so it looks "
+                    "like a summary and not a sample: leave it out with "
+                    f"skip_lines=[{','.join(map(str, lines))}], or keep it with trust_values=True"
+                )
+
+
+def _is_odd(name: str, others: Sequence[str]) -> bool:
+    """Whether a name is empty, or breaks a pattern that all the others follow, as s1 and s2 do."""
+
+    def pattern(name: str) -> str:
+        return re.sub(r"\d+", "0", re.sub("[a-z]+", "a", re.sub("[A-Z]+", "A", name)))
+
+    patterns = set(map(pattern, others))
+    return pattern(name) not in patterns and (len(patterns) == 1 or not name)
+
+
+def _is_summary(
+    row: np.ndarray, sample: np.ndarray, total: np.ndarray, count: np.ndarray, has_odd_name: bool
+) -> bool:
+    """Whether `row` is, in most columns, the total or the mean of others, given some of those."""
+    low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+    varies = np.isfinite(row + total) & (low < high)
+    is_beyond = (np.abs(row) > np.maximum(-low, high)) & (np.abs(row / total - 1) <= 0.5)
+    if has_odd_name and 2 * is_beyond.sum() > np.isfinite(row).sum():
+        return True  # a total, though perhaps out of date or with subtotals
+    if len(sample) < 3 or not varies.any():
+        return False
+    row, sample, total, count = row[varies], sample[:, varies], total[varies], count[varies]
+    mean, spread = total / count, np.nanstd(sample, axis=0)
+    exponents = [Decimal(repr(value)).normalize().as_tuple().exponent for value in row.tolist()]
+    rounding = 0.5 * 10.0 ** np.minimum(np.array(exponents), 0)
+    # Fractions may have been rounded after they were added up.
+    total_rounding = np.where(row % 1, rounding * (1 + np.sqrt(count)), rounding)
+    # The centre point of a designed experiment is the mean, and is a sample.
+    mean_or_none = np.where(np.isclose(2 * mean, (low + high)[varies], atol=0), np.nan, mean)
+    chance = np.ones(len(row))
+    for target, tolerance in ((total, total_rounding), (mean_or_none, rounding)):
+        error = np.abs(row - target)
+        agrees = error <= tolerance + 1e-6 * (np.abs(target) + spread) + has_odd_name * spread / 8
+        # How often a sample comes as close: as seen, or by a Cauchy law for its heavy tails.
+        window = np.maximum(error, rounding)
+        seen = (np.abs(sample - target) <= window).mean(axis=0)
+        expected = 2 * window / (np.pi * spread * (1 + ((target - mean) / spread) ** 2))
+        chance = np.where(agrees & (row != 0), np.fmin(chance, np.maximum(seen, expected)), chance)
+    rare = chance[chance < 0.1]
+    limit = _CHANCE_WITH_ODD_NAME if has_odd_name else _CHANCE
+    return bool(2 * len(rare) > len(chance) and rare.prod() < limit)
