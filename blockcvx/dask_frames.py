@@ -5,6 +5,7 @@ shuffle of its own, and its default shuffles order the rows differently on every
 from one frame would then not line up, and their indexes need not show it.
 """
 
+import re
 import zlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     import pandas as pd
     from dask.array import Array
     from dask.delayed import Delayed
+
+# How Dask names the tasks of a frame's shuffle: on disk, by tasks, or from peer to peer.
+_SHUFFLE_TASK = re.compile(r"[a-z0-9]+shuffle-|shuffle-barrier-")
 
 
 class Scanned(NamedTuple):
@@ -40,6 +44,13 @@ def is_lazy(value: object) -> bool:
 def is_lazy_frame(value: object) -> bool:
     """Whether this is a Dask DataFrame or Series."""
     return hasattr(type(value), "to_dask_array")
+
+
+def shuffles_behind(value: Any) -> frozenset[str]:
+    """The names of the shuffles of Dask frames that `value` is computed from."""
+    keys = value.__dask_graph__() if is_lazy(value) else None
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in keys or ()}
+    return frozenset(filter(_SHUFFLE_TASK.match, names))
 
 
 def load_frames(frames: Mapping[str, Any]) -> dict[str, "pd.DataFrame | pd.Series"]:

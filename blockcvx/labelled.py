@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .dask_frames import is_lazy, is_lazy_frame, load_frames, scan_frames
-from .errors import InputError
-from .labels import Labels, Values, names_of, pair, shared_keys
+from .dask_frames import is_lazy, is_lazy_frame, load_frames, scan_frames, shuffles_behind
+from .errors import InputError, import_extra
+from .labels import Labels, Values, are_distinct, names_of, pair, shared_keys
 from .validation import Indices, require_numeric_columns
 
 if TYPE_CHECKING:
@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 class Labelled:
     """An argument as its values and the labels of their rows and columns.
 
-    The values of a table stay a pandas table, so that each column keeps its type.
+    The values of a table stay a pandas table, so that each column keeps its type. Passed on as an
+    argument, it is not unpacked again.
     """
 
     values: Any
@@ -61,6 +62,7 @@ def pair_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labell
         load: compute Dask collections. Otherwise they become Dask arrays.
     """
     tables, keys = _unpack_together(arguments, load)
+    _require_one_shuffle(arguments, tables)
     for first, second in combinations(keys, 2):
         _require_no_key_column(first, keys[first], second, keys[second])
     rows, owner = None, ""
@@ -145,9 +147,10 @@ def _unpack_together(
         for name, (values, keys) in scan_frames(frames, column_names).items():
             tables[name] = Labelled(values, _index_labels(keys.index), tables[name].columns)
             in_memory[name] = keys
-    for name, table in tables.items():
-        if load and is_lazy(table.values):
-            tables[name] = replace(table, values=table.values.compute())
+    lazy = {name: table.values for name, table in tables.items() if is_lazy(table.values)}
+    if lazy and load:
+        (loaded,) = import_extra("dask", "dask").compute(lazy)
+        tables |= {name: replace(tables[name], values=values) for name, values in loaded.items()}
     keys = {
         n: _Columns(table.columns, in_memory[n]) for n, table in tables.items() if n in in_memory
     }
@@ -184,6 +187,28 @@ def _coordinate(array: Any, axis: int) -> Labels:
         if coordinate.dims == (dimension,) and (index := coordinate.to_index()).is_unique:
             return Labels(index.rename(dimension))
     return Labels(array.get_index(dimension), is_default=True)
+
+
+def _require_one_shuffle(arguments: Mapping[str, Any], tables: Mapping[str, Labelled]) -> None:
+    """The rows of a Dask shuffle have positions only within one computation.
+
+    Dask frames are read in one, and so are two Dask arrays that are cut from the same array.
+    """
+    given = {n: v for n, v in arguments.items() if v is not None and not np.isscalar(v)}
+    if len(given) < 2 or all(map(is_lazy_frame, given.values())):
+        return
+    shuffles = {name: shuffles_behind(value) for name, value in given.items()}
+    are_one_array = len(given) == 2 and len(set(shuffles.values())) == 1
+    if are_one_array and not any(map(is_lazy_frame, given.values())):
+        return
+    for name in filter(shuffles.get, given):
+        rows = tables[name].rows
+        if rows is None or rows.is_default or not are_distinct(rows.values):
+            raise InputError(
+                f"{name} comes from a join or another shuffle of a Dask frame, whose rows have no "
+                "fixed order to pair by: pass every argument as columns of that frame, or call "
+                "persist() on the frame before taking them"
+            )
 
 
 def _require_same_dimension(first_name: str, first: Labelled, name: str, table: Labelled) -> None:

@@ -110,6 +110,11 @@ def names_of(labels: Labels | None) -> tuple[str, ...] | None:
     return None if labels is None or labels.is_default else tuple(map(str, labels.values))
 
 
+def are_distinct(labels: Values) -> bool:
+    """Whether no label occurs twice."""
+    return _as_index(labels).is_unique
+
+
 def is_numbering(labels: Values) -> bool:
     """Whether the labels only count positions: 0, 1, 2 or 1, 2, 3 or V1, V2, V3."""
     return any(
@@ -184,6 +189,9 @@ def _as_dates(labels: "pd.Index") -> Iterator["pd.Index"]:
     """Each reading of the labels as dates: none, one, or month first and day first."""
     import pandas as pd
 
+    if isinstance(labels, pd.DatetimeIndex):
+        yield pd.to_datetime(labels, utc=True)
+        return
     texts = [str(label).removesuffix(".0") for label in labels]
     try:
         yield pd.to_datetime(texts, format="ISO8601", utc=True)
@@ -196,7 +204,7 @@ def _as_dates(labels: "pd.Index") -> Iterator["pd.Index"]:
 def _folded(labels: "pd.Index") -> "pd.Index":
     import pandas as pd
 
-    if labels.dtype.kind in "iu":
+    if labels.dtype.kind in "iufM":
         return labels
     return pd.Index([_folded_label(label) for label in labels], dtype=object, tupleize_cols=False)
 

@@ -200,6 +200,20 @@ def test_columns_of_one_joined_dask_frame_stay_together(fit, prepare):
         assert fit(frame[["a"]], frame["y"], frame["s"]) == pytest.approx([2])
 
 
+@each_interface
+def test_the_rows_of_a_join_are_not_paired_across_computations(fit):
+    frame = joined_frame()
+    X, y = frame[["a"]], frame["y"]
+    for pair in ((X, y.compute()), (X, y.values), (X.values, y.values), (X.compute(), y)):
+        with pytest.raises(bc.InputError, match=r"a join or another shuffle.*persist"):
+            fit(*pair)
+    kept = frame[frame["s"] > 0]
+    array = kept[["a", "y"]].to_dask_array(lengths=True)
+    assert fit(array[:, :1], array[:, 1]) == pytest.approx([2])
+    kept = kept.persist()
+    assert fit(kept[["a"]].values, kept["y"].compute()) == pytest.approx([2])
+
+
 def test_a_dask_frame_that_changes_between_passes_is_refused():
     rng = np.random.default_rng(0)
     X, Y = tables()

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..dask_frames import is_lazy, is_lazy_frame
 from ..doubles import find_rounding, require_unrounded
-from ..errors import InputError
+from ..errors import InputError, import_extra
 from ..labelled import Labelled, in_order, pair_rows
 from ..labels import Labels, names_of
 from ..partition import Partition
@@ -92,8 +93,8 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # The problem of a fit does not outlive the call, so nobody can edit its X.
         build: Callable[..., Problem] = partial(Problem, copy_X=not fitting)
         return (reduce_rows if streams else build)(
-            *(Labelled(X, x_table.rows), y, blocks, self.penalty, self.weights),
-            *(self.fit_intercept, self.standardize, sample_weight),
+            *(Labelled(X, x_table.rows), Labelled(y), blocks, self.penalty, self.weights),
+            *(self.fit_intercept, self.standardize, Labelled(sample_weight)),
             feature_names=names,
             response_names=response_names,
             precision=precision,
@@ -144,6 +145,11 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
     def _validate_columns(self, columns: Labels | None, count: int, *, reset: bool) -> None:
         """Set or check `n_features_in_` and `feature_names_in_`, which knows only text names."""
+        if reset and columns is None:  # scikit-learn's checks would slow a small fit
+            self.n_features_in_ = count
+            if hasattr(self, "feature_names_in_"):
+                del self.feature_names_in_
+            return
         blank: Any = np.empty((0, count))
         if columns is not None and all(isinstance(name, str) for name in columns.values):
             import pandas as pd
@@ -182,7 +188,10 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         arguments = {"X": X, "y": y, "sample_weight": sample_weight}
         x_table, y_table, weight_table = pair_rows(arguments, load=False)
         y = in_order("y", y_table, rows=None, columns=self._responses)
-        return super().score(x_table, y, weight_table.values)
+        predictions = self.predict(x_table)
+        if is_lazy(predictions):  # together, as a shuffle orders its rows anew each time
+            predictions, y = import_extra("dask", "dask").compute(predictions, y)
+        return r2_score(y, predictions, sample_weight=weight_table.values)
 
     def certify(
         self, X: Any = None, y: Any = None, sample_weight: Any = None, **options: Any
