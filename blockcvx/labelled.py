@@ -65,15 +65,23 @@ def pair_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labell
     _require_one_shuffle(arguments, tables)
     for first, second in combinations(keys, 2):
         _require_no_key_column(first, keys[first], second, keys[second])
-    rows, owner = None, ""
+    rows, owner, moved = None, "", None
     for name, table in tables.items():
         if _is_pandas(table.values):
             require_numeric_columns(name, table.values)
         if rows is not None:
             _require_same_dimension(owner, tables[owner], name, table)
-            tables[name] = replace(table, values=in_row_order(name, table, rows, owner))
+            values = in_row_order(name, table, rows, owner)
+            moved = moved if values is table.values else name
+            tables[name] = replace(table, values=values)
         if rows is None or (rows.is_default and table.rows and not table.rows.is_default):
             rows, owner = table.rows, name
+    for name, table in tables.items():
+        if moved and _has_rows(table.values) and (table.rows is None or table.rows.is_default):
+            raise InputError(
+                f"{owner} and {moved} have their rows in different orders, and {name} has no labels "
+                "to say which it follows: put them all in one order, or give them all labels"
+            )
     return [replace(table, rows=rows) for table in tables.values()]
 
 
@@ -107,7 +115,7 @@ def in_order(name: str, value: Any, rows: Labels | None, columns: Labels | None)
     """
     table = unpack(value)
     values = table.values
-    if values is None or (table.rows is None and table.columns is None):
+    if table.rows is None and table.columns is None:
         return values
     shape = tuple(len(labels.values) for labels in (rows, columns) if labels)
     if values.shape == shape[::-1] != shape:
@@ -152,13 +160,19 @@ def _unpack_together(
         (loaded,) = import_extra("dask", "dask").compute(lazy)
         tables |= {name: replace(tables[name], values=values) for name, values in loaded.items()}
     keys = {
-        n: _Columns(table.columns, in_memory[n]) for n, table in tables.items() if n in in_memory
+        name: _Columns(table.columns, in_memory[name])
+        for name, table in tables.items()
+        if name in in_memory
     }
     return tables, keys
 
 
 def _is_pandas(value: object) -> bool:
     return hasattr(type(value), "iloc") and not is_lazy(value)
+
+
+def _has_rows(argument: object) -> bool:
+    return argument is not None and not np.isscalar(argument)
 
 
 def _is_identity(order: Indices) -> bool:
@@ -194,7 +208,7 @@ def _require_one_shuffle(arguments: Mapping[str, Any], tables: Mapping[str, Labe
 
     Dask frames are read in one, and so are two Dask arrays that are cut from the same array.
     """
-    given = {n: v for n, v in arguments.items() if v is not None and not np.isscalar(v)}
+    given = {name: value for name, value in arguments.items() if _has_rows(value)}
     if len(given) < 2 or all(map(is_lazy_frame, given.values())):
         return
     shuffles = {name: shuffles_behind(value) for name, value in given.items()}
@@ -230,7 +244,7 @@ def _require_no_key_column(
 ) -> None:
     """A key belongs in the index. Dropping its column unasked would change the shape of Θ."""
     for key, _ in shared_keys(first, table):
-        if not (key == first.index.name == table.index.name):
+        if not key == first.index.name == table.index.name:
             raise InputError(
                 f"{first_name} and {name} share the column {key!r} of distinct values, so it names "
                 f"their rows and is not data: call set_index({key!r}) on both; if it is data, pass "

@@ -320,11 +320,12 @@ def theta_of(estimate: Any) -> Labelled:
     if table is estimate or table.rows is not None:  # a table may have a column called theta
         return table
     problem = getattr(estimate, "problem", None)
-    if not isinstance(problem, Problem):
-        return unpack(getattr(estimate, "theta", estimate))
+    theta = getattr(estimate, "theta", estimate)
+    if not isinstance(problem, Problem) or not isinstance(theta, np.ndarray):
+        return unpack(theta)
     names = problem.feature_names, problem.response_names
     rows, columns = (None if side is None else Labels(side) for side in names)
-    return Labelled(getattr(estimate, "theta", None), rows, columns)
+    return Labelled(theta, rows, columns)
 
 
 def fitted_grid(blocks: Any, penalty: Any, p: int, r: int) -> tuple[Partition, Penalty]:

@@ -152,10 +152,12 @@ def test_a_default_index_pairs_by_position_unless_the_other_permutes_it(fit):
             fit(first, second)
 
 
-def test_weights_follow_the_labels_of_y_if_x_has_none():
-    _, Y = tables(ROW_LABELS["text"])
-    problem = bc.Problem(VALUES, Y, sample_weight=pd.Series(SHARES, Y.index).iloc[SHUFFLE])
-    assert_array_equal(problem.sample_weight, SHARES)
+def test_bare_values_cannot_follow_two_orders():
+    X, Y = tables(ROW_LABELS["text"])
+    with pytest.raises(bc.InputError, match="sample_weight has no labels to say which"):
+        bc.Problem(X, Y.iloc[SHUFFLE], sample_weight=SHARES)
+    with pytest.raises(bc.InputError, match="X has no labels to say which"):
+        bc.Problem(VALUES, Y, sample_weight=pd.Series(SHARES, Y.index).iloc[SHUFFLE])
 
 
 def test_the_levels_of_an_index_are_paired_by_name():
