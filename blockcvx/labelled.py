@@ -79,8 +79,8 @@ def pair_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labell
     for name, table in tables.items():
         if moved and _has_rows(table.values) and (table.rows is None or table.rows.is_default):
             raise InputError(
-                f"{owner} and {moved} have their rows in different orders, and {name} has no labels "
-                "to say which it follows: put them all in one order, or give them all labels"
+                f"{owner} and {moved} have their rows in different orders, and {name} has no "
+                "labels to say which it follows: put them all in one order, or label them all"
             )
     return [replace(table, rows=rows) for table in tables.values()]
 
