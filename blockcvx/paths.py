@@ -106,11 +106,15 @@ def _check_length(n_lams: int) -> None:
 
 
 def trace_path(
-    problem: Problem, lams: Floats, settings: Settings, support: Mask | None = None
+    problem: Problem,
+    lams: Floats,
+    settings: Settings,
+    support: Mask | None = None,
+    start: Floats | None = None,
 ) -> Path:
-    """`solve_path` for checked arguments, without its warning."""
+    """`solve_path` for checked arguments, without its warning. `start` is a Θ to start from."""
     order = np.argsort(-lams, kind="stable")
-    sequence = solve_sequence(problem, lams[order].tolist(), settings, support)
+    sequence = solve_sequence(problem, lams[order].tolist(), settings, support, start)
     solved = list(track(sequence, "Solving the path", len(lams)))
     return Path(problem, read_only(lams), settings, tuple(solved[k] for k in order.argsort()))
 

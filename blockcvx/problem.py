@@ -20,6 +20,7 @@ from .reductions import BlockColumn, Design, Fit, examine_together, standard_des
 from .reductions.precision import as_precision, find_constant_columns
 from .text import listing, plain
 from .validation import Floats, Mask, as_number, as_real_array, read_only
+from .weights import size_weights
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -32,6 +33,7 @@ class Problem:
         blocks: the grid. By default each row of Θ is a block.
         penalty: the norm of a block, `LInf()` by default.
         weights: p̄×r̄, in [0, inf]. Zero leaves a block unpenalised; inf forces it to zero.
+            "size" gives each block the dual norm of a block of ones, over that of the smallest.
         fit_intercept: add an unpenalised intercept per response.
         standardize: penalise as if each non-constant column of X had been divided by its standard
             deviation (divisor d). Θ stays in the user's units.
@@ -114,6 +116,7 @@ class Problem:
             _column_squares=column_squares,
         )
         vars(self)["weights"] = self._as_weights(weights)
+        weights = None if isinstance(weights, str) else weights  # "size" holds no number to round
         given = {"X": X, "Y": Y, "weights": unpack(weights).values, "sample_weight": sample_weight}
         roundings = [find_rounding(name, value) for name, value in given.items()]
         vars(self)["rounding"] = next(filter(None, roundings), None)
@@ -121,6 +124,9 @@ class Problem:
     def _as_weights(self, weights: Any) -> Floats:
         if weights is None:
             return read_only(np.ones(self.blocks.shape))
+        if isinstance(weights, str):
+            validation.require_choice("weights", weights, ["size"])
+            return read_only(size_weights(self.blocks, self.penalty))
         grid = self.blocks.as_grid("weights", weights, self.feature_names, self.response_names)
         validation.require_nonnegative("weights", grid)
         if not grid.all():

@@ -45,7 +45,7 @@ def test_errors_are_those_of_a_plain_loop(seed, kind, intercept, standardize, re
     repeats, lams = np.random.default_rng(seed).integers(0, 4, len(X)), [0.3, 90.0, 1.5]
     data = sparse.csr_array(X) if kind == "sparse" else X
     problem = bc.Problem(data, Y, None, bc.L2(), None, intercept, standardize, repeats)
-    found = bc.cross_validate(problem, lams, 3, refit=refits, tol=1e-12)
+    found = bc.cross_validate(problem, lams, 3, refit=refits, shuffle=False, tol=1e-12)
     expected = list(errors_by_scikit_learn(X, Y, repeats, lams, intercept, standardize, refits))
     assert_allclose(found.errors.ravel(), expected, rtol=1e-5)
 
@@ -96,7 +96,7 @@ def test_workers_change_no_digit():
 
 def test_a_fold_that_holds_out_no_weight_is_left_out():
     problem = bc.Problem(*drifting(), sample_weight=np.arange(60) >= 12)
-    assert bc.cross_validate(problem, [1.0]).errors.shape == (4, 1)
+    assert bc.cross_validate(problem, [1.0], shuffle=False).errors.shape == (4, 1)
 
 
 @pytest.mark.parametrize(
@@ -110,6 +110,7 @@ def test_a_fold_that_holds_out_no_weight_is_left_out():
         ({"folds": [([0, 1], [60])]}, "from 0 to 59"),
         ({"folds": [([0, 1], [2])], "rule": "1se"}, "no standard error"),
         ({"groups": np.arange(60)}, "GroupKFold"),
+        ({"shuffle": False, "seed": 1}, "not shuffled"),
         ({"rule": "best"}, "min, 1se"),
         ({"lams": [1, -1]}, "non-negative"),
     ],
@@ -148,7 +149,7 @@ def solve_command(folder, X, Y, *options):
 def test_the_command_cross_validates_and_refits(tmp_path, capsys, monkeypatch, chunk):
     monkeypatch.setattr("blockcvx.streaming.rows.CHUNK_ENTRIES", chunk)
     X, Y = drifting()
-    options = "--cv --folds 3 --rule 1se --refit --intercept --penalty l2 --json"
+    options = "--cv --folds 3 --no-shuffle --rule 1se --refit --intercept --penalty l2 --json"
     assert solve_command(tmp_path, X, Y, *options.split()) == 0
     printed = capsys.readouterr()
     record = json.loads(printed.out)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SPEC = "one block size, a list of sizes, or a name,group file"
 TARGET = "A response column of X, by name or position among the data; repeatable."
+WEIGHTS = "A weight per block, or the word size to weight uneven blocks by their size."
 Solver = Annotated[str, Option(metavar="NAME", help="auto, prox, clarabel or scs.")]
 Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
 Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
@@ -54,7 +55,7 @@ class ProblemOptions:
     ] = None
     grid: Grid
     choice: PenaltyChoice
-    weights: Annotated[str | None, Option(metavar="FILE", help="A weight per block.")] = None
+    weights: Annotated[str | None, Option(metavar="FILE", help=WEIGHTS)] = None
     intercept: Annotated[bool, Option("--intercept", help="Fit an intercept.")] = False
     standardize: Annotated[
         bool, Option("--standardize", help="Penalise X's columns at unit variance.")
@@ -90,8 +91,8 @@ class ProblemOptions:
         X, Y = data.X, data.Y
         shape = X.values.shape[1], Y.values.shape[1]
         blocks = self.grid.partition(*shape, X.columns, Y.columns).fitted_to(*shape)
-        weights = None
-        if self.weights is not None:
+        weights = self.weights
+        if self.weights is not None and self.weights != "size":
             weights = read_grid(read_weights, self.weights, blocks, X.columns, Y.columns)
         reduces = may_reduce and should_stream(X.values, shape[1])
         if reduces:

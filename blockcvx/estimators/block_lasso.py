@@ -20,7 +20,8 @@ class BlockLasso(BlockRegressor):
             column names to labels. By default each feature is a block.
         task_groups: the blocks of responses, likewise. By default they form one block.
         penalty: the norm of a block, `LInf()` by default.
-        weights: one per block, as in `Problem`; blocks go by the first appearance of their labels.
+        weights: "size", None for equal ones, or one per block, as in `Problem`. Blocks go by the
+            first appearance of their labels.
         standardize: penalise as if the features had unit variance. `coef_` keeps their units.
         refit: replace the estimate by least squares on its blocks, which removes the shrinkage.
         tol, solver, max_iter, n_jobs: as in `solve`.
@@ -41,7 +42,7 @@ class BlockLasso(BlockRegressor):
         fit_intercept: bool = True,
         tol: float = 1e-8,
         *,
-        weights: Any = None,
+        weights: Any = "size",
         standardize: bool = False,
         refit: bool = False,
         solver: str = "auto",

@@ -2,11 +2,15 @@
 
 import re
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
+
+from sklearn import get_config
+from sklearn.utils import metadata_routing
 
 from ..errors import InputError
 from ..penalties import Penalty
 from ..selection import cross_validate
+from ..selection.folds import rows_of
 from ..solving.backends import MAX_ITER
 from .base import BlockRegressor
 
@@ -17,12 +21,13 @@ class BlockLassoCV(BlockRegressor):
     """`BlockLasso` with alpha chosen by `cross_validate`, and then fitted on all the rows.
 
     Args:
-        alphas: the values to try, or how many to space from λ_max down to `eps`·λ_max.
-        cv: a number of folds of consecutive rows, any splitter, or (train, test) pairs.
+        alphas: the values to try, all of them; or the `n_lams` of `cross_validate`.
+        cv: a number of folds, to which the rows are dealt by a fixed shuffle; any splitter, such
+            as `TimeSeriesSplit` or `KFold` for a time series; or (train, test) pairs.
         rule: "min" for the least mean error, or "1se" for the largest alpha within one standard
             error of it.
-        eps: by default 0.01, and then a further decade at a time, down to 1e-6, for as long as
-            the smallest alpha has the least error.
+        eps: the smallest alpha over λ_max. By default the values go on for as long as a smaller
+            one may have less error.
         refit: refit by least squares on the selected blocks, in every fold too.
         n_jobs: joblib workers over the folds. Every count gives the same result.
 
@@ -33,6 +38,9 @@ class BlockLassoCV(BlockRegressor):
         alphas_, mse_path_: the values tried, and the held-out errors with a column per fold.
         cv_result_: the `CrossValidation`.
     """
+
+    # Under metadata routing it is the splitter that asks for `groups`.
+    __metadata_request__fit: ClassVar = {"groups": metadata_routing.UNUSED}
 
     def __init__(
         self,
@@ -46,7 +54,7 @@ class BlockLassoCV(BlockRegressor):
         cv: Any = None,
         rule: str = "min",
         eps: float | None = None,
-        weights: Any = None,
+        weights: Any = "size",
         standardize: bool = False,
         refit: bool = False,
         solver: str = "auto",
@@ -59,15 +67,37 @@ class BlockLassoCV(BlockRegressor):
         self.fit_intercept, self.tol, self.solver = fit_intercept, tol, solver
         self.max_iter, self.n_jobs = max_iter, n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Choose alpha and fit. These `groups` label the rows, for a splitter like `GroupKFold`."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+    ) -> Self:
+        """Choose alpha and fit.
+
+        These `groups` label the rows, for a splitter like `GroupKFold`. Under scikit-learn's
+        metadata routing, the splitter gets what it requests of them and of `params`.
+        """
         problem, grid = self._problem(X, y, sample_weight), {}
+        folds: Any = 5 if self.cv is None else self.cv
+        if get_config()["enable_metadata_routing"]:
+            metadata = {"sample_weight": sample_weight, "groups": groups, **params}
+            given = {name: value for name, value in metadata.items() if value is not None}
+            routed = metadata_routing.process_routing(self, "fit", **given)
+            requested = dict(routed["splitter"]["split"]) if hasattr(folds, "split") else {}
+            groups = requested.pop("groups", None)
+            if requested:  # `cross_validate` hands a splitter nothing but the groups
+                rows = rows_of(problem)
+                folds = folds.split(rows.X, problem.shaped(rows.Y), groups=groups, **requested)
+                groups = None
+        elif params:
+            raise InputError(
+                f"fit got {', '.join(params)}, which only metadata routing can deliver: call "
+                "sklearn.set_config(enable_metadata_routing=True)"
+            )
         if self.alphas is not None:
             grid["n_lams" if isinstance(self.alphas, Integral) else "lams"] = self.alphas
         try:
             result = cross_validate(
                 problem,
-                folds=5 if self.cv is None else self.cv,
+                folds=folds,
                 rule=self.rule,
                 refit=self.refit,
                 min_ratio=self.eps,
@@ -85,3 +115,11 @@ class BlockLassoCV(BlockRegressor):
         self.alphas_, self.mse_path_ = result.lams, result.errors.T
         # One thread, so that the last digits do not depend on `n_jobs`.
         return self._fit_at(problem, result.lam, (X, y, sample_weight), n_jobs=1)
+
+    def get_metadata_routing(self) -> metadata_routing.MetadataRouter:
+        """`fit` takes `sample_weight` itself, and passes on what the splitter requests."""
+        router = metadata_routing.MetadataRouter(owner=type(self).__name__).add_self_request(self)
+        if hasattr(self.cv, "split"):
+            mapping = metadata_routing.MethodMapping().add(caller="fit", callee="split")
+            router.add(splitter=self.cv, method_mapping=mapping)
+        return router

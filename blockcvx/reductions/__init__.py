@@ -3,11 +3,13 @@
 from .block_column import BlockColumn, Fit, Outcome
 from .design import Design, standard_design
 from .examination import examine_together
+from .least_squares import LeastSquares
 
 __all__ = [
     "BlockColumn",
     "Design",
     "Fit",
+    "LeastSquares",
     "Outcome",
     "examine_together",
     "standard_design",

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..duality import Assessment, duality_gap, penalty_term
-from ..errors import InputError, SizeLimitError
+from ..errors import InputError
 from ..partition import Axis
 from ..penalties import Penalty
 from ..validation import Floats, Indices, Mask, is_sparse
 from .design import Design, remove_span
 from .least_squares import LeastSquares
-
-MAX_DENSIFIED_ENTRIES = 200_000_000
 
 
 class Fit(NamedTuple):
@@ -60,11 +58,6 @@ class BlockColumn:
             self._project_out(axis.members(self.unpenalised))
 
     def _project_out(self, rows: Indices) -> None:
-        if is_sparse(self.design.X) and len(rows) * len(self.Y) > MAX_DENSIFIED_ENTRIES:
-            raise SizeLimitError(
-                f"{len(rows)} unpenalised columns of a sparse X would be stored densely, past the "
-                f"limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
-            )
         self._least_squares = LeastSquares(self.design, rows)
         self.dependent, spanned = self._least_squares.dependent, self._least_squares.basis
         self.basis = spanned if self.basis is None else np.hstack([self.basis, spanned])

@@ -34,6 +34,13 @@ class Design:
     known_squares: Floats | None = None
     # The typical relative error of the user's values in each column; by default that of doubles.
     precision: Floats | None = None
+    # The user's rows of positive weight, if `n_samples` counts only the rows that stand for them.
+    n_summarised: int | None = None
+
+    @property
+    def n_observations(self) -> int:
+        """How many of the user's rows have positive weight."""
+        return int(self.n_samples) if self.n_summarised is None else self.n_summarised
 
     def rounding(self, columns: Indices, lengths: Floats) -> Floats:
         """The norm of the rounding error in each of `columns`, whose own norms are `lengths`."""

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from ..errors import InputError
-from ..validation import Floats, Indices, column_squares
+from ..errors import InputError, SizeLimitError
+from ..validation import Floats, Indices, column_squares, is_sparse
 from .design import Design
 
 # Rounding may explain at most this share of a column's variation. Past it, "equal but for
 # rounding" can no longer be told from "strongly correlated".
 MAX_ROUNDED_SHARE = 0.01
+MAX_DENSIFIED_ENTRIES = 200_000_000
 
 
 class LeastSquares:
@@ -28,6 +29,11 @@ class LeastSquares:
     def __init__(self, design: Design, columns: Indices) -> None:
         from scipy.linalg import qr, solve_triangular
 
+        if is_sparse(design.X) and len(columns) * len(design.Y) > MAX_DENSIFIED_ENTRIES:
+            raise SizeLimitError(
+                f"{len(columns)} unpenalised columns of a sparse X would be stored densely, past "
+                f"the limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
+            )
         matrix = design.dense_columns(columns)
         lengths = np.sqrt(column_squares(matrix))
         rounding = design.rounding(columns, lengths)

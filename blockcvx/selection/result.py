@@ -17,7 +17,7 @@ class CrossValidation:
     Attributes:
         lams: the values tried.
         errors: folds × λ: the squared error on the held-out rows, averaged over the responses and,
-            with the sample weights, over the rows.
+            with the sample weights, over the rows. It is infinite where a refit is refused.
         converged: folds × λ: whether that solve reached the tolerance.
         rule: "min" or "1se", which says whether `lam` is `lam_min` or `lam_1se`.
         refit: whether the errors are those of the least-squares refit.
@@ -41,7 +41,8 @@ class CrossValidation:
             return np.full(len(self.lams), np.nan)
         # Scaled first, as these are already squares.
         unit = np.where(self.mean > 0, self.mean, 1.0)
-        return unit * (self.errors / unit).std(axis=0, ddof=1) / np.sqrt(len(self.errors))
+        with np.errstate(invalid="ignore"):  # an infinite error has none
+            return unit * (self.errors / unit).std(axis=0, ddof=1) / np.sqrt(len(self.errors))
 
     @property
     def lam_min(self) -> float:
@@ -60,7 +61,8 @@ class CrossValidation:
 
     def _largest_within(self, allowance: float) -> float:
         mean = self.mean
-        return float(self.lams[mean <= mean.min() + allowance + EXACT_FIT * mean.max()].max())
+        rounding = EXACT_FIT * mean[np.isfinite(mean)].max()
+        return float(self.lams[mean <= mean.min() + allowance + rounding].max())
 
     def __repr__(self) -> str:
         best, missed = self.mean.argmin(), int((~self.converged).sum())
@@ -72,6 +74,8 @@ class CrossValidation:
         ]
         if len(self.lams) > 1 and self.lam_min == self.lams.min() > 0:
             lines.append("The least error is at the smallest λ tried: a smaller one may be better")
+        if refused := int(np.isinf(self.mean).sum()):
+            lines.append(f"At {refused} values of λ the data do not determine the refit")
         if missed:
             lines.append(f"{missed} of {self.converged.size} solves did not converge")
         return "\n".join(lines)

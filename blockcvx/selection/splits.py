@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
-from ..validation import Indices, as_count
+from ..validation import Indices, as_count, as_flag
 
 
 class Split(NamedTuple):
@@ -23,7 +23,12 @@ class Split(NamedTuple):
         return np.bincount(self.train, minlength=n_rows)
 
 
-def make_splits(folds: Any, X: Any, Y: Any, groups: Any, seed: int | None) -> list[Split]:
+def make_splits(
+    folds: Any, X: Any, Y: Any, groups: Any, shuffle: bool, seed: int | None
+) -> list[Split]:
+    """The arguments are those of `cross_validate`, and the data that a splitter may look at."""
+    if not as_flag("shuffle", shuffle) and seed is not None:
+        raise InputError(f"seed is {seed!r}, but the rows are not shuffled: leave the seed out")
     n_rows = X.shape[0]
     is_splitter = hasattr(folds, "split") and not isinstance(folds, str)
     if groups is not None and not is_splitter:
@@ -32,7 +37,7 @@ def make_splits(folds: Any, X: Any, Y: Any, groups: Any, seed: int | None) -> li
             "pass a splitter such as GroupKFold()"
         )
     if isinstance(folds, Integral):
-        return list(_k_fold(as_count("folds", folds, least=2), n_rows, seed))
+        return list(_k_fold(as_count("folds", folds, least=2), n_rows, shuffle, seed))
     if seed is not None:
         raise InputError(f"seed is {seed!r}, but the folds are given: seed their splitter instead")
     pairs = folds.split(X, Y, groups) if is_splitter else folds
@@ -46,12 +51,12 @@ def make_splits(folds: Any, X: Any, Y: Any, groups: Any, seed: int | None) -> li
     return splits
 
 
-def _k_fold(n_folds: int, n_rows: int, seed: int | None) -> Iterator[Split]:
+def _k_fold(n_folds: int, n_rows: int, shuffle: bool, seed: int | None) -> Iterator[Split]:
     if n_folds > n_rows:
         raise InputError(f"{n_folds} folds need as many rows, but n_samples={n_rows}: use fewer")
     rows = np.arange(n_rows)
-    if seed is not None:
-        np.random.default_rng(as_count("seed", seed, least=0)).shuffle(rows)
+    if shuffle:
+        np.random.default_rng(0 if seed is None else as_count("seed", seed, least=0)).shuffle(rows)
     return (Split(None, np.sort(test)) for test in np.array_split(rows, n_folds))
 
 

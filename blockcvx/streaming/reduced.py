@@ -51,7 +51,16 @@ class ReducedProblem(Problem):
         )
         x_mean, y_mean = np.split(summary.mean, [p]) if like.fit_intercept else (None, None)
         scaled = X if scale is None else X / scale
-        design = Design(scaled, self.Y, height, scale, x_mean, y_mean, precision=self.precision)
+        design = Design(
+            scaled,
+            self.Y,
+            height,
+            scale,
+            x_mean,
+            y_mean,
+            precision=self.precision,
+            n_summarised=summary.count,
+        )
         row_labels = None if rows is None else rows.labels
         vars(self).update(
             design=design, constant_columns=constant, rows=rows, row_labels=row_labels

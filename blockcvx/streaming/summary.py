@@ -17,13 +17,14 @@ class Summary:
     """Rows z with weights s: `weight` is Σs, and `factor` is F with FᵀF = Σ s·(z − m)(z − m)ᵀ.
 
     The mean m is the sum of the two rows of `mean_parts`; the first is a row of the data, so
-    that a large offset cancels exactly between summaries. `low` and `high` are each column's least
-    and greatest value.
+    that a large offset cancels exactly between summaries. `count` is the number of rows, and `low`
+    and `high` are each column's least and greatest value.
     """
 
     weight: float
     mean_parts: Floats
     factor: Floats
+    count: int
     low: Floats
     high: Floats
 
@@ -36,7 +37,7 @@ class Summary:
         mean_parts = centre(rows, shares / total)
         if weights is not None:
             rows *= np.sqrt(weights)[:, None]
-        return cls(total, mean_parts, _fewest_rows(rows), low, high)
+        return cls(total, mean_parts, _fewest_rows(rows), len(rows), low, high)
 
     @property
     def mean(self) -> Floats:
@@ -56,9 +57,10 @@ def merge(summaries: Iterable[Summary | None]) -> Summary | None:
     means = np.array([part.mean_parts[0] - anchor + part.mean_parts[1] for part in parts])
     between = Summary.of(means, np.array([part.weight for part in parts]))
     factor = _fewest_rows(np.vstack([part.factor for part in (*parts, between)]))
+    count = sum(part.count for part in parts)
     low = np.min([part.low for part in parts], axis=0)
     high = np.max([part.high for part in parts], axis=0)
-    return Summary(between.weight, np.array([anchor, between.mean]), factor, low, high)
+    return Summary(between.weight, np.array([anchor, between.mean]), factor, count, low, high)
 
 
 def _fewest_rows(matrix: Floats) -> Floats:

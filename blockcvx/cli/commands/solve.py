@@ -40,9 +40,10 @@ class Selection:
     cv: Annotated[bool, Option("--cv", help="Choose λ by cross-validation.")] = False
     folds: Annotated[int | None, Option(min=2, help="How many folds; 5 by default.")] = None
     rule: Annotated[str | None, Option(help="min, the default, or 1se for a sparser Θ.")] = None
-    seed: Annotated[
-        int | None, Option(min=0, help="Shuffle the rows; by default folds are consecutive.")
-    ] = None
+    seed: Annotated[int | None, Option(min=0, help="Of the rows' shuffle; 0 by default.")] = None
+    shuffle: Annotated[
+        bool, Option(help="Deal the rows to the folds at random. Not for a time series.")
+    ] = True
 
     def check(self, strength: Strength) -> None:
         if self.cv == (strength != Strength()):
@@ -50,7 +51,9 @@ class Selection:
         if not self.cv:
             strength.check()
             if self != Selection():
-                raise InputError("--folds, --rule and --seed belong to --cv: give that too")
+                raise InputError(
+                    "--folds, --rule, --seed and --no-shuffle belong to --cv: give that too"
+                )
 
 
 def command(
@@ -87,6 +90,7 @@ def command(
             folds=selection.folds or 5,
             rule=selection.rule or "min",
             refit=refit,
+            shuffle=selection.shuffle,
             seed=selection.seed,
             support=allowed,
             solver=solver,

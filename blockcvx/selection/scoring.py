@@ -1,0 +1,148 @@
+"""The folds' paths and their held-out errors, continued a stage at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..paths import trace_path
+from ..progress import Progress
+from ..prox.threads import one_blas_thread
+from ..reductions import Fit
+from ..solving.backends import Settings
+from ..validation import Floats, Mask, column_squares
+from .folds import Fold
+from .refitting import UndeterminedRefitError, refit_column
+
+# A path is exhausted once its residual is this near to orthogonal to every column (a cosine), or
+# its training error this far below the held-out one. Neither depends on the columns' units.
+ORTHOGONAL, INTERPOLATING = 1e-4, 1e-3
+
+
+class _FoldStage(NamedTuple):
+    """One fold's part of the `Scores` of a stage, and the Θ from which the next stage starts."""
+
+    errors: Floats
+    converged: Mask
+    n_blocks: Floats
+    most_blocks: float
+    is_exhausted: bool
+    theta: Floats
+
+
+class Scores:
+    """What the folds have found so far.
+
+    Attributes:
+        lams: the values tried.
+        errors, converged: folds × λ, as in `CrossValidation`.
+        n_blocks: folds × λ: the selected penalised blocks, averaged over the block columns.
+        most_blocks: for each fold, about the most that `n_blocks` can reach.
+        is_exhausted: for each fold, whether a smaller λ would leave its fit much as it is.
+    """
+
+    most_blocks: Floats
+    is_exhausted: Mask
+
+    def __init__(
+        self,
+        recipes: Sequence[Callable[[], Fold]],
+        settings: Settings,
+        *,
+        support: Mask | None,
+        refit: bool,
+        run: Callable[[Iterator[object]], list[_FoldStage]],
+    ) -> None:
+        """`run` is a `joblib.Parallel`."""
+        self._recipes, self._settings, self._run = recipes, settings, run
+        self._support, self._refit = support, refit
+        self._starts: list[Floats | None] = [None] * len(recipes)
+        self.lams: Floats = np.empty(0)
+        self.errors: Floats = np.empty((len(recipes), 0))
+        self.converged: Mask = np.empty((len(recipes), 0), dtype=bool)
+        self.n_blocks: Floats = np.empty((len(recipes), 0))
+
+    def extend(self, lams: Floats, progress: Progress) -> None:
+        """Score `lams` in every fold, starting from the fold's last solution."""
+        from joblib import delayed
+
+        def jobs() -> Iterator[object]:
+            for recipe, start in zip(self._recipes, self._starts, strict=True):
+                yield delayed(_score)(
+                    recipe, lams, self._settings, self._support, self._refit, start
+                )
+                progress.advance()
+
+        folds = self._run(jobs())
+        self.lams = np.append(self.lams, lams)
+        self.errors = np.hstack([self.errors, [fold.errors for fold in folds]])
+        self.converged = np.hstack([self.converged, [fold.converged for fold in folds]])
+        self.n_blocks = np.hstack([self.n_blocks, [fold.n_blocks for fold in folds]])
+        self.most_blocks = np.array([fold.most_blocks for fold in folds])
+        self.is_exhausted = np.array([fold.is_exhausted for fold in folds])
+        self._starts = [fold.theta for fold in folds]
+
+
+def _score(
+    recipe: Callable[[], Fold],
+    lams: Floats,
+    settings: Settings,
+    support: Mask | None,
+    refit: bool,
+    start: Floats | None,
+) -> _FoldStage:
+    # BLAS rounds differently on different numbers of threads.
+    with one_blas_thread():
+        fold = recipe()
+        training = fold.training
+        path = trace_path(training, lams, settings, support, start)
+        is_free = (training.weights > 0) & np.isfinite(training.weights)
+        if support is not None:
+            is_free &= support
+        errors, n_blocks = np.zeros((2, len(lams)))
+        for j in range(training.blocks.shape[1]):
+            fits = [outcomes[j].fit for outcomes in path.outcomes]
+            errors += _refit_errors(fold, j, fits) if refit else [fold.error(j, f) for f in fits]
+            n_blocks += [is_free[fit.blocks, j].sum() for fit in fits]
+        last = [outcome.fit for outcome in path.outcomes[-1]]
+        return _FoldStage(
+            errors=errors,
+            converged=path.converged,
+            n_blocks=n_blocks / training.blocks.shape[1],
+            most_blocks=np.minimum(is_free.sum(axis=0), training.design.n_observations).mean(),
+            is_exhausted=_is_exhausted(fold, last, is_free),
+            theta=training.assemble(last),
+        )
+
+
+def _refit_errors(fold: Fold, j: int, fits: Sequence[Fit]) -> list[float]:
+    """The error of each fit's refit in block column j; infinite where the refit is refused."""
+    by_support: dict[bytes, float] = {}
+    supports = [np.sort(fit.blocks) for fit in fits]
+    for blocks in supports:
+        if (key := blocks.tobytes()) not in by_support:
+            try:
+                by_support[key] = fold.error(j, refit_column(fold.training, j, blocks))
+            except UndeterminedRefitError:
+                by_support[key] = np.inf
+    return [by_support[blocks.tobytes()] for blocks in supports]
+
+
+def _is_exhausted(fold: Fold, fits: Sequence[Fit], is_free: Mask) -> bool:
+    """Whether the blocks of `is_free` have nothing left to fit, beyond each block column's fit."""
+    training, design = fold.training, fold.training.design
+    rows, cols = training.blocks.row_axis, training.blocks.col_axis
+    residual = design.Y.copy()
+    for j, fit in enumerate(fits):
+        residual[:, cols.block(j)] -= design.predict(rows.members(fit.blocks), fit.values)
+    held_out_error = sum(fold.error(j, fit) for j, fit in enumerate(fits))
+    squares = np.vdot(residual, residual)
+    if squares / (design.n_samples * residual.shape[1]) <= INTERPOLATING * held_out_error:
+        return True
+    correlation = design.correlate(residual)
+    if training.penalty.constrains:  # a coefficient held at zero has nothing to fit
+        theta = design.from_user_units(training.assemble(fits))
+        correlation[(theta == 0) & (training.penalty.nearest_feasible(correlation) == 0)] = 0
+    correlation[~is_free[rows.owner][:, cols.owner]] = 0
+    limits = ORTHOGONAL * np.sqrt(squares * column_squares(design.X))
+    return bool((np.linalg.norm(correlation, axis=1) <= limits).all())
