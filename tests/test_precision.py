@@ -98,6 +98,13 @@ def test_small_but_real_variation_is_kept(build):
     assert_allclose(bc.solve(problem, 0).theta, [1e3, 1e30, 1e6], rtol=1e-3)
 
 
+def test_a_sparse_column_with_one_zero_of_little_weight_has_its_true_scale():
+    x, weights = np.r_[0.0, np.ones(49)], np.r_[1e-12, np.ones(49)]
+    X, share = sparse.csc_array(x[:, None]), 1e-12 / weights.sum()
+    problem = bc.Problem(X, 1 - x, standardize=True, sample_weight=weights)
+    assert_allclose(problem.scale, np.sqrt(share * (1 - share)), rtol=1e-13)
+
+
 def test_each_column_of_a_table_has_the_precision_of_its_own_type():
     X, y = with_total(np.float32)
     frame = pd.DataFrame({"a": X[:, 0], "total": X[:, 3], "fine": 1 + 1e-7 * y})

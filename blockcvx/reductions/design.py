@@ -219,7 +219,9 @@ def _sparse_moments(X: Any, shares: Floats, centre_full_columns: bool) -> tuple[
         return np.bincount(owner, stored_shares * values, len(counts)).astype(float)
 
     rest = column_sums(shifted)
-    absent = np.where(full, 0, np.maximum(1 - column_sums(1.0), 0))
+    absent = np.where(full, 0, 1 - column_sums(1.0))
+    for j in np.flatnonzero(~full & (absent < 0.01)):  # there the subtraction cancels
+        absent[j] = np.delete(shares, X.indices[X.indptr[j] : X.indptr[j + 1]]).sum()
     variance = column_sums((shifted - rest[owner]) ** 2) + absent * rest**2
     if centre_full_columns:
         X.data = shifted
