@@ -103,6 +103,7 @@ def _with_penalty(base: Problem, penalty: Penalty) -> Problem:
     problem = Problem(
         *(base.X, base.Y, base.blocks, penalty, base.weights),
         *(base.fit_intercept, base.standardize, base.sample_weight),
+        precision=base.precision,
     )
     problem.penalty.require_norm("compare_penalties")
     return problem

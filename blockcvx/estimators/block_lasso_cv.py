@@ -8,7 +8,9 @@ from sklearn import get_config
 from sklearn.utils import metadata_routing
 
 from ..errors import InputError
+from ..labelled import in_row_order
 from ..penalties import Penalty
+from ..problem import Problem
 from ..selection import cross_validate
 from ..selection.folds import rows_of
 from ..solving.backends import MAX_ITER
@@ -76,17 +78,12 @@ class BlockLassoCV(BlockRegressor):
         metadata routing, the splitter gets what it requests of them and of `params`.
         """
         problem, grid = self._problem(X, y, sample_weight), {}
-        folds: Any = 5 if self.cv is None else self.cv
+        folds = 5 if self.cv is None else self.cv
         if get_config()["enable_metadata_routing"]:
-            metadata = {"sample_weight": sample_weight, "groups": groups, **params}
-            given = {name: value for name, value in metadata.items() if value is not None}
-            routed = metadata_routing.process_routing(self, "fit", **given)
-            requested = dict(routed["splitter"]["split"]) if hasattr(folds, "split") else {}
-            groups = requested.pop("groups", None)
-            if requested:  # `cross_validate` hands a splitter nothing but the groups
-                rows = rows_of(problem)
-                folds = folds.split(rows.X, problem.shaped(rows.Y), groups=groups, **requested)
-                groups = None
+            folds = self._routed_folds(
+                problem, folds, sample_weight=sample_weight, groups=groups, **params
+            )
+            groups = None
         elif params:
             raise InputError(
                 f"fit got {', '.join(params)}, which only metadata routing can deliver: call "
@@ -115,6 +112,19 @@ class BlockLassoCV(BlockRegressor):
         self.alphas_, self.mse_path_ = result.lams, result.errors.T
         # One thread, so that the last digits do not depend on `n_jobs`.
         return self._fit_at(problem, result.lam, (X, y, sample_weight), n_jobs=1)
+
+    def _routed_folds(self, problem: Problem, folds: Any, /, **metadata: Any) -> Any:
+        """The splits of a splitter that gets the metadata it requests; other folds as they are."""
+        given = {name: value for name, value in metadata.items() if value is not None}
+        routed = metadata_routing.process_routing(self, "fit", **given)
+        if not hasattr(folds, "split"):
+            return folds
+        requested = {
+            name: in_row_order(name, value, problem.row_labels)
+            for name, value in routed["splitter"]["split"].items()
+        }
+        rows = rows_of(problem)
+        return folds.split(rows.X, problem.shaped(rows.Y), **requested)
 
     def get_metadata_routing(self) -> metadata_routing.MetadataRouter:
         """`fit` takes `sample_weight` itself, and passes on what the splitter requests."""

@@ -20,6 +20,7 @@ from measuring import (
     timed,
 )
 from sklearn.linear_model import MultiTaskLassoCV
+from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
 import blockcvx as bc
@@ -45,7 +46,7 @@ def cross_validation(scale, peers=False):
     )
     print("|---|---|---|---|---|---|")
     for name, case in peer_cases() if peers else small_cases(scale):
-        shared = {"alphas": case.lams, "cv": 5, "fit_intercept": False}
+        shared = {"alphas": case.lams, "cv": KFold(5), "fit_intercept": False}
         # scikit-learn stops at a gap of 2·tol·P(0); ours is tol·P(Θ), which is stricter.
         ours = bc.BlockLassoCV(penalty=bc.L2(), tol=judge.TARGET, **shared)
         theirs = MultiTaskLassoCV(tol=judge.TARGET / 2, max_iter=10**6, **shared)
