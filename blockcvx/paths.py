@@ -22,6 +22,7 @@ class Path(Sequence[Solution]):
     """A sequence of solutions, one for each of `lams`.
 
     Only the non-zero blocks are stored; indexing builds the `Solution` with its dense Θ.
+    It refers to its `problem`, so a pickle of it holds all of X and Y.
     """
 
     problem: Problem
@@ -49,6 +50,11 @@ class Path(Sequence[Solution]):
         """Whether each solve reached the tolerance."""
         tol = self.settings.tol
         return np.array([all(o.assessment.meets(tol) for o in point) for point in self.outcomes])
+
+    @property
+    def reached_max_iter(self) -> bool:
+        """Whether some solve missed the tolerance because its iterations ran out."""
+        return any(map(self.settings.reached_max_iter, self.outcomes))
 
     @property
     def n_blocks(self) -> Any:
@@ -141,5 +147,7 @@ def solve_path(
     lams = default_lams(problem, n_lams, min_ratio) if lams is None else as_lams(lams)
     path = trace_path(problem, lams, settings, support)
     if missed := int((~path.converged).sum()):
-        warn_not_converged(f"{missed} of the path's {len(path)} solves", settings)
+        warn_not_converged(
+            f"{missed} of the path's {len(path)} solves", settings, path.reached_max_iter
+        )
     return path

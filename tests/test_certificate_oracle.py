@@ -10,9 +10,10 @@ import pytest
 from known_answers import verdicts
 
 import blockcvx as bc
-from blockcvx.certificate import check, interruptible
+from blockcvx.certificate import check
 from blockcvx.certificate.checker import Examination
 from blockcvx.certificate.frame import Frame
+from blockcvx.interruptible import interruptibly
 from blockcvx.validation import as_dense
 
 FIRST_SEED = 50_000  # clear of the seeds of the long run
@@ -154,8 +155,8 @@ def test_the_own_support_succeeds_where_a_block_enters(penalty, offset):
 
 
 def test_exact_arithmetic_in_a_worker_process_settles_a_tie(monkeypatch):
-    monkeypatch.setattr(interruptible, "MAX_LOCAL_ENTRIES", 0)
-    assert interruptible.interruptibly(1, os.getpid) != os.getpid() or parent_process()
+    monkeypatch.setattr("blockcvx.certificate.exact.MAX_LOCAL_ENTRIES", 0)
+    assert interruptibly(os.getpid, is_long=True) != os.getpid() or parent_process()
     cert = bc.certify(bc.Problem(np.eye(2), [3.0, 1.0]), 0.5, [True, False], solver="prox")
     assert cert.verdict is bc.Verdict.FAILURE
     assert cert.rational

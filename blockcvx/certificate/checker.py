@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..interruptible import interruptibly
 from ..problem import Problem
 from ..rounding import norm_above
 from ..validation import Floats, Mask, as_number
@@ -49,14 +50,13 @@ class Examination:
 
     def consider(self, rational: Mapping[int, RationalTheta]) -> None:
         """Use those of the claimed exact solutions that are exactly optimal."""
-        from .exact import exact_findings
-        from .interruptible import interruptibly
+        from .exact import MAX_LOCAL_ENTRIES, exact_findings
 
         for j, theta in rational.items():
             own = self.theta[:, self.problem.blocks.col_axis.block(j)]
             claim = self.problem, self.lam, j, self.support[:, j], self.findings[j], theta, own
             size = int(np.count_nonzero(theta.numerators))
-            if sharp := interruptibly(size, exact_findings, *claim):
+            if sharp := interruptibly(exact_findings, *claim, is_long=size > MAX_LOCAL_ENTRIES):
                 self.findings[j], self.rational[j] = sharp, theta
         self._grids.clear()
 

@@ -25,6 +25,7 @@ from .structure import (
 
 MAX_UNKNOWNS = 1000
 MAX_NULL_SPACE_UNKNOWNS = 200
+MAX_LOCAL_ENTRIES = 300  # of Θ; with no more, no call of FLINT keeps Ctrl-C waiting
 _PRIME = 2**61 - 1
 
 

@@ -23,6 +23,7 @@ WEIGHTS = "A weight per block, or the word size to weight uneven blocks by their
 Solver = Annotated[str, Option(metavar="NAME", help="auto, prox, clarabel or scs.")]
 Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
 Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
+MaxIter = Annotated[int, Option(help="Most sweeps per block column.")]
 SupportFile = Annotated[str | None, Option(metavar="FILE", help="A 0/1 table of blocks.")]
 
 

@@ -30,6 +30,8 @@ _FLAGS = {
     r"\bdrop_columns=\[('.*?'|.*?)\]": r"--{}drop-column \1",
     r"\b(decimal|separator|encoding)=(?=['\"])": r"--{}\1 ",
     r"\bsolver=(?=['\"])": "--solver ",
+    r"\braise max_iter or tol\b": "raise --max-iter or --tol",
+    r"\braise tol\b": "raise --tol",
 }
 
 

@@ -1,15 +1,24 @@
 """Least squares on some columns of a design, at their numerical rank."""
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 
 from ..errors import InputError, SizeLimitError
+from ..interruptible import interruptibly
 from ..validation import Floats, Indices, column_squares, is_sparse
 from .design import Design
+
+T = TypeVar("T")
 
 # Rounding may explain at most this share of a column's variation. Past it, "equal but for
 # rounding" can no longer be told from "strongly correlated".
 MAX_ROUNDED_SHARE = 0.01
 MAX_DENSIFIED_ENTRIES = 200_000_000
+# A factorisation of more multiplications than this keeps Ctrl-C waiting for over a second.
+MAX_LOCAL_WORK = 4e9
 
 
 class LeastSquares:
@@ -39,9 +48,10 @@ class LeastSquares:
         rounding = design.rounding(columns, lengths)
         rounding[lengths == 0] = 1
         # In units of their rounding, pivoting prefers the columns that have the most digits.
-        basis, triangle, order = qr(
-            matrix / rounding, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
+        pivoted_qr = partial(
+            qr, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
         )
+        basis, triangle, order = _factorise(pivoted_qr, matrix / rounding)
         rank = _numerical_rank(triangle)
         self._order, rounding, lengths = order, rounding[order], lengths[order]
         left_out = np.linalg.norm(triangle[rank:], axis=0) * rounding
@@ -65,7 +75,9 @@ class LeastSquares:
         self.combinations: Floats = combinations
         self._triangle = leading * rounding[:rank]
         self._expansion = np.hstack([np.eye(rank), combinations])
-        self._row_space = None if rank == len(columns) else np.linalg.qr(self._expansion.T)
+        self._row_space = (
+            None if rank == len(columns) else _factorise(np.linalg.qr, self._expansion.T)
+        )
 
     @property
     def coordinates(self) -> Floats:
@@ -83,9 +95,14 @@ class LeastSquares:
         return values[self._order.argsort()]
 
 
+def _factorise(factorisation: Callable[[Floats], T], matrix: Floats) -> T:
+    is_long = matrix.size * min(matrix.shape) > MAX_LOCAL_WORK
+    return interruptibly(factorisation, matrix, is_long=is_long)
+
+
 def _numerical_rank(triangle: Floats) -> int:
     """How many singular values exceed those of the rounding, which is 1 in each column."""
     n_rows, n_columns = triangle.shape
-    singular_values = np.linalg.svd(triangle, compute_uv=False)
+    singular_values = _factorise(np.linalg.svdvals, triangle)
     # With more columns than rows, the errors of several columns add up in each direction.
     return int(np.count_nonzero(singular_values > np.sqrt(n_columns / n_rows)))

@@ -40,5 +40,6 @@ def solve(
     (outcomes,) = solve_sequence(problem, [lam], settings, support, start)
     solution = Solution.from_outcomes(problem, lam, outcomes, settings.solver, settings.tol)
     if not solution.converged:
-        warn_not_converged(f"the solve at λ = {lam:.6g} (gap {solution.gap:.2g})", settings)
+        what = f"the solve at λ = {lam:.6g} (gap {solution.gap:.2g})"
+        warn_not_converged(what, settings, settings.reached_max_iter(outcomes))
     return solution

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,13 @@ class Settings:
         if n_jobs is not None:
             n_jobs = (os.cpu_count() or 1) if n_jobs == -1 else as_count("n_jobs", n_jobs)
         return cls(solver, as_number("tol", tol), as_count("max_iter", max_iter), n_jobs)
+
+    def reached_max_iter(self, outcomes: Iterable[Outcome]) -> bool:
+        """Whether some block column missed `tol` because its iterations ran out."""
+        return any(
+            outcome.iterations >= self.max_iter and not outcome.assessment.meets(self.tol)
+            for outcome in outcomes
+        )
 
 
 def solve_sequence(
@@ -105,8 +112,14 @@ def _least_squares(column: BlockColumn) -> Outcome:
     return Outcome(fit, column.assess(0.0, fit), 0)
 
 
-def warn_not_converged(what: str, settings: Settings) -> None:
-    remedy = "raise max_iter or tol" if settings.solver == "prox" else "try another solver"
+def warn_not_converged(what: str, settings: Settings, reached_max_iter: bool) -> None:
+    """`reached_max_iter` says whether the limit stopped any of the solves that missed `tol`."""
+    if settings.solver != "prox":
+        remedy = "try another solver"
+    elif reached_max_iter:
+        remedy = "raise max_iter or tol"
+    else:
+        remedy = 'the gap stopped falling, so raise tol or try solver="clarabel"'
     warnings.warn(
         f"{what} did not converge to tol={settings.tol:g} with {settings.solver}: {remedy}",
         ConvergenceWarning,

@@ -10,6 +10,7 @@ from ..certificate.checker import Examination
 from ..certificate.frame import Frame
 from ..certificate.truth import compared_with
 from ..errors import InputError
+from ..interruptible import interruptibly
 from ..problem import Problem
 from ..progress import track
 from ..reductions import Fit
@@ -176,8 +177,13 @@ class _Search:
     def _settle_exactly(self) -> None:
         if not (columns := self._open_columns()):
             return
-        from ..certificate.exact import MAX_UNKNOWNS, ExactColumn, fits_exact_arithmetic, to_floats
-        from ..certificate.interruptible import interruptibly
+        from ..certificate.exact import (
+            MAX_LOCAL_ENTRIES,
+            MAX_UNKNOWNS,
+            ExactColumn,
+            fits_exact_arithmetic,
+            to_floats,
+        )
         from ..polishing.rational import solve_exactly
 
         problem, found, rational = self.problem, self.examination, {}
@@ -189,7 +195,14 @@ class _Search:
             exact = ExactColumn(problem, self.lam, j, support)
             most = MAX_UNKNOWNS if verdict_is_open else MAX_CLAIM_UNKNOWNS
             size = int(np.count_nonzero(self.fits[j].values)) if verdict_is_open else 0
-            solution = interruptibly(size, solve_exactly, exact, reduced[j], self.fits[j], most)
+            solution = interruptibly(
+                solve_exactly,
+                exact,
+                reduced[j],
+                self.fits[j],
+                most,
+                is_long=size > MAX_LOCAL_ENTRIES,
+            )
             if solution is not None and solution.in_range:
                 rational[j], inside = solution, exact.rows < len(theta)
                 theta[exact.rows[inside, None], exact.responses] = to_floats(solution)[inside]

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from ..destinations import Output
-from ..options import Jobs, ProblemOptions, Solver, Tolerance
+from ..options import Jobs, MaxIter, ProblemOptions, Solver, Tolerance
 from ..output import AsJson, Exit, finish
 from ..plotting import Picture
 
@@ -19,6 +19,7 @@ def command(
     min_ratio: Annotated[float, Option(help="The last of them, as a fraction of λ_max.")] = 0.01,
     solver: Solver = "auto",
     tol: Tolerance = 1e-8,
+    max_iter: MaxIter = 100_000,
     n_jobs: Jobs = None,
     out: Annotated[
         Path | None,
@@ -36,7 +37,14 @@ def command(
 
     problem = data.load(may_reduce=True)
     path = solve_path(
-        problem, lam or None, tol, n_lams=n_lams, min_ratio=min_ratio, solver=solver, n_jobs=n_jobs
+        problem,
+        lam or None,
+        tol,
+        n_lams=n_lams,
+        min_ratio=min_ratio,
+        solver=solver,
+        max_iter=max_iter,
+        n_jobs=n_jobs,
     )
     picture.draw("path", path)
     if out is not None:

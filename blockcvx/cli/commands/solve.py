@@ -10,6 +10,7 @@ from ...errors import InputError
 from ..destinations import Output
 from ..options import (
     Jobs,
+    MaxIter,
     ProblemOptions,
     Solver,
     Strength,
@@ -66,7 +67,7 @@ def command(
     ] = False,
     solver: Solver = "auto",
     tol: Tolerance = 1e-8,
-    max_iter: Annotated[int, Option(help="Most sweeps per block column.")] = 100_000,
+    max_iter: MaxIter = 100_000,
     n_jobs: Jobs = None,
     support: SupportFile = None,
     out: Annotated[
