@@ -3,6 +3,7 @@
 import inspect
 import os
 import pkgutil
+import re
 import subprocess
 import sys
 from importlib import import_module
@@ -36,6 +37,53 @@ def run(tmp_path, monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return call
+
+
+def read_matrix(file):
+    if file.endswith(".npy"):
+        return np.load(file)
+    return pd.read_csv(file, sep="," if file.endswith(".csv") else "\t", index_col=0).to_numpy()
+
+
+@pytest.mark.parametrize("file", ["theta.csv", "theta.tsv", "theta.txt", "theta.dat", "theta.npy"])
+@pytest.mark.parametrize("command", ["solve", "solve --refit", "certify --no-window"])
+def test_the_intercept_is_printed_and_saved_and_the_file_reads_back(run, command, file):
+    problem = "X.csv Y.csv --intercept --standardize --lam 1e-6"
+    status, out, _ = run(f"{command} {problem} --out {file}")
+    assert status == 0
+    printed = re.search(r"^Intercept: u (\S+), v (\S+)$", out, re.MULTILINE).groups()
+    assert list(map(float, printed)) == pytest.approx([100, -7], abs=1e-3)
+    saved = read_matrix(file)
+    np.testing.assert_allclose(saved, [[2, 0], [-1, 3], [0, 0], [100, -7]], atol=1e-3)
+    assert (bc.io.read_theta(file, (3, 2), list("abc"), list("uv")).values == saved[:-1]).all()
+    assert run(f"certify {problem} --no-window --truth {file}")[0] in (0, 1)
+    if "--refit" not in command:
+        assert run(f"audit {problem} {file}")[0] == 0
+
+
+@pytest.mark.parametrize("file", ["theta.csv", "theta.npy"])
+@pytest.mark.parametrize("names", [None, ["(Intercept)", "b", "c"], ["400", "410", "420"]])
+@pytest.mark.parametrize("theta", [[1.0, 2, 3], [[1.0, 4], [2, 5], [3, 6]]])
+def test_an_intercept_is_told_from_predictors_of_any_names(tmp_path, file, names, theta):
+    theta = np.array(theta)
+    bc.io.write_theta(tmp_path / file, theta, theta.sum(axis=0), names)
+    matrix = theta.reshape(3, -1)
+    assert read_matrix(str(tmp_path / file))[-1] == pytest.approx(theta.sum(axis=0))
+    assert (bc.io.read_theta(tmp_path / file, matrix.shape, names).values == matrix).all()
+
+
+def test_without_an_intercept_the_file_is_theta_alone(run):
+    _, out, _ = run("solve X.csv Y.csv --lam 1 --out theta.csv")
+    assert "Intercept" not in out
+    assert pd.read_csv("theta.csv")["name"].tolist() == list("abc")
+
+
+def test_a_row_too_many_is_left_out_only_if_it_is_marked_as_the_intercept(run):
+    Path("glmnet.csv").write_text('"","s0"\n"(Intercept)",9\n"b",2\n"a",1\n')
+    assert bc.io.read_theta("glmnet.csv", (2, 1), ["a", "b"]).values.tolist() == [[1], [2]]
+    np.save("unmarked.npy", [9.0, 1, 2])
+    with pytest.raises(bc.InputError, match="give a table of 2 × 1"):
+        bc.io.read_theta("unmarked.npy", (2, 1))
 
 
 def contents():

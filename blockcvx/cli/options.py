@@ -153,9 +153,3 @@ def load_theta(file: str, problem: "Problem", for_audit: bool = False) -> Any:
     table = read_theta(file, shape, names, problem.response_names, for_audit=for_audit)
     note(table)
     return table.values
-
-
-def write_theta(file: Any, problem: "Problem", theta: Any) -> None:
-    from ..io import write_table
-
-    write_table(file, theta, problem.feature_names, problem.response_names)

@@ -3,6 +3,7 @@ from .blocks import parse_blocks as parse_blocks
 from .blocks import read_support as read_support
 from .blocks import read_theta as read_theta
 from .blocks import read_weights as read_weights
+from .intercept import write_theta as write_theta
 from .pairs import Data as Data
 from .pairs import load_data as load_data
 from .pairs import load_table as load_table

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,12 +12,14 @@ from scipy import sparse
 from ..errors import InputError
 from ..labels import Labels, fold, is_numbering, pair, quoted
 from .cells import unprotect
+from .intercept import without_intercept
 from .parsing import split_rows
 from .reading import WORKBOOKS, Source, names_an_option, opening, read_table
 from .sheets import sheet_lines
 from .table import AmbiguousError, ReadOptions, Table, count
 from .text import COMMENT_MARKS, fields, find_separator, read_lines
 
+Reader = Callable[[Source, ReadOptions], Table]
 Names = Sequence[object] | None
 _GROUP_TITLE = re.compile(r"(group|block|grp)s?([ _.]?(name|id|label))?")
 
@@ -143,10 +145,16 @@ def read_theta(
 ) -> Table:
     """Read a p×r Θ, in the order of the columns of X (`rows`) and of Y (`columns`).
 
+    The intercept's row, as `write_theta` saves it, is left out.
+
     With `for_audit`, values that are not finite are kept, and so is an r×p table: it is put in
     order by name but not transposed, so that the audit can report it.
     """
-    table = _read_aligned(source, shape, rows, columns, either_way=for_audit)
+
+    def read(source: Source, options: ReadOptions) -> Table:
+        return without_intercept(read_table(source, options), shape[0])
+
+    table = _read_aligned(source, shape, rows, columns, either_way=for_audit, read=read)
     if not for_audit:
         _require(table, np.isfinite(table.values), "a finite number")
     return table
@@ -159,12 +167,17 @@ def _require(table: Table, valid: np.ndarray, wanted: str) -> None:
 
 
 def _read_aligned(
-    source: Source, shape: tuple[int, int], rows: Names, columns: Names, either_way: bool = False
+    source: Source,
+    shape: tuple[int, int],
+    rows: Names,
+    columns: Names,
+    either_way: bool = False,
+    read: Reader = read_table,
 ) -> Table:
     shape = (shape[0], shape[1])
     turnable = either_way or 1 in shape
     try:
-        table = _read_shaped(source, [shape, shape[::-1]] if turnable else [shape])
+        table = _read_shaped(source, [shape, shape[::-1]] if turnable else [shape], read)
     except InputError as error:
         if not names_an_option(error):
             raise
@@ -193,16 +206,16 @@ def _read_aligned(
     return table
 
 
-def _read_shaped(source: Source, shapes: list[tuple[int, int]]) -> Table:
+def _read_shaped(source: Source, shapes: list[tuple[int, int]], read: Reader) -> Table:
     """Read a table whose known shape settles what the file alone leaves ambiguous."""
     try:
-        table = read_table(source, ReadOptions(trust_values=True))
+        table = read(source, ReadOptions(trust_values=True))
     except AmbiguousError:
         for header, row_names in ((False, False), (False, None), (True, None), (True, True)):
             for decimal in (None, "."):
                 options = ReadOptions(header=header, row_names=row_names, trust_values=True)
                 with suppress(InputError):
-                    table = read_table(source, replace(options, decimal=decimal))
+                    table = read(source, replace(options, decimal=decimal))
                     # Without a second column, "1,234" stays ambiguous.
                     if table.values.shape in shapes and (not decimal or table.values.shape[1] == 2):
                         return table

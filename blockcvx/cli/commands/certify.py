@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from ..coefficients import ThetaFile, intercept_lines, save_theta
 from ..destinations import Output
 from ..options import (
     ProblemOptions,
@@ -13,7 +14,6 @@ from ..options import (
     SupportFile,
     load_support,
     load_theta,
-    write_theta,
 )
 from ..output import AsJson, attributes, finish
 from ..plotting import Picture
@@ -36,11 +36,7 @@ def command(
     save: Annotated[
         Path | None, Option(metavar="CERT", help="Write the proof here."), Output.CERTIFICATE
     ] = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="THETA", help="Write Θ̃ here, and then any intercept."),
-        Output.TABLE,
-    ] = None,
+    out: ThetaFile = None,
     window: Annotated[
         bool | None, Option(help="Search other values of λ too; by default, if that is cheap.")
     ] = None,
@@ -61,12 +57,13 @@ def command(
     if save is not None:
         certificate.save(save)
     if out is not None:
-        write_theta(out, problem, certificate.theta)
+        save_theta(out, problem, certificate.theta, certificate.intercept)
     picture.draw("witness", certificate)
     status = exit_status(certificate, require)
     lines, record = ([], None) if window is False else _other_lams(certificate, not window)
     if not as_json:
-        finish("\n".join([str(certificate), *lines]), status)
+        intercept = intercept_lines(problem, certificate.intercept)
+        finish("\n".join([str(certificate), *intercept, *lines]), status)
     finish(as_record(certificate) | {"lambda_max": problem.lambda_max, "window": record}, status)
 
 

@@ -1,13 +1,12 @@
 """`blockcvx solve`."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from ...errors import InputError
-from ..destinations import Output
+from ..coefficients import ThetaFile, intercept_lines, save_theta
 from ..options import (
     Jobs,
     MaxIter,
@@ -17,7 +16,6 @@ from ..options import (
     SupportFile,
     Tolerance,
     load_support,
-    write_theta,
 )
 from ..output import AsJson, Exit, attributes, finish
 from ..plotting import Picture
@@ -70,11 +68,7 @@ def command(
     max_iter: MaxIter = 100_000,
     n_jobs: Jobs = None,
     support: SupportFile = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="THETA", help="Write Θ here, and then any intercept."),
-        Output.TABLE,
-    ] = None,
+    out: ThetaFile = None,
     as_json: AsJson = False,
 ) -> None:
     """Estimate Θ at one λ, given or chosen by cross-validation."""
@@ -103,7 +97,7 @@ def command(
     solution = solve(problem, lam, solver, tol, allowed, max_iter=max_iter, n_jobs=n_jobs)
     model = selecting.refit(problem, solution.support) if refit else solution
     if out is not None:
-        write_theta(out, problem, model.theta)
+        save_theta(out, problem, model.theta, model.intercept)
     if validation is None:
         picture.draw("theta", model)
     else:
@@ -112,7 +106,8 @@ def command(
     status = Exit.SUCCESS if converged else Exit.UNDECIDED
     if not as_json:
         parts = validation, solution, "Θ is refitted by least squares on these" if refit else None
-        finish("\n".join(str(part) for part in parts if part), status)
+        lines = [str(part) for part in parts if part] + intercept_lines(problem, model.intercept)
+        finish("\n".join(lines), status)
     record = attributes(solution, (*FIELDS, "subgradient")) | {"lambda_max": problem.lambda_max}
     if refit:
         record |= {"penalised_theta": solution.theta} | attributes(model, ("theta", "intercept"))

@@ -1,0 +1,62 @@
+"""The intercept in a file of Θ: one more row, after those of the predictors."""
+
+import os
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..validation import Floats
+from .atomic import File, atomic_write
+from .table import Table
+from .writing import table_format, write_table
+
+# As in R. A .npy file has no names, so this text follows its array, where np.load does not look.
+NAME = "(Intercept)"
+_ANY_NAME = re.compile(r"\(*intercept\)*", re.IGNORECASE)
+
+
+def write_theta(
+    file: File,
+    theta: Floats,
+    intercept: Floats | float | None = None,
+    rows: Sequence[str] | None = None,
+    columns: Sequence[str] | None = None,
+) -> None:
+    """Write Θ as `write_table` does, with any intercept as a last row named "(Intercept)".
+
+    For the matrix M in the file, the predictions are then X @ M[:-1] + M[-1].
+    """
+    if intercept is None:
+        write_table(file, theta, rows, columns)
+        return
+    values = np.concatenate([theta, np.reshape(intercept, (1, *np.shape(theta)[1:]))])
+    if table_format(file) == ".npy":
+        with atomic_write(file) as stream:
+            np.save(stream, values, allow_pickle=False)
+            stream.write(NAME.encode())
+        return
+    names = [f"V{i + 1}" for i in range(len(theta))] if rows is None else list(rows)
+    name = NAME
+    while name in names:  # R's model matrices have a column of this name
+        name = f"({name})"
+    write_table(file, values, [*names, name], columns)
+
+
+def without_intercept(table: Table, n_predictors: int) -> Table:
+    """Leave out a row too many, if the file marks it as the intercept."""
+    if table.values.shape[0] != n_predictors + 1:
+        return table
+    marked = [i for i, name in enumerate(table.rows or ()) if _ANY_NAME.fullmatch(name)]
+    if not marked and not _ends_in_name(table.source):
+        return table
+    kept = np.delete(np.arange(n_predictors + 1), marked[-1] if marked else -1)
+    return table.take_rows(kept).noting("the intercept's row left out")
+
+
+def _ends_in_name(file: str) -> bool:
+    if not file.lower().endswith(".npy"):
+        return False
+    with open(file, "rb") as stream:
+        stream.seek(-len(NAME), os.SEEK_END)
+        return stream.read() == NAME.encode()
