@@ -7,6 +7,7 @@ import numpy as np
 
 from .errors import InputError
 from .partition import Partition
+from .text import printable
 from .validation import (
     Floats,
     Mask,
@@ -30,6 +31,7 @@ class BlockRegression:
     support: Mask
     lam: float
 
+    @printable
     def __repr__(self) -> str:
         return (
             f"BlockRegression(X {self.X.shape}, Y {self.Y.shape}, "

@@ -3,9 +3,19 @@
 from importlib import import_module
 from types import ModuleType
 
+from .text import printable
+
 
 class InputError(ValueError):
     """An argument or a file cannot be used. The message names it, the value and the remedy."""
+
+    @printable
+    def __str__(self) -> str:
+        return super().__str__()
+
+    @printable
+    def __repr__(self) -> str:
+        return super().__repr__()
 
 
 class SizeLimitError(InputError):

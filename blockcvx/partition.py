@@ -9,6 +9,7 @@ import numpy as np
 from .errors import InputError
 from .labelled import Labelled, in_order, unpack
 from .labels import Labels, pair
+from .text import printable
 from .validation import Floats, Indices, Mask, as_count, as_real_array
 
 
@@ -305,6 +306,7 @@ class Partition:
         axes = (self.row_axis, self._col_axis)
         return tuple(axis.owner.tobytes() for axis in axes if axis is not None)
 
+    @printable
     def __repr__(self) -> str:
         def show(axis: Axis | None) -> str:
             if axis is None:

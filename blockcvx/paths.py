@@ -12,6 +12,7 @@ from .progress import track
 from .reductions import Outcome
 from .solving import Solution
 from .solving.backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
+from .text import printable
 from .validation import Floats, Mask, as_count, as_number, as_real_array, read_only
 
 MAX_LAMS = 100_000
@@ -77,6 +78,7 @@ class Path(Sequence[Solution]):
                     norms[k, places[blocks, j]] = axis.per_block(problem.penalty.value, values)
         return ever, norms
 
+    @printable
     def __repr__(self) -> str:
         if not len(self):
             return "Path of no solutions"

@@ -18,7 +18,7 @@ from .partition import Axis, Partition
 from .penalties import LInf, Penalty
 from .reductions import BlockColumn, Design, Fit, examine_together, standard_design
 from .reductions.precision import as_precision, find_constant_columns
-from .text import listing, plain
+from .text import listing, plain, printable
 from .validation import Floats, Mask, as_number, as_real_array, read_only
 from .weights import size_weights
 
@@ -300,6 +300,7 @@ class Problem:
     def list_blocks(self, mask: Mask) -> str:
         return listing(self.names_of(mask), int(mask.sum()))
 
+    @printable
     def __repr__(self) -> str:
         (d, p), (n_rows, n_cols) = self.X.shape, self.blocks.shape
         notes = {

@@ -1,7 +1,45 @@
 """Pieces of the summaries that results print."""
 
-from collections.abc import Iterable
+import codecs
+import sys
+from collections.abc import Callable, Iterable
+from functools import wraps
 from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
+
+# The `errors` argument of a codec that writes ASCII for the characters that it lacks.
+SPELL_OUT = "blockcvx"
+_SPELLINGS = str.maketrans(
+    {"λ": "lambda", "Θ": "Theta", "θ": "theta", "α": "alpha", "β": "beta", "γ": "gamma"}
+    | {"μ": "mu", "σ": "sigma", "Σ": "sum", "ℓ": "l", "∞": "inf", "√": "sqrt", "½": "1/2"}
+    | {"×": "x", "−": "-", "±": "+/-", "·": "*", "≥": ">=", "≤": "<=", "→": "->", "…": "..."}
+    | {"‖": "|", "⟨": "<", "⟩": ">", "²": "^2", "⁺": "+", "\u0302": "^", "\u0303": "~"}
+)
+
+
+def _spell_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end]
+    return lacking.translate(_SPELLINGS).encode("ascii", "backslashreplace").decode(), error.end
+
+
+codecs.register_error(SPELL_OUT, _spell_out)
+
+
+def printable(describe: Callable[[T], str]) -> Callable[[T], str]:
+    """For a `__repr__` or `__str__`: spell out the characters that standard output lacks.
+
+    Redirected output on Windows is cp1252, in which `print` raises on a λ.
+    """
+
+    @wraps(describe)
+    def encodable(self: T) -> str:
+        encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+        return describe(self).encode(encoding, SPELL_OUT).decode(encoding)
+
+    return encodable
 
 
 def plain(name: object) -> str:

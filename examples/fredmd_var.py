@@ -45,7 +45,7 @@ def squared_errors(solution, first, last):
 own_lags = path[0]
 best = min(path, key=lambda solution: squared_errors(solution, "2000", "2009").sum())
 ratios = squared_errors(best, "2010", "2019") / squared_errors(own_lags, "2010", "2019")
-print(f"λ = {best.lam:.3f}. Squared error in 2010-2019, relative to a series' own lags alone:")
+print(f"lam = {best.lam:.3f}. Squared error in 2010-2019, relative to a series' own lags alone:")
 for target, selected, weight in zip(TARGETS, best.support.T, weights.T, strict=True):
     drivers = series.columns[selected & (weight > 0)]
     print(f"{target:9} {ratios[target]:.2f}  from {', '.join(drivers) or 'no other series'}")

@@ -19,4 +19,4 @@ for name, loss in losses.items():
     model = cp.Problem(cp.Minimize(objective), [cp.sum(theta, axis=0) == 1])
     for lam.value in (0.3, 0.1):  # compiled once, solved twice
         model.solve(solver=cp.CLARABEL)
-        print(f"{name}, λ = {lam.value}: largest error {np.abs(theta.value - truth).max():.3f}")
+        print(f"{name}, lam = {lam.value}: largest error {np.abs(theta.value - truth).max():.3f}")

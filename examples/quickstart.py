@@ -18,7 +18,7 @@ print(certificate, end="\n\n")
 # After a success, the restricted problem has the same solutions as the whole one.
 model = bc.restricted_model(problem, data.lam, data.support).solve("clarabel")
 difference = abs(problem.objective(model.theta, data.lam) / solution.objective - 1)
-print(f"CVXPY's objective differs by {difference:.1e} (relative), and its Θ by ", end="")
+print(f"CVXPY's objective differs by {difference:.1e} (relative), and its theta by ", end="")
 print(f"{np.abs(model.theta - solution.theta).max():.1e}.")
 
 assert certificate.verdict is bc.Verdict.SUCCESS

@@ -10,9 +10,14 @@ EXAMPLES = sorted((Path(__file__).parent.parent / "examples").glob("*.py"))
 
 @pytest.mark.parametrize("script", EXAMPLES, ids=lambda script: script.name)
 def test_example_runs(script, tmp_path):
-    environment = os.environ | {"MPLBACKEND": "agg"}
+    # cp1252 is the encoding of redirected output on Windows.
+    environment = os.environ | {"MPLBACKEND": "agg", "PYTHONIOENCODING": "cp1252"}
     run = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, env=environment, capture_output=True, text=True
+        [sys.executable, script],
+        cwd=tmp_path,
+        env=environment,
+        capture_output=True,
+        encoding="cp1252",
     )
     assert run.returncode == 0, run.stderr
     assert run.stdout

@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..problem import Problem, theta_of
 from ..solving.backends import Settings
+from ..text import printable
 from ..validation import Floats, Mask, as_number, as_real_array
 from .diagnosis import Diagnosis, diagnose
 from .judging import Trial
@@ -173,6 +174,7 @@ class AuditReport:
     def __bool__(self) -> NoReturn:
         raise TypeError("an audit report has no truth value: use .optimal or .support_matches")
 
+    @printable
     def __repr__(self) -> str:
         verdict = {True: "optimal", False: "NOT optimal", None: "undecided"}[self.optimal]
         lines = [f"Audit at λ = {self.lam:.6g}: {verdict} (tol {self.tol:g})"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from ..problem import Problem
+from ..text import printable
 from ..validation import Floats, Mask
 
 
@@ -122,6 +123,7 @@ class Certificate:
 
         save(self, file)
 
+    @printable
     def __repr__(self) -> str:
         from .summary import summarise
 

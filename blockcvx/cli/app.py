@@ -1,6 +1,5 @@
 """The commands, and what becomes of errors."""
 
-import codecs
 import io
 import pkgutil
 import sys
@@ -14,15 +13,11 @@ import typer
 
 from .. import __version__
 from ..errors import ConvergenceWarning, InputError, MissingExtraError
+from ..text import SPELL_OUT
 from . import commands
 from .destinations import checking_outputs
 from .groups import expand_groups
 from .output import Exit, in_flags, note
-
-_SPELLINGS = str.maketrans(
-    {"λ": "lambda", "Θ": "Theta", "γ": "gamma", "σ": "sigma", "×": "x", "−": "-", "±": "+/-"}
-    | {"≥": ">=", "≤": "<=", "→": "->", "⁺": "+", "·": "*", "‖": "|", "∞": "inf", "\u0303": "~"}
-)
 
 
 def _show_version(asked: bool) -> None:
@@ -47,18 +42,10 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
     note(f"Warning: {in_flags(str(message))}")
 
 
-def _spell_out(error: UnicodeError) -> tuple[str, int]:
-    """ASCII for the characters that a terminal's encoding lacks."""
-    assert isinstance(error, UnicodeEncodeError)
-    lacking = error.object[error.start : error.end]
-    return lacking.translate(_SPELLINGS).encode("ascii", "backslashreplace").decode(), error.end
-
-
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    codecs.register_error("blockcvx", _spell_out)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="blockcvx")
+            stream.reconfigure(errors=SPELL_OUT)
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,

@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..errors import import_extra
 from ..io.atomic import atomic_write
+from ..text import printable
 from .grids import Point
 from .runner import Trial
 
@@ -69,6 +70,7 @@ class ExperimentResult:
             self.figure().savefig(stream, format="png", dpi=110)
         return table, image
 
+    @printable
     def __repr__(self) -> str:
         findings = self.findings.to_string(index=False, float_format="{:.4g}".format, na_rep="-")
         return f"{self.title}\n{findings}"

@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..penalties import Penalty
 from ..problem import Problem
 from ..prox.threads import one_blas_thread
-from ..text import plain
+from ..text import plain, printable
 from ..validation import as_count, as_number, is_sparse
 from ..witness import certify
 from .grids import Point, grid_points
@@ -48,6 +48,7 @@ class MonteCarlo:
     confidence: float
     rigorous: bool
 
+    @printable
     def __repr__(self) -> str:
         table = self.table
         shown = pd.DataFrame({plain(name): table[name].map(_cell) for name in self.varied})

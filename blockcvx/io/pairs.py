@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..labels import Labels, fold, is_numbering, match, pair
+from ..text import printable
 from .keys import UNTITLED
 from .missing import complete_rows
 from .reading import Source, read_table
@@ -22,6 +23,7 @@ class Data:
     X: Table
     Y: Table
 
+    @printable
     def __str__(self) -> str:
         return f"X from {self.X}\nY from {self.Y}"
 

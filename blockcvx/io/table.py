@@ -10,7 +10,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..labels import fold, quoted
-from ..text import plain
+from ..text import plain, printable
 
 Names = tuple[str, ...]
 FOR_Y = " (in y_options)"  # ends a message whose remedy is for the second file
@@ -95,6 +95,7 @@ class Table:
     keys: Mapping[str, Names] = field(default_factory=dict)
     has_default_index: bool = False
 
+    @printable
     def __str__(self) -> str:
         size = f"{count(self.values.shape[0], 'row')} × {count(self.values.shape[1], 'column')}"
         notes = f" ({'; '.join(self.notes)})" if self.notes else ""

@@ -11,7 +11,7 @@ from ..penalties import Penalty
 from ..penalties.base import Prox, or_one_block
 from ..penalties.supplied import Supplied
 from ..rounding import above, power_of_two_above
-from ..text import plain
+from ..text import plain, printable
 from ..validation import Floats
 from .agreement import TOLERANCE, disagreement, show, trial_blocks
 from .block_form import MAX_ELONGATION, BlockForm
@@ -246,6 +246,7 @@ class Custom(Penalty):
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self._functions, self._shapes)
 
+    @printable
     def __repr__(self) -> str:
         labels = ("", "prox=", "dual_norm=")
         given = (

@@ -18,6 +18,7 @@ from ..progress import track
 from ..reductions import BlockColumn, Fit
 from ..reductions.design import remove_span
 from ..rounding import power_of_two_above
+from ..text import printable
 from ..validation import Floats, as_number, is_sparse, require_choice
 from .conic import SOLVER_OPTIONS, ConicProgram
 from .norm import weighted_norms
@@ -213,6 +214,7 @@ class RestrictedModel:
         """The cross-check: the largest entry of S̃ − Xᵀ(Y − XΘ̃)/(dλ)."""
         return float(np.abs(self.subgradient - self.data.subgradient(self.theta, self.lam)).max())
 
+    @printable
     def __repr__(self) -> str:
         n_blocks = sum(len(model.blocks) for model in self.columns)
         return f"RestrictedModel({n_blocks} blocks of {self.data!r}, λ = {self.lam:.6g})"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..text import printable
 from ..validation import Floats, Mask
 
 RULES = ("min", "1se")
@@ -64,6 +65,7 @@ class CrossValidation:
         rounding = EXACT_FIT * mean[np.isfinite(mean)].max()
         return float(self.lams[mean <= mean.min() + allowance + rounding].max())
 
+    @printable
     def __repr__(self) -> str:
         best, missed = self.mean.argmin(), int((~self.converged).sum())
         lines = [

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..problem import Problem
 from ..reductions import Outcome
+from ..text import printable
 from ..validation import Floats, Mask
 
 
@@ -22,7 +23,7 @@ class Status(StrEnum):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Solution:
-    """An estimate and its quality.
+    """An estimate and its quality. It refers to its `problem`, so a pickle holds all of X and Y.
 
     Attributes:
         theta: p×r, in the user's units; a vector if Y was one. Zero blocks are exact zeros.
@@ -78,6 +79,7 @@ class Solution:
         """S = Xᵀ(Y − XΘ)/(dλ) on all blocks, with X standardised if the problem is."""
         return self.problem.subgradient(self.theta, self.lam)
 
+    @printable
     def __repr__(self) -> str:
         summary = (
             f"Solution at λ = {self.lam:.6g}: {self.status.replace('_', ' ')} "

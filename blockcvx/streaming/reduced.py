@@ -13,6 +13,7 @@ from ..penalties import Penalty
 from ..problem import Problem
 from ..reductions.design import Design, scale_factors
 from ..reductions.precision import is_constant_but_for_rounding, precision_of
+from ..text import printable
 from ..validation import as_real_array, is_sparse
 from .rows import Rows, as_sized
 from .summary import Summary
@@ -74,6 +75,7 @@ class ReducedProblem(Problem):
             "rows can be proved or computed from it: pass Problem(X, Y, ...) instead"
         )
 
+    @printable
     def __repr__(self) -> str:
         samples = "" if self.rows is None else f"{self.rows.X.shape[0]} samples, "
         constant = self.constant_columns.any()

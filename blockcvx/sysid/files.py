@@ -15,6 +15,7 @@ from ..io.keys import is_index_title
 from ..io.second_file import read_beside
 from ..io.table import AmbiguousError, count, find_columns, split_columns
 from ..labels import match
+from ..text import printable
 from ..validation import Floats, Indices, as_dense
 from .transitions import Names
 
@@ -34,6 +35,7 @@ class Recording:
     input_names: Names
     notes: list[str]
 
+    @printable
     def __str__(self) -> str:
         return "\n".join(self.notes)
 

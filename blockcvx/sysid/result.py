@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError
 from ..io.table import count
 from ..problem import Problem
-from ..text import listing, plain
+from ..text import listing, plain, printable
 from ..validation import Floats, Mask, as_count
 from .regression import Regression, Samples
 from .transitions import Names
@@ -101,6 +101,7 @@ class Identification:
             )
         return subsystem
 
+    @printable
     def __repr__(self) -> str:
         (n, m), edges = self.B.shape, self.edges
         method = "Extended BIC and least squares"

@@ -13,7 +13,7 @@ import numpy as np
 from ..auditing import AuditReport, audit
 from ..errors import InputError
 from ..problem import Problem
-from ..text import plain
+from ..text import plain, printable
 from ..validation import Floats, as_dense, as_real_array
 
 Solver = Callable[..., Any]
@@ -56,6 +56,7 @@ class Case:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     before: "Case | None" = None
 
+    @printable
     def __repr__(self) -> str:
         return self.name
 

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from ..auditing import AuditReport, audit
 from ..problem import Problem
 from ..progress import track
-from ..text import plain
+from ..text import plain, printable
 from .cases import CaseResult, Result, Solver
 from .catalogue import battery
 
@@ -49,6 +49,7 @@ class SolverReport:
     def __bool__(self) -> NoReturn:
         raise TypeError("a solver report has no truth value: use .passed")
 
+    @printable
     def __repr__(self) -> str:
         lines = []
         for grade in dict.fromkeys(found.grade for found in self.results):

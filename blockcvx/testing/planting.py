@@ -13,6 +13,7 @@ from ..errors import InputError
 from ..partition import Axis, Partition
 from ..penalties import LInf, Penalty
 from ..problem import Problem
+from ..text import printable
 from ..validation import Floats, Mask, as_count, as_number, require_generable
 from .pairs import draw_pair, require_subgradient
 
@@ -37,6 +38,7 @@ class Planted:
     objective: float
     unique: bool | None
 
+    @printable
     def __repr__(self) -> str:
         return (
             f"Planted solution at λ = {self.lam:.6g} of {self.problem!r}\n"

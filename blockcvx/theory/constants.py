@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..partition import Axis
 from ..problem import Problem
 from ..progress import track
-from ..text import listing, plain
+from ..text import listing, plain, printable
 from ..validation import Mask
 from .gram import Gram
 from .setting import with_support
@@ -101,6 +101,7 @@ class DesignConstants:
             return ""
         return " at block " + plain(f"({block}, {column.name})" if self.columns[1:] else block)
 
+    @printable
     def __repr__(self) -> str:
         lines = {
             name: f"{getattr(self, name):.4g}{self._place(name)}"

@@ -8,7 +8,7 @@ import numpy as np
 from ..errors import InputError, SizeLimitError
 from ..problem import Problem
 from ..progress import Progress
-from ..text import plain
+from ..text import plain, printable
 from ..validation import Floats, as_dense, column_squares
 from .gram import tiles
 from .setting import as_setting
@@ -34,6 +34,7 @@ class Coherence:
     mu_columns: tuple[str, str] | None
     mu_blocks: tuple[str, str] | None
 
+    @printable
     def __repr__(self) -> str:
         def place(kind: str, pair: tuple[str, str] | None) -> str:
             return f" at {kind} {plain(pair[0])} and {plain(pair[1])}" if pair else ""

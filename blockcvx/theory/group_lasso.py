@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..partition import Partition
 from ..problem import Problem
+from ..text import printable
 from ..validation import Floats, as_count, as_number, column_squares, read_only
 from .geometry import Coherence, coherence_of
 from .setting import as_setting, as_sigma
@@ -87,6 +88,7 @@ class GroupLassoGuarantee:
         """False if an assumption fails. Otherwise None, since C₀ and C₁ are unknown."""
         return False if self.reasons else None
 
+    @printable
     def __repr__(self) -> str:
         title = f"Group lasso theorem (p = {self.n_groups} groups, m = {self.group_size})"
         ratios = f"it needs C0 ≥ {self.min_c0:.4g} and C1 ≥ {self.min_c1:.4g}; neither is given"

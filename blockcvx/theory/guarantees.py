@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from math import ceil, exp, log, sqrt
 from typing import Any
 
+from ..text import printable
 from ..validation import as_count
 from .constants import DesignConstants, constants_of, gamma_of
 from .setting import as_probability, as_sigma, with_support
@@ -50,6 +51,7 @@ class Guarantee:
         """The smallest detectable block: one whose largest magnitude exceeds this is found."""
         return self.error_bound
 
+    @printable
     def __repr__(self) -> str:
         kind = "fixed" if self.theorem <= 2 else "random"
         responses = f"{self.n_responses} response" + "s" * (self.n_responses > 1)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..labelled import pair_rows
+from ..text import printable
 from ..validation import Floats, as_real_array, require_finite
 from .gram import Gram
 from .group_lasso import Groups
@@ -49,6 +50,7 @@ class ProofConditions:
         """Whether all three hold."""
         return self.error_bound is not None
 
+    @printable
     def __repr__(self) -> str:
         lines = ["The conditions of the proof do not all hold"]
         if self.holds:

@@ -10,6 +10,7 @@ import numpy as np
 from ..errors import InputError, SizeLimitError
 from ..problem import Problem
 from ..progress import Progress
+from ..text import printable
 from ..validation import Floats, Mask, as_count
 from .constants import constants_of
 from .gram import Gram
@@ -38,6 +39,7 @@ class SimulatedLam:
         """Whether every assumption holds."""
         return not self.reasons
 
+    @printable
     def __repr__(self) -> str:
         if not self.applies:
             return "\n  ".join(["The simulated λ does not apply", *self.reasons])

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from ..problem import Problem
-from ..text import listing
+from ..text import listing, printable
 from ..validation import Mask
 from .intervals import Intervals
 
@@ -62,6 +62,7 @@ class Window:
             "refined ends: a narrower interval or gap can be missed."
         )
 
+    @printable
     def __repr__(self) -> str:
         support = self.support
         lines = [
