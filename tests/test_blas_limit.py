@@ -9,6 +9,7 @@ from threadpoolctl import LibController, ThreadpoolController, threadpool_limits
 import blockcvx as bc
 from blockcvx.prox import threads
 from blockcvx.prox.threads import one_blas_thread
+from blockcvx.selection import scoring
 
 BLAS = ThreadpoolController().select(user_api="blas")
 THREADED = [lib for lib in BLAS.lib_controllers if lib.threading_layer != "disabled"]
@@ -73,6 +74,22 @@ def test_the_users_own_limit_comes_back():
             assert counts() == {1}
         assert counts() == {2}
     assert counts() == {3}
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_folds_get_one_thread_inside_the_users_own_limit(monkeypatch):
+    seen, trace_path = set(), scoring.trace_path
+
+    def watched(*arguments):
+        seen.update(counts())
+        return trace_path(*arguments)
+
+    monkeypatch.setattr(scoring, "trace_path", watched)
+    data = bc.datasets.make_block_regression(40, 30, 3, block_size=3, seed=0)
+    with threadpool_limits(2):
+        bc.cross_validate(bc.Problem(data.X, data.Y), [data.lam], n_jobs=2)
+        assert counts() == {2}
+    assert seen == {1}
 
 
 class PerThreadLibrary(LibController):

@@ -69,4 +69,4 @@ def test_a_pickled_result_holds_the_data_and_its_estimate_alone_does_not():
     for result in (solution, path):
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(result)).problem.X, data.X)
     estimate = solution.theta, solution.intercept, solution.support
-    assert len(pickle.dumps(estimate)) < data.X.nbytes / 20
+    assert len(pickle.dumps(estimate)) < solution.theta.nbytes + 1000

@@ -51,7 +51,7 @@ class LeastSquares:
         pivoted_qr = partial(
             qr, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
         )
-        basis, triangle, order = _factorise(pivoted_qr, matrix / rounding)
+        basis, triangle, order = factorise(pivoted_qr, matrix / rounding)
         rank = _numerical_rank(triangle)
         self._order, rounding, lengths = order, rounding[order], lengths[order]
         left_out = np.linalg.norm(triangle[rank:], axis=0) * rounding
@@ -76,7 +76,7 @@ class LeastSquares:
         self._triangle = leading * rounding[:rank]
         self._expansion = np.hstack([np.eye(rank), combinations])
         self._row_space = (
-            None if rank == len(columns) else _factorise(np.linalg.qr, self._expansion.T)
+            None if rank == len(columns) else factorise(np.linalg.qr, self._expansion.T)
         )
 
     @property
@@ -95,7 +95,8 @@ class LeastSquares:
         return values[self._order.argsort()]
 
 
-def _factorise(factorisation: Callable[[Floats], T], matrix: Floats) -> T:
+def factorise(factorisation: Callable[[Floats], T], matrix: Floats) -> T:
+    """`factorisation(matrix)`, which Ctrl-C can end however large the matrix is."""
     is_long = matrix.size * min(matrix.shape) > MAX_LOCAL_WORK
     return interruptibly(factorisation, matrix, is_long=is_long)
 
@@ -103,6 +104,6 @@ def _factorise(factorisation: Callable[[Floats], T], matrix: Floats) -> T:
 def _numerical_rank(triangle: Floats) -> int:
     """How many singular values exceed those of the rounding, which is 1 in each column."""
     n_rows, n_columns = triangle.shape
-    singular_values = _factorise(np.linalg.svdvals, triangle)
+    singular_values = factorise(np.linalg.svdvals, triangle)
     # With more columns than rows, the errors of several columns add up in each direction.
     return int(np.count_nonzero(singular_values > np.sqrt(n_columns / n_rows)))

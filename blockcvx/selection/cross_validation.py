@@ -9,6 +9,7 @@ from ..labelled import in_row_order
 from ..paths import as_lams, default_lams
 from ..problem import Problem
 from ..progress import Progress
+from ..prox.threads import one_blas_thread
 from ..solving.backends import MAX_ITER, Settings, warn_not_converged
 from ..validation import as_count, as_flag, read_only, require_choice
 from . import grid
@@ -83,6 +84,7 @@ def cross_validate(
     is_compiled = settings.solver == "prox" and problem.penalty.rigorous
     useful = slice(None)
     with (
+        one_blas_thread(),  # the folds' threads cannot change a limit that the caller has set
         Progress("Cross-validating", None if is_open_ended else len(recipes)) as progress,
         Parallel(n_jobs, prefer="threads" if is_compiled else "processes") as run,
     ):
@@ -108,5 +110,6 @@ def cross_validate(
             f"{missed} of {converged.size} cross-validation solves, in "
             f"{(~converged).any(axis=1).sum()} of {len(converged)} folds,",
             settings,
+            scores.reached_max_iter,
         )
     return CrossValidation(read_only(lams), read_only(errors), read_only(converged), rule, refit)

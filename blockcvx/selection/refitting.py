@@ -1,6 +1,7 @@
 """Least squares on the selected blocks, which removes the penalty's shrinkage."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..penalties import Nonnegative
 from ..problem import Problem, require_problem
 from ..reductions import Fit, LeastSquares
 from ..reductions.design import remove_span
+from ..reductions.least_squares import factorise
 from ..validation import Floats, Indices
 
 # Fewer directions than this say little about noise, be they residual ones or ill-determined ones.
@@ -73,7 +75,7 @@ def _require_determined(factors: LeastSquares, Y: Floats, n_rows: int, intercept
     # On unit columns a coefficient is on the scale of Y. Along a singular vector, its variance
     # is that of the noise over the squared singular value.
     unit_columns = coordinates / np.linalg.norm(coordinates, axis=0)
-    left, singular_values, _ = np.linalg.svd(unit_columns, full_matrices=False)
+    left, singular_values, _ = factorise(partial(np.linalg.svd, full_matrices=False), unit_columns)
     estimate = left.T @ (factors.basis.T @ Y) / singular_values[:, None]
     total = np.vdot(Y, Y)
     if (spare_rows := n_rows - intercept - rank) >= FEW_DIRECTIONS:

@@ -24,6 +24,7 @@ class _FoldStage(NamedTuple):
 
     errors: Floats
     converged: Mask
+    reached_max_iter: bool
     n_blocks: Floats
     most_blocks: float
     is_exhausted: bool
@@ -36,6 +37,7 @@ class Scores:
     Attributes:
         lams: the values tried.
         errors, converged: folds × λ, as in `CrossValidation`.
+        reached_max_iter: whether that limit stopped some solve.
         n_blocks: folds × λ: the selected penalised blocks, averaged over the block columns.
         most_blocks: for each fold, about the most that `n_blocks` can reach.
         is_exhausted: for each fold, whether a smaller λ would leave its fit much as it is.
@@ -60,6 +62,7 @@ class Scores:
         self.lams: Floats = np.empty(0)
         self.errors: Floats = np.empty((len(recipes), 0))
         self.converged: Mask = np.empty((len(recipes), 0), dtype=bool)
+        self.reached_max_iter = False
         self.n_blocks: Floats = np.empty((len(recipes), 0))
 
     def extend(self, lams: Floats, progress: Progress) -> None:
@@ -77,6 +80,7 @@ class Scores:
         self.lams = np.append(self.lams, lams)
         self.errors = np.hstack([self.errors, [fold.errors for fold in folds]])
         self.converged = np.hstack([self.converged, [fold.converged for fold in folds]])
+        self.reached_max_iter |= any(fold.reached_max_iter for fold in folds)
         self.n_blocks = np.hstack([self.n_blocks, [fold.n_blocks for fold in folds]])
         self.most_blocks = np.array([fold.most_blocks for fold in folds])
         self.is_exhausted = np.array([fold.is_exhausted for fold in folds])
@@ -108,6 +112,7 @@ def _score(
         return _FoldStage(
             errors=errors,
             converged=path.converged,
+            reached_max_iter=path.reached_max_iter,
             n_blocks=n_blocks / training.blocks.shape[1],
             most_blocks=np.minimum(is_free.sum(axis=0), training.design.n_observations).mean(),
             is_exhausted=_is_exhausted(fold, last, is_free),
