@@ -49,7 +49,7 @@ def unpack(value: Any) -> Labelled:
     if hasattr(kind, "to_pandas"):  # Arrow, Polars
         return unpack(value.to_pandas())
     if _is_pandas(value):
-        return Labelled(value, _index_labels(value.index), _column_labels(value))
+        return Labelled(value, index_labels(value.index), _column_labels(value))
     return Labelled(value)
 
 
@@ -153,7 +153,7 @@ def _unpack_together(
         ]
         column_names += [table.index.name for table in (*frames.values(), *in_memory.values())]
         for name, (values, keys) in scan_frames(frames, column_names).items():
-            tables[name] = Labelled(values, _index_labels(keys.index), tables[name].columns)
+            tables[name] = Labelled(values, index_labels(keys.index), tables[name].columns)
             in_memory[name] = keys
     lazy = {name: table.values for name, table in tables.items() if is_lazy(table.values)}
     if lazy and load:
@@ -179,7 +179,7 @@ def _is_identity(order: Indices) -> bool:
     return np.array_equal(order, np.arange(len(order)))
 
 
-def _index_labels(index: "pd.Index") -> Labels:
+def index_labels(index: "pd.Index") -> Labels:
     is_untitled_integer = index.name is None and index.dtype.kind in "iu"
     return Labels(index, is_untitled_integer and np.array_equal(index, np.arange(len(index))))
 
@@ -187,7 +187,7 @@ def _index_labels(index: "pd.Index") -> Labels:
 def _column_labels(table: Any) -> Labels | None:
     """Of a table, or of a single column, which may have a name."""
     if table.ndim == 2:
-        return _index_labels(table.columns)
+        return index_labels(table.columns)
     return Labels([table.name]) if isinstance(table.name, str) else None
 
 

@@ -31,9 +31,11 @@ past, future = record.iloc[:900], record.iloc[900:]
 
 
 def one_step_error(estimate):
-    x, u = future[SENSORS].to_numpy(), future[INPUTS].to_numpy()
-    forecast = x[:-1] @ estimate.A.T + u[:-1] @ estimate.B.T + estimate.offset
-    return np.sqrt(np.square(x[1:] - forecast).mean())
+    """A and B have a matrix for each lag, side by side. The first 24 rows only serve as a past."""
+    lags = range(1, estimate.lags + 1)
+    x, u = (np.hstack([future[names].shift(k) for k in lags]) for names in (SENSORS, INPUTS))
+    forecast = x @ estimate.A.T + u @ estimate.B.T + estimate.offset
+    return np.sqrt(np.square(future[SENSORS].to_numpy() - forecast)[24:].mean())
 
 
 estimate = bc.sysid.identify(past[SENSORS], past[INPUTS])
@@ -44,11 +46,12 @@ for sensor, driven in zip(SENSORS, estimate.input_graph, strict=True):
 print("\nOne-step error on the samples held out:")
 fits = {
     "selected": estimate,
+    "one lag": bc.sysid.identify(past[SENSORS], past[INPUTS], lags=1),
     "least squares": bc.sysid.identify(past[SENSORS], past[INPUTS], lam=0),
     "each sensor alone": bc.sysid.identify(past[SENSORS], past[INPUTS], lam=1),
 }
 for name, fit in fits.items():
-    size = fit.graph.sum() + fit.input_graph.sum()
+    size = np.count_nonzero(fit.A) + np.count_nonzero(fit.B)
     print(f"{name:18} {one_step_error(fit):.4f} with {size} coefficients")
 print("Six sensors are not the furnace's whole state: an edge predicts, and need not cause.")
 print("Data: DaISy, Peter Van Overschee, KU Leuven")

@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import blockcvx as bc
 from blockcvx import sysid
 from blockcvx.sysid.refit import Refit
-from blockcvx.sysid.regression import Regression
 
 RING = sysid.uneven_ring([1, 4, 2, 5, 1, 3], [1, 0, 2, 1, 0, 1], seed=40)
 CHAIN = sysid.mass_spring_chain(4)
@@ -178,7 +177,7 @@ def test_witness_is_about_the_penalised_fit(penalty):
 
 
 def test_updated_refits_match_fresh_ones():
-    regression = Regression(identified(RING, *RING.simulate(20, 4, noise=1, seed=46))._samples, 3)
+    regression = identified(RING, *RING.simulate(20, 4, noise=1, seed=46))._regressions.of(3, 1)
 
     def volume(blocks):
         columns = regression.X[:, regression.axis.members(np.array(blocks))]

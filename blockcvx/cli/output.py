@@ -32,6 +32,9 @@ _FLAGS = {
     r"\bsolver=(?=['\"])": "--solver ",
     r"\braise max_iter or tol\b": "raise --max-iter or --tol",
     r"\braise tol\b": "raise --tol",
+    r"\b(time|run)='(none|NAME)'": r"--\1 \2",
+    r"\b(time|run)=(?=['\"])": r"--\1 ",
+    r"\bdate_format=(?=['\"])": "--date-format ",
 }
 
 

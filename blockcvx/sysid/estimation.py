@@ -1,19 +1,22 @@
 """`identify`."""
 
-from typing import Any
+from collections.abc import Hashable
+from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import InputError
+from ..errors import InputError, SizeLimitError
 from ..penalties import LInf, Penalty
-from ..progress import track
-from ..solving import solve
-from ..validation import Floats, Mask, as_number, read_only
+from ..validation import as_count, as_flag, as_number, read_only
+from .clocks import RowOptions
+from .fitting import Fit, fit_choosing_lags, fit_with_lags
+from .lags import most_lags
 from .layout import Layout, as_layout
-from .regression import Regression, Samples
+from .regression import Regressions
+from .residuals import is_autocorrelated
 from .result import Identification
-from .selection import select
-from .transitions import as_transitions
+from .trajectories import as_transitions
+from .transitions import MAX_VARIABLES, Transitions
 
 
 def identify(
@@ -23,20 +26,27 @@ def identify(
     input_sizes: Any = None,
     lam: float | None = None,
     *,
+    lags: int | Literal["auto"] = "auto",
     state_groups: Any = None,
     input_groups: Any = None,
     penalty: Penalty | None = None,
     gamma: float = 1.0,
+    time: Hashable = None,
+    run: Hashable = None,
+    date_format: str | None = None,
+    drop_missing: bool = False,
 ) -> Identification:
     """Estimate A, B and the graph of x⁺ = Ax + Bu + offset + w from trajectories.
 
-    A subsystem's own blocks are unpenalised, no pair of samples spans two trajectories, and the
+    A subsystem's own blocks are unpenalised, no step spans a gap or two trajectories, and the
     graph does not depend on the units or the offset of any state or input.
 
     Args:
-        states: one trajectory, an array or DataFrame with a row for each of T time steps; or
-            several, as a list, a 3-D array or a DataFrame indexed by (run, time).
-        inputs: likewise, with T − 1 rows for a trajectory of T, or T of which the last is unused.
+        states: one trajectory, an array or a table with a row for each of T time steps; or
+            several, as a list, a 3-D array or a table that names each row's run. The times in a
+            table's index or columns order its rows, and a gap in them ends a run.
+        inputs: likewise. They are paired with the states by time or by label; if one of the two
+            has neither, pass T − 1 rows for a trajectory of T, or T of which the last is unused.
         state_sizes: the number of states of each subsystem, or one number for all. The default
             is 1.
         input_sizes: the sizes of the groups of inputs. With as many groups as subsystems, group i
@@ -44,79 +54,97 @@ def identify(
         lam: by default the blocks are selected by the extended BIC and refitted by least squares.
             Given λ, the result is the penalised fit itself. λ is on the scale of a correlation:
             0 is least squares, and from 1 on only the own blocks remain.
+        lags: how many past steps of the states and inputs the model uses; a block holds all lags
+            of a subsystem. By default the extended BIC chooses for each subsystem, up to 24.
         state_groups: in place of `state_sizes`, the name of each state's subsystem.
         input_groups: in place of `input_sizes`, a label for each input. The name of a subsystem
             makes the input its own.
         penalty: the norm of a block, `LInf()` by default.
         gamma: the weight of the extended BIC's second term; 0 is the plain BIC, with more edges.
+        time, run: the column or index level that gives each row's time, or its run; or "none".
+            By default their types, titles and values show which they are.
+        date_format: how dates are spelled, such as "%d/%m/%Y", if the text leaves that open.
+        drop_missing: end a run at each missing value, which is otherwise an error.
     """
     lam = None if lam is None else as_number("lam", lam)
     gamma = as_number("gamma", gamma)
     if not isinstance(penalty := LInf() if penalty is None else penalty, Penalty):
         raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
     penalty.require_norm("identify")
-    data = as_transitions(states, inputs)
+    if isinstance(states, Transitions):  # the command has read its files already
+        data = states
+    else:
+        options = RowOptions(run=run, time=time, date_format=date_format)
+        data = as_transitions(states, inputs, options, as_flag("drop_missing", drop_missing))
     layout = as_layout(data, state_sizes, input_sizes, state_groups, input_groups)
-    _require_enough(len(data.before), layout, selecting=lam is None)
-    samples = Samples(data, layout, penalty)
+    regressions = Regressions(data, layout, penalty)
+    return _identification(regressions, _fits(regressions, lags, lam, gamma), refitted=lam is None)
 
-    count, n = layout.n_subsystems, data.n_states
-    coefficients = np.zeros((n, samples.n_predictors))
-    support, undetermined = np.zeros((2, count, len(layout.axis)), dtype=bool)
-    lams, converged = np.zeros(count), True
-    for i in track(range(count), "Identifying", count):
-        regression = Regression(samples, i)
-        rows, lams[i], solved = _fit(regression, lam, gamma)
-        coefficients[regression.states] = rows
-        support[i] = layout.axis.nonzero(rows.T)
-        undetermined[i] = regression.undetermined(support[i])
-        converged &= solved
-    offset = samples.mean[-n:] - coefficients @ samples.mean[:-n]
-    residual = data.after - data.before @ coefficients.T - offset
+
+def _fits(regressions: Regressions, lags: int | str, lam: float | None, gamma: float) -> list[Fit]:
+    data, layout = regressions.data, regressions.layout
+    is_auto = isinstance(lags, str)
+    if is_auto and lags != "auto":
+        raise InputError(f"lags is {lags!r}: pass a whole number of at least 1, or 'auto'")
+    least = 1 if is_auto else as_count("lags", lags)
+    _require_enough(data, layout, least, selecting=lam is None)
+    if not is_auto or most_lags(data, layout) == 1:
+        return fit_with_lags(regressions, [least] * layout.n_subsystems, lam, gamma)
+    fits = fit_choosing_lags(regressions, gamma)
+    if lam is None:
+        return fits
+    return fit_with_lags(regressions, [fit.lags for fit in fits], lam, gamma)
+
+
+def _require_enough(data: Transitions, layout: Layout, lags: int, selecting: bool) -> None:
+    if (width := data.values.shape[1] * lags) > MAX_VARIABLES:
+        raise SizeLimitError(
+            f"the states and inputs, times their lags, number {width:,}, past the limit of "
+            f"{MAX_VARIABLES:,}: check that each row is one time step, or pass fewer lags"
+        )
+    n_samples, needed = len(data.targets(lags)), layout.samples_needed(lags, selecting=selecting)
+    if n_samples < needed:
+        raise InputError(
+            f"states has {n_samples} stretches of {lags + 1} consecutive samples, and subsystems "
+            f"of these sizes need at least {needed}: pass more, with a row for each time step"
+            + (", or fewer lags" if lags > 1 else "")
+        )
+
+
+def _identification(regressions: Regressions, fits: list[Fit], refitted: bool) -> Identification:
+    data, layout = regressions.data, regressions.layout
+    n, count = data.n_states, layout.n_subsystems
+    lags = max(fit.lags for fit in fits)
+    coefficients = np.zeros((n, lags, n + data.n_inputs))
+    offset, noise = np.zeros((2, n))
+    autocorrelated = np.zeros(count, dtype=bool)
+    for subsystem, fit in enumerate(fits):
+        states = layout.axis.block(subsystem)
+        coefficients[states, : fit.lags] = fit.coefficients.reshape(len(states), fit.lags, -1)
+        offset[states] = fit.offset
+        noise[states] = np.linalg.norm(fit.residual, axis=0) / np.sqrt(len(data.targets(fit.lags)))
+        autocorrelated[subsystem] = is_autocorrelated(data, states, fit.residual, fit.lags)
+    support = np.array([fit.support for fit in fits])
     return Identification(
-        A=coefficients[:, :n].copy(),
-        B=coefficients[:, n:].copy(),
+        A=coefficients[:, :, :n].copy().reshape(n, -1),
+        B=coefficients[:, :, n:].copy().reshape(n, -1),
         offset=offset,
+        lags=lags,
+        subsystem_lags=np.array([fit.lags for fit in fits]),
         graph=support[:, :count].copy(),
         input_graph=layout.input_graph(support),
-        undetermined=undetermined[:, :count].copy(),
-        noise=np.sqrt(np.square(residual).mean(axis=0)),
-        lams=lams,
-        refitted=lam is None,
-        converged=converged,
+        undetermined=np.array([fit.undetermined[:count] for fit in fits]),
+        autocorrelated=autocorrelated,
+        noise=noise,
+        lams=np.array([fit.lam for fit in fits]),
+        refitted=refitted,
+        converged=all(fit.converged for fit in fits),
         names=layout.names,
         input_group_names=layout.input_names,
         state_names=data.state_names,
         input_names=data.input_names,
-        n_samples=samples.n_samples,
+        n_samples=len(data.targets(lags)),
         n_runs=data.n_runs,
-        _samples=samples,
+        _regressions=regressions,
         _support=read_only(support),
     )
-
-
-def _fit(regression: Regression, lam: float | None, gamma: float) -> tuple[Floats, float, bool]:
-    """One subsystem's rows of [A B], its λ, and whether the solver converged."""
-    blocks: Mask = np.zeros(len(regression.axis), dtype=bool)
-    if regression.is_settled:
-        return regression.refitted(blocks), 1.0 if lam is None else lam, True
-    if lam is None:
-        blocks, lam = select(regression, gamma)
-        return regression.refitted(blocks), lam, True
-    if lam == 0:
-        return regression.refitted(~blocks), lam, True
-    solution = solve(regression.reduced_problem(), lam)
-    return regression.completed(solution.theta), lam, solution.converged
-
-
-def _require_enough(n_samples: int, layout: Layout, selecting: bool) -> None:
-    """The offset and the own blocks come first; testing an edge takes samples beyond those."""
-    sizes, owned = layout.axis.sizes, layout.owners >= 0
-    needed = 1 + np.bincount(layout.owners[owned], sizes[owned])
-    if selecting and len(sizes) > 1:
-        needed += 2 * sizes[: layout.n_subsystems] + sizes.max()
-    if n_samples < needed.max():
-        raise InputError(
-            f"states has {n_samples} pairs of consecutive samples, and subsystems of these sizes "
-            f"need at least {needed.max():.0f}: pass more, with a row for each time step"
-        )

@@ -29,6 +29,18 @@ class Layout:
     def n_subsystems(self) -> int:
         return len(self.axis) - int(self.filled.sum())
 
+    def lagged_axis(self, lags: int) -> Axis:
+        """The blocks of the columns of `Transitions.lagged`: each holds all lags of its members."""
+        return Axis.of_owners(np.tile(self.axis.owner, lags), self.axis.labels)
+
+    def samples_needed(self, lags: int, *, selecting: bool = True) -> int:
+        """The offset and the own blocks come first; testing an edge takes samples beyond those."""
+        sizes, owned = self.axis.sizes, self.owners >= 0
+        needed = 1 + lags * np.bincount(self.owners[owned], sizes[owned])
+        if selecting and len(sizes) > 1:
+            needed += 2 * sizes[: self.n_subsystems] + lags * sizes.max()
+        return int(needed.max())
+
     def input_graph(self, support: Mask) -> Mask:
         graph = np.zeros((len(support), len(self.filled)), dtype=bool)
         graph[:, self.filled] = support[:, self.n_subsystems :]
@@ -38,9 +50,9 @@ class Layout:
 def as_layout(
     data: Transitions, state_sizes: Any, input_sizes: Any, state_groups: Any, input_groups: Any
 ) -> Layout:
-    states, _ = _as_axis("state", data.n_states, state_sizes, state_groups, least=1)
+    states, _ = _as_axis("state", data.n_states, data.state_names, state_sizes, state_groups)
     names = states.names(data.state_names) if states.labels or data.state_names else None
-    inputs, filled = _as_axis("input", data.n_inputs, input_sizes, input_groups, least=0)
+    inputs, filled = _as_axis("input", data.n_inputs, data.input_names, input_sizes, input_groups)
     owners = np.full(len(inputs), -1)
     if inputs.labels is not None:
         numbers = {name: i for i, name in enumerate(names or states.names(None))}
@@ -62,12 +74,13 @@ def as_layout(
     )
 
 
-def _as_axis(kind: str, width: int, sizes: Any, groups: Any, least: int) -> tuple[Axis, Mask]:
-    """The groups that are not empty, and which those are."""
+def _as_axis(kind: str, width: int, names: Names, sizes: Any, groups: Any) -> tuple[Axis, Mask]:
+    """The groups that are not empty, and which those are. Only groups of inputs may be."""
+    least = 1 if kind == "state" else 0
     if groups is not None:
         if sizes is not None:
             raise InputError(f"{kind}_sizes and {kind}_groups are both given: pass one")
-        axis = Partition.from_labels(groups).row_axis
+        axis = Partition.from_labels(groups).row_axis.for_members(f"{kind}_groups", names)
         if axis.length != width:
             raise InputError(
                 f"{kind}_groups has {axis.length} labels: pass one for each of {width} {kind}s"

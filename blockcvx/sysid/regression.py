@@ -18,18 +18,23 @@ OF_MAGNITUDE, OF_DEVIATION = 16 * np.finfo(float).eps, 1e-11
 
 
 class Samples:
-    """The columns [x, u, x⁺], centred and of unit variance; a constant one is zero.
+    """The lags of [x, u], and then x⁺, centred and of unit variance; a constant column is zero.
 
     `resolution` is the size of each column's rounding, in the same units.
     """
 
-    def __init__(self, data: Transitions, layout: Layout, penalty: Penalty) -> None:
-        self.layout, self.penalty = layout, penalty
-        self.n_samples, self.n_predictors = data.before.shape
-        checked_column_squares("states and inputs", data.before)
-        checked_column_squares("states", data.after)
+    def __init__(self, data: Transitions, layout: Layout, penalty: Penalty, lags: int) -> None:
+        self.layout, self.penalty, self.lags = layout, penalty, lags
+        self.axis = layout.lagged_axis(lags)
+        self._is_target = data.history >= lags
+        targets = data.targets(lags)
+        before = data.lagged(targets, lags)
+        after = data.values[targets, : data.n_states]
+        self.n_samples, self.n_predictors = before.shape
+        checked_column_squares("states and inputs", before)
+        checked_column_squares("states", after)
         centred = standard_design(
-            data.before, data.after, fit_intercept=True, standardize=False, sample_weight=None
+            before, after, fit_intercept=True, standardize=False, sample_weight=None
         )
         self.columns = np.hstack([centred.X, centred.Y])
         self.mean = np.hstack([np.asarray(centred.x_mean), np.asarray(centred.y_mean)])
@@ -49,6 +54,20 @@ class Samples:
         # Not Cholesky: noise-free data makes the columns dependent.
         return np.linalg.qr(self.columns, mode="r") * np.sqrt(width / height)
 
+    def offset(self, states: Indices, coefficients: Floats) -> Floats:
+        """The offsets that go with these states' coefficients, in the user's units."""
+        p = self.n_predictors
+        return self.mean[p + states] - coefficients @ self.mean[:p]
+
+    def residual(self, states: Indices, coefficients: Floats) -> Floats:
+        """These states' residuals in the user's units, and zero where the past is too short."""
+        used = np.flatnonzero(coefficients.any(axis=0))
+        responses = self.n_predictors + states
+        fitted = self.columns[:, used] @ (coefficients[:, used] * self.deviation[used]).T
+        residual = np.zeros((len(self._is_target), len(states)))
+        residual[self._is_target] = self.columns[:, responses] * self.deviation[responses] - fitted
+        return residual
+
 
 class Regression:
     """One subsystem's next state, against the blocks that may drive it.
@@ -58,9 +77,9 @@ class Regression:
     """
 
     def __init__(self, samples: Samples, subsystem: int) -> None:
-        self.samples, self.axis = samples, samples.layout.axis
+        self.samples, self.axis = samples, samples.axis
         self.own: Mask = samples.layout.owners == subsystem
-        self.states = self.axis.block(subsystem)
+        self.states = samples.layout.axis.block(subsystem)
         p, compact = samples.n_predictors, samples.compact
         self._responses = p + self.states
         self._own_columns = self.axis.members(np.flatnonzero(self.own))
@@ -126,7 +145,7 @@ class Regression:
         return ~(self.axis.nonzero(independent[:, None]) | blocks | self.own)
 
     def refitted(self, blocks: Mask) -> Floats:
-        """The subsystem's rows of [A B], by least squares on its own blocks and on `blocks`."""
+        """The subsystem's coefficients, by least squares on its own blocks and on `blocks`."""
         chosen = np.flatnonzero(blocks[self.axis.owner] & self.live)
         theta = np.zeros((self.X.shape[1], self.Y.shape[1]))
         cutoff = OF_DEVIATION / 10
@@ -134,7 +153,7 @@ class Regression:
         return self.completed(theta)
 
     def completed(self, theta: Floats) -> Floats:
-        """The rows of [A B] in the user's units, from a Θ of the reduced problem."""
+        """The subsystem's coefficients in the user's units, from a Θ of the reduced problem."""
         samples, p = self.samples, self.samples.n_predictors
         full = np.zeros((p, len(self.states)))
         full[:, self._live_responses] = theta / self._gain[p:][self._live_responses]
@@ -144,6 +163,23 @@ class Regression:
         cutoff = samples.resolution[self._own_columns].max()
         full[own] = np.linalg.lstsq(samples.compact[:, own], rest, rcond=cutoff)[0]
         return full.T * samples.deviation[self._responses, None] / samples.deviation[:p]
+
+
+class Regressions:
+    """The regression of any subsystem with any number of lags.
+
+    Samples grow with their lags, so only the latest are kept.
+    """
+
+    def __init__(self, data: Transitions, layout: Layout, penalty: Penalty) -> None:
+        self.data, self.layout, self._penalty = data, layout, penalty
+        self._latest: Samples | None = None
+
+    def of(self, subsystem: int, lags: int) -> Regression:
+        samples = self._latest
+        if samples is None or samples.lags != lags:
+            samples = self._latest = Samples(self.data, self.layout, self._penalty, lags)
+        return Regression(samples, subsystem)
 
 
 def _root_mean_square(matrix: Floats) -> Floats:

@@ -9,8 +9,8 @@ from ..errors import InputError
 from ..io.table import count
 from ..problem import Problem
 from ..text import listing, plain, printable
-from ..validation import Floats, Mask, as_count
-from .regression import Regression, Samples
+from ..validation import Floats, Indices, Mask, as_count
+from .regression import Regressions
 from .transitions import Names
 
 if TYPE_CHECKING:
@@ -21,13 +21,20 @@ if TYPE_CHECKING:
 class Identification:
     """An estimate of x⁺ = Ax + Bu + offset + w, in the user's units.
 
+    With several lags, x and u stack the latest samples, the newest first.
+
     Attributes:
-        A, B, offset: n×n, n×m and n. Blocks outside the graphs are exact zeros.
+        A, B, offset: n×n, n×m and n. Blocks outside the graphs are exact zeros. With several lags,
+            A is [A₁ A₂ …] and B is [B₁ B₂ …], a matrix for each lag, side by side.
+        lags, subsystem_lags: how many past steps the model uses, and how many each subsystem's
+            rows of it do.
         graph: `graph[i, j]` says that subsystem j drives i: that block of A is not zero. The
             diagonal holds the own blocks, which are fitted and never tested.
         input_graph: `input_graph[i, k]` says that the k-th group of inputs drives subsystem i.
         undetermined: `undetermined[i, j]` says that the data cannot show whether j drives i, as
             j's states are constant or follow exactly from the blocks that i's fit has.
+        autocorrelated: for each subsystem, whether its residuals are still correlated in time. The
+            criterion assumes that they are not, so edges into such a subsystem may be false.
         noise: the root mean square of each state's residual.
         lams: each subsystem's λ: the one given, or the one on its path whose support is nearest
             to the graph.
@@ -35,15 +42,18 @@ class Identification:
         converged: False if the penalised fit at a given λ missed its tolerance.
         names, input_group_names: of the subsystems and the groups of inputs, or None.
         state_names, input_names: of the columns, or None.
-        n_samples, n_runs: the numbers of pairs of consecutive samples, and of trajectories.
+        n_samples, n_runs: the numbers of samples with a past of `lags` steps, and of unbroken runs.
     """
 
     A: Floats
     B: Floats
     offset: Floats
+    lags: int
+    subsystem_lags: Indices
     graph: Mask
     input_graph: Mask
     undetermined: Mask
+    autocorrelated: Mask
     noise: Floats
     lams: Floats
     refitted: bool
@@ -54,7 +64,7 @@ class Identification:
     input_names: Names
     n_samples: int
     n_runs: int
-    _samples: Samples
+    _regressions: Regressions
     _support: Mask
 
     @property
@@ -66,9 +76,11 @@ class Identification:
     def problem(self, subsystem: int | str) -> Problem:
         """The penalised regression of one subsystem, given by number or name, on scaled data.
 
-        Its block rows are the subsystems and then the groups of inputs that are not empty.
+        Its block rows are the subsystems and then the groups of inputs that are not empty, each
+        with all its lags.
         """
-        return Regression(self._samples, self._number(subsystem)).problem()
+        i = self._number(subsystem)
+        return self._regressions.of(i, int(self.subsystem_lags[i])).problem()
 
     def support(self, subsystem: int | str) -> Mask:
         """The blocks of `problem(subsystem)` that are in the graphs."""
@@ -103,21 +115,36 @@ class Identification:
 
     @printable
     def __repr__(self) -> str:
-        (n, m), edges = self.B.shape, self.edges
+        n, m = len(self.A), self.B.shape[1] // self.lags
+        edges = self.edges
         method = "Extended BIC and least squares"
         if not self.refitted:
             method = f"Penalised fit at λ = {self.lams[0]:.6g}"
         lines = [
             f"{count(len(self.graph), 'subsystem')} ({count(n, 'state')}, {count(m, 'input')}) "
-            f"from {count(self.n_samples, 'step')} in {count(self.n_runs, 'run')}",
+            f"from {count(self.n_samples, 'step')} in {count(self.n_runs, 'run')}, "
+            f"with {self._describe_lags()}",
             f"{method}{'' if self.converged else ', not converged'}: "
             f"{count(len(edges), 'edge')} between subsystems",
             "Edges: " + listing((f"{plain(j)} → {plain(i)}" for j, i in edges), len(edges)),
         ]
-        if len(hidden := np.flatnonzero(self.undetermined.any(axis=0))):
-            names = (plain(self.names[j] if self.names else j) for j in hidden)
+        if self.undetermined.any():
             lines.append(
                 f"Undetermined: {count(int(self.undetermined.sum()), 'possible edge')} from "
-                f"subsystems that are constant or follow from others: {listing(names, len(hidden))}"
+                "subsystems that are constant or follow from others: "
+                + self._list_subsystems(np.any(self.undetermined, axis=0))
+            )
+        if self.autocorrelated.any():
+            lines.append(
+                "Residuals are still correlated in time, so edges into these may be false (try "
+                f"more lags, or add a missing input): {self._list_subsystems(self.autocorrelated)}"
             )
         return "\n".join(lines)
+
+    def _describe_lags(self) -> str:
+        fewest = self.subsystem_lags.min()
+        return count(self.lags, "lag") if fewest == self.lags else f"{fewest} to {self.lags} lags"
+
+    def _list_subsystems(self, chosen: Mask) -> str:
+        numbers = np.flatnonzero(chosen)
+        return listing((plain(self.names[i] if self.names else i) for i in numbers), len(numbers))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..solving.backends import Settings, solve_sequence
 from ..validation import Indices, Mask
+from .layout import Layout
 from .refit import Refit
 from .regression import Regression
 
@@ -19,6 +20,18 @@ WIDEST = 150  # columns, beyond which no more blocks are added on trial
 Supports = dict[float, set[int]]
 
 
+def block_cost(layout: Layout, gamma: float) -> float:
+    """The extended BIC's second term, for one block."""
+    # A false edge anywhere spoils the graph, so all subsystems' candidates are counted.
+    return 2 * gamma * math.log(layout.n_subsystems * len(layout.axis))
+
+
+def few_samples_factor(fill: float) -> float:
+    """What multiplies the costs of a fit that uses up this share of the samples."""
+    # Chance explains 1/(1 − fill) times more with each further column; this is its mean.
+    return -math.log1p(-fill) / fill
+
+
 class Criterion:
     """The extended BIC of a refit, corrected for few samples."""
 
@@ -26,10 +39,8 @@ class Criterion:
         samples, self._responses = regression.samples, regression.Y.shape[1]
         self._widths = regression.widths
         self.samples = regression.free_samples - self._responses / 2
-        # A false edge anywhere spoils the graph, so all subsystems' candidates are counted.
-        candidates = samples.layout.n_subsystems * len(regression.axis)
         self.costs = self._widths * self._responses * math.log(samples.n_samples)
-        self.costs += 2 * gamma * math.log(candidates)
+        self.costs += block_cost(samples.layout, gamma)
 
     def fill(self, blocks: Indices) -> float:
         """The share of the samples that these blocks use up."""
@@ -41,8 +52,7 @@ class Criterion:
         fill = self.fill(blocks)
         if fill > 1 - self._responses / self.samples:
             return math.inf
-        # Chance explains 1/(1 − fill) times more with each further column; this is its mean.
-        return self.costs[blocks].sum() * -math.log1p(-fill) / fill
+        return self.costs[blocks].sum() * few_samples_factor(fill)
 
     def __call__(self, refit: Refit) -> float:
         return self.samples * refit.log_volume + self.price(refit.blocks)

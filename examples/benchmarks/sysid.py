@@ -32,7 +32,8 @@ def defaults(states, inputs):
 
 def lasso_selected(states, inputs):
     """Blocks of one entry, with the same scaling and selection. An input is its frequency's own."""
-    return by_bus(bc.sysid.identify(states, inputs, input_sizes=[0, 1] * inputs.shape[2]).A)
+    input_sizes = [0, 1] * inputs.shape[2]
+    return by_bus(bc.sysid.identify(states, inputs, input_sizes=input_sizes, lags=1).A)
 
 
 def lasso_validated(states, inputs):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -18,12 +18,12 @@ from ..reading import Reading, YReading
 
 if TYPE_CHECKING:
     from ...sysid import Identification
-    from ...sysid.files import Recording
+    from ...sysid.transitions import Names, Transitions
 
 FIELDS = (
     *("names", "state_names", "input_names", "input_group_names", "n_samples", "n_runs", "edges"),
     *("graph", "input_graph", "undetermined", "A", "B", "offset", "noise", "lams", "refitted"),
-    "converged",
+    *("converged", "lags", "subsystem_lags", "autocorrelated"),
 )
 
 
@@ -45,27 +45,30 @@ class Trajectories:
     ] = None
     run: Annotated[str | None, Option(metavar="COLUMN", help="Each row's run, or none.")] = None
     time: Annotated[str | None, Option(metavar="COLUMN", help="Each row's time, or none.")] = None
+    date_format: Annotated[
+        str | None, Option(metavar="FORMAT", help="How dates are spelled, such as %d/%m/%Y.")
+    ] = None
     blank_rows: Annotated[BlankRows | None, Option(help="Whether an empty row ends a run.")] = None
     reading: Reading
     y_reading: YReading
 
-    def read(self) -> "Recording":
+    def read(self) -> "Transitions":
         from ...progress import Progress
+        from ...sysid.clocks import RowOptions
         from ...sysid.files import Reader
 
         reader = Reader(
             options=self.reading.options(),
             input_options=self.y_reading.options(),
-            run=self.run,
-            time=self.time,
+            row_options=RowOptions(run=self.run, time=self.time, date_format=self.date_format),
             input_columns=self.input or (),
             blank_rows=self.blank_rows,
             drop_missing=self.reading.drop_missing,
         )
         with Progress("Reading"):
-            recording = reader.read(self.files, self.inputs or ())
-        note(recording)
-        return recording
+            transitions, notes = reader.read(self.files, self.inputs or ())
+        note("\n".join(notes))
+        return transitions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,12 +85,19 @@ class Destinations:
         from ...io import write_table
 
         for file, *table in (
-            (self.out_a, result.A, result.state_names, result.state_names),
-            (self.out_b, result.B, result.state_names, result.input_names),
+            (self.out_a, result.A, result.state_names, _lagged(result.state_names, result.lags)),
+            (self.out_b, result.B, result.state_names, _lagged(result.input_names, result.lags)),
             (self.out_graph, result.graph, result.names, result.names),
         ):
             if file is not None:
                 write_table(file, *table)
+
+
+def _lagged(names: "Names", lags: int) -> "Names":
+    """The names of the columns of A or of B."""
+    if names is None or lags == 1:
+        return names
+    return tuple(f"{name} lag {lag}" for lag in range(1, lags + 1) for name in names)
 
 
 def command(
@@ -104,6 +114,9 @@ def command(
     lam: Annotated[
         float | None, Option(help="Give the penalised fit at this λ, from 0 to 1.")
     ] = None,
+    lags: Annotated[
+        str, Option(metavar="N", help="How many past steps the model uses, or auto to choose.")
+    ] = "auto",
     gamma: Annotated[float, Option(help="The extended BIC's γ; less gives more edges.")] = 1.0,
     witness: Annotated[
         bool, Option("--witness", help="Certify each subsystem's penalised fit.")
@@ -113,14 +126,13 @@ def command(
     """Estimate A, B and the graph of x⁺ = Ax + Bu + w from trajectories."""
     from ...sysid import identify
 
-    penalty, recording = choice.build(), data.read()
-    if recording.inputs is None and (input_sizes or destinations.out_b):
+    n_lags = _as_lags(lags)
+    penalty, samples = choice.build(), data.read()
+    if not samples.n_inputs and (input_sizes or destinations.out_b):
         raise InputError("there are no inputs: give --inputs FILE or --input COLUMN")
-    groups = _groups("state", state_sizes, recording.states, recording.state_names)
-    groups |= _groups("input", input_sizes, recording.inputs, recording.input_names)
-    result = identify(
-        recording.states, recording.inputs, lam=lam, penalty=penalty, gamma=gamma, **groups
-    )
+    groups = _groups("state", state_sizes, samples.n_states, samples.state_names)
+    groups |= _groups("input", input_sizes, samples.n_inputs, samples.input_names)
+    result = identify(samples, lam=lam, lags=n_lags, penalty=penalty, gamma=gamma, **groups)
     destinations.write(result)
     picture.draw("graph", result)
     verdicts = _verdicts(result) if witness else None
@@ -137,7 +149,15 @@ def command(
     finish(f"{result}\nWitness by subsystem, for the penalised fit only: {tally}", status)
 
 
-def _groups(kind: str, spec: str | None, runs: Any, names: Any) -> dict[str, Any]:
+def _as_lags(text: str) -> int | Literal["auto"]:
+    if text == "auto":
+        return "auto"
+    if not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise InputError(f"--lags is {text!r}: give a whole number of at least 1, or auto")
+    return int(text)
+
+
+def _groups(kind: str, spec: str | None, width: int, names: "Names") -> dict[str, Any]:
     """A SPEC as an argument of `identify`. Unlike the sizes of blocks, these may be 0."""
     from ...io import parse_blocks
 
@@ -145,7 +165,7 @@ def _groups(kind: str, spec: str | None, runs: Any, names: Any) -> dict[str, Any
         return {}
     if re.fullmatch(r"[\[(]?\s*\d{1,9}([\s,;]+\d{1,9})+[\s,]*[\])]?", spec):
         return {f"{kind}_sizes": list(map(int, re.findall(r"\d+", spec)))}
-    labels = parse_blocks(spec, runs[0].shape[1], names)
+    labels = parse_blocks(spec, width, names)
     if isinstance(labels[0], str):
         return {f"{kind}_groups": labels}
     return {f"{kind}_sizes": labels.count(0)}

@@ -1,0 +1,166 @@
+"""One array or table of samples, as its variables and its runs."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError
+from ..labelled import unpack
+from ..labels import Labels
+from ..validation import Floats, Indices, as_real_array, require_numeric_columns
+from .clocks import Clock, RowOptions, find_roles, is_default
+from .transitions import Names
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The samples of one or more runs, in the order in which they were given.
+
+    Attributes:
+        name: what messages call it.
+        values: a column for each variable, with NaN for a missing value.
+        columns: the names of the variables, or None.
+        runs: the rows of each run by its label, which is None if nothing tells runs apart.
+        clock: the times of the rows, or None if only their order gives those.
+        index: the labels of the rows within a run, or None.
+        notes: which columns were taken for the run and the time.
+        lines: the line of a file that each row came from, or None.
+    """
+
+    name: str
+    values: Floats
+    columns: Names
+    runs: dict[Hashable, Indices]
+    clock: Clock | None = None
+    index: pd.Index | None = None
+    notes: tuple[str, ...] = ()
+    lines: Indices | None = None
+
+    @property
+    def has_runs(self) -> bool:
+        return None not in self.runs
+
+    @cached_property
+    def has_default_index(self) -> bool:
+        return self.index is not None and is_default(self.index)
+
+    def locate(self, row: int, column: int) -> str:
+        """Where an entry is, for a message."""
+        if self.columns is None and self.lines is None:
+            return f"{self.name}[{row}, {column}]"
+        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        if self.clock is not None and self.lines is None:
+            place = f"row {str(self.clock.key.values[row])!r}"
+        title = self.columns[column] if self.columns else column + 1
+        return f"{self.name}: {place}, column {title!r}"
+
+
+def as_records(
+    name: str, value: Any, options: RowOptions, *, n_runs: int | None = None
+) -> list[Record]:
+    """The argument `states` of `identify`, or `inputs` given the number of runs of the states."""
+    of_states = n_runs is None
+    if getattr(value, "ndim", None) == 3 and hasattr(value, "dims"):  # xarray
+        value = value.stack({"run and time": value.dims[:2]}).T
+    if isinstance(value, list | tuple) and len(value):
+        depth = 1 + _depth(name, value[0])
+    else:
+        value = _table_or_array(name, value)
+        if isinstance(value, pd.DataFrame):
+            return [as_record(name, value, options, of_states=of_states)]
+        depth = value.ndim
+    if not 1 <= depth <= 3 or not len(value):
+        raise InputError(
+            f"{name} is empty or has {depth} dimensions: pass steps × {name}, or a list of those"
+        )
+    # Several runs of a single input may come as vectors.
+    if depth == 3 or (depth == 2 and len(value) == (n_runs or 1) > 1):
+        parts = {f"{name}[{k}]": run for k, run in enumerate(value)}
+    else:
+        parts = {name: value}
+    return [
+        as_record(title, _table_or_array(title, part), options, of_states=of_states)
+        for title, part in parts.items()
+    ]
+
+
+def as_record(
+    name: str, table: pd.DataFrame | Floats, options: RowOptions, *, of_states: bool
+) -> Record:
+    if isinstance(table, np.ndarray):
+        return _from_array(name, table, options, of_states)
+    if table.columns.dtype.kind == "M" or isinstance(table.columns, pd.PeriodIndex):
+        raise InputError(f"the columns of {name} are dates: transpose it to a row for each time")
+    if of_states and table.empty:
+        raise InputError(f"{name} is empty (shape {table.shape}): pass a row for each time step")
+    roles = find_roles(name, table, options, of_states=of_states)
+    variables = table if len(roles.data) == table.shape[1] else table.iloc[:, roles.data]
+    if table.shape[1] and not len(roles.data):
+        raise InputError(
+            f"every column of {name} gives the run or the time: pass time='none' if it is data"
+        )
+    _require_numbers(name, variables)
+    notes = [f"{key} gives the run" for key in roles.run_keys]
+    if roles.clock is not None and (
+        roles.clock.key.title is not None or not roles.clock.is_counter
+    ):
+        notes.append(f"{roles.clock.key} gives the time")
+    return Record(
+        name=name,
+        values=as_real_array(name, variables.to_numpy(na_value=np.nan)),
+        columns=None if is_default(table.columns) else tuple(map(str, variables.columns)),
+        runs=roles.runs,
+        clock=roles.clock,
+        index=roles.index,
+        notes=tuple(notes),
+    )
+
+
+def _require_numbers(name: str, variables: pd.DataFrame) -> None:
+    """Missing values pass, since they may end a run."""
+    others = [j for j, dtype in enumerate(variables.dtypes) if dtype.kind not in "biufc"]
+    try:
+        for j in others:
+            require_numeric_columns(name, variables.iloc[:, [j]].dropna())
+    except InputError as error:
+        raise InputError(
+            f"{error}; or pass run='NAME' if it names the runs, time='NAME' if it gives the time"
+        ) from error
+
+
+def _from_array(name: str, array: Floats, options: RowOptions, of_states: bool) -> Record:
+    matrix = array[:, None] if array.ndim == 1 else array
+    if matrix.ndim != 2 or (of_states and not matrix.size):
+        raise InputError(f"{name} is empty or has shape {array.shape}: pass a row for each step")
+    if of_states and {options.run, options.time} - {None, "none"}:
+        return as_record(name, pd.DataFrame(matrix), options, of_states=True)
+    return Record(name, matrix, columns=None, runs={None: np.arange(len(matrix))})
+
+
+def _depth(name: str, value: Any) -> int:
+    """The number of dimensions of a list's first item."""
+    if hasattr(value, "ndim"):
+        return value.ndim
+    return _table_or_array(name, value).ndim
+
+
+def _table_or_array(name: str, value: Any) -> pd.DataFrame | Floats:
+    table = unpack(value)
+    if isinstance(table.values, pd.DataFrame):
+        return table.values
+    if table.rows is None:
+        return as_real_array(name, table.values)
+    frame = pd.DataFrame(table.values)
+    frame.index = _as_index(table.rows, len(frame))
+    frame.columns = _as_index(table.columns, frame.shape[1])
+    return frame
+
+
+def _as_index(labels: Labels | None, length: int) -> pd.Index:
+    if labels is None or labels.is_default:
+        return pd.RangeIndex(length)
+    return labels.values if isinstance(labels.values, pd.Index) else pd.Index(labels.values)

@@ -1,0 +1,51 @@
+"""Whether the residuals of a fit are still correlated in time."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from ..validation import Floats, Indices
+from .regression import OF_MAGNITUDE
+from .transitions import Transitions
+
+MAX_LAGS = 24  # two years of months, or a day of hours
+SIGNIFICANCE = 0.01  # the chance that any of a system's states is reported in error
+NEGLIGIBLE = 1e-3  # of the deviation of a state's change in one step
+
+
+def negligible_noise(data: Transitions, states: Indices) -> Floats:
+    """For each of these states, the size of a residual that is too small to examine.
+
+    Saved noise-free data leaves such residuals. They are correlated in time, since each rounded
+    value enters two steps, but they are no part of the dynamics.
+    """
+    magnitude = np.abs(data.values[:, states]).max(axis=0)
+    return NEGLIGIBLE * data.step_deviation[states] + OF_MAGNITUDE * magnitude
+
+
+def autocorrelation_scores(data: Transitions, residual: Floats, lags: int) -> Floats:
+    """A χ² score for each distance from 1 to `MAX_LAGS` (a row) and each state (a column).
+
+    `residual` is that of a fit with these lags, in the form of `Fit.residual`. Each sum of
+    products is scaled by its own terms, so noise whose size varies does not inflate it.
+    """
+    scores = np.zeros((MAX_LAGS, residual.shape[1]))
+    for distance in range(1, min(MAX_LAGS, data.history.max() - lags) + 1):
+        products = residual[distance:] * residual[:-distance]
+        products[data.history[distance:] < distance] = 0
+        variances = np.einsum("ij,ij->j", products, products)
+        scores[distance - 1] = products.sum(axis=0) ** 2 / np.where(variances > 0, variances, 1.0)
+    return scores
+
+
+def is_autocorrelated(data: Transitions, states: Indices, residual: Floats, lags: int) -> bool:
+    """A portmanteau test of one subsystem's residuals.
+
+    One sum over all distances would dilute a correlation at the first, so there is a test for each
+    of a few horizons, with Bonferroni's correction for those and for the states.
+    """
+    noise = np.sqrt(np.square(residual).sum(axis=0) / len(data.targets(lags)))
+    examined = noise > negligible_noise(data, states)
+    horizons = np.array([1, 4, MAX_LAGS])
+    statistics = autocorrelation_scores(data, residual[:, examined], lags).cumsum(axis=0)
+    chances = chdtrc(horizons[:, None], statistics[horizons - 1])
+    return bool((chances < SIGNIFICANCE / (len(horizons) * data.n_states)).any())

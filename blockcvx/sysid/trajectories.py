@@ -1,0 +1,160 @@
+"""Trajectories, in the forms that users hold them, as one sequence of samples with its gaps."""
+
+from typing import Any
+
+import numpy as np
+
+from ..dask_frames import is_lazy_frame, load_frames
+from ..errors import InputError
+from ..labels import match
+from ..validation import Floats, Indices, Mask
+from .clocks import RowOptions
+from .dates import kind_of
+from .pairing import ABSENT, Run, input_rows, input_runs, runs_of
+from .records import Record, as_records
+from .timeline import Timeline, timelines
+from .transitions import Names, Transitions
+
+
+def as_transitions(
+    states: Any, inputs: Any, options: RowOptions, drop_missing: bool
+) -> Transitions:
+    """From the arguments of `identify`."""
+    if is_lazy_frame(states) and is_lazy_frame(inputs):  # apart, each would get its own shuffle
+        states, inputs = load_frames({"states": states, "inputs": inputs}).values()
+    records = as_records("states", states, options)
+    if inputs is None:
+        return join_records(records, None, drop_missing)
+    n_runs = sum(len(record.runs) for record in records)
+    return join_records(records, as_records("inputs", inputs, options, n_runs=n_runs), drop_missing)
+
+
+def join_records(
+    states: list[Record], inputs: list[Record] | None, drop_missing: bool
+) -> Transitions:
+    """Every run in the order of time, with its inputs beside it."""
+    runs = [run for record in states for run in runs_of(record)]
+    run_timelines = _timelines(runs)
+    state_columns, state_names = _common_columns(states)
+    input_columns, input_names = _common_columns(inputs or [])
+    paired = [None] * len(runs) if inputs is None else input_runs(states, inputs)
+
+    values, follows = [], []
+    for run, timeline, its_inputs in zip(runs, run_timelines, paired, strict=True):
+        rows = run.rows[timeline.order]
+        x, is_known = _take(run.record, rows, state_columns, drop_missing)
+        leads = np.append(timeline.follows[1:] & is_known[:-1] & is_known[1:], False)
+        u = np.zeros((len(x), 0))
+        if its_inputs is not None:
+            rows = input_rows(run, timeline, its_inputs)
+            leads &= rows != ABSENT
+            used, is_known = _take(its_inputs.record, rows[leads], input_columns, drop_missing)
+            u = np.zeros((len(x), used.shape[1]))
+            u[leads] = used
+            leads[leads] = is_known
+        values.append(np.hstack([x, u]))
+        follows.append(np.roll(leads, 1))
+    history = _history(np.concatenate(follows))
+    if not history.any():
+        raise InputError(
+            "states has no two consecutive samples: pass a row for each time step"
+            + "".join(f", and check that {note}" for note in states[0].notes)
+        )
+    n_states = states[0].values.shape[1]
+    return Transitions(np.vstack(values), history, n_states, state_names, input_names)
+
+
+def _timelines(runs: list[Run]) -> list[Timeline]:
+    """The one arrangement of the runs that every reading of their dates gives."""
+    for run in runs:
+        _require_counting_up(run)
+    n_readings = max(len(run.record.clock.readings) if run.record.clock else 1 for run in runs)
+    arrangements, errors = [], []
+    for reading in range(n_readings):
+        try:
+            arrangements.append(_timelines_of_reading(runs, reading))
+        except InputError as error:
+            errors.append(error)
+    if not arrangements:
+        raise errors[0]
+    for other in arrangements[1:]:
+        for run, first, second in zip(runs, arrangements[0], other, strict=True):
+            if not first.agrees_with(second):
+                assert run.record.clock is not None
+                raise InputError(
+                    f"the dates of {run.name}, such as {str(run.record.clock.key.values[-1])!r}, "
+                    "have another order or other gaps if the day, the month or the year comes "
+                    "first: write them as 2020-01-31, or pass date_format='%d/%m/%Y' or the like"
+                )
+    return arrangements[0]
+
+
+def _timelines_of_reading(runs: list[Run], reading: int) -> list[Timeline]:
+    times = {run: found for run in runs if (found := run.times(reading)) is not None}
+    if len(set(map(kind_of, times.values()))) > 1:
+        raise InputError("the runs of states have times of different kinds: give all dates or none")
+    if times and all(run.is_counted for run in times):  # runs without a gap show the step too
+        times = {run: times.get(run, np.arange(len(run))) for run in runs}
+    arranged = timelines(list(times.values()), [run.name for run in times]) if times else []
+    by_run = dict(zip(times, arranged, strict=True))
+    return [by_run.get(run) or Timeline.unbroken(len(run)) for run in runs]
+
+
+def _require_counting_up(run: Run) -> None:
+    times = run.times()
+    if run.is_counted and times is not None and (np.diff(times) <= 0).any():
+        assert run.record.clock is not None
+        key = run.record.clock.key
+        remedy = "sort the rows by it" if key.title is None else f"pass time={str(key.title)!r}"
+        raise InputError(
+            f"{run.name}: {key} repeats or goes back, and may only number the rows. If it is the "
+            f"time, {remedy}; if the rows are in order, pass time='none'; if runs are stacked, "
+            "give them apart or name each row's run"
+        )
+
+
+def _common_columns(records: list[Record]) -> tuple[dict[Record, Indices], Names]:
+    """The columns of each record in one order, and the names of those."""
+    orders, names = {}, None
+    for record in records:
+        width, first = record.values.shape[1], records[0]
+        orders[record] = np.arange(width)
+        if record.columns and names and record.columns != names:
+            orders[record] = match(
+                record.columns,
+                names,
+                what=f"the columns of {record.name} differ from those before",
+                remedy="give every run the same columns",
+            )
+        if width != first.values.shape[1]:
+            raise InputError(
+                f"{record.name} has {width} columns and {first.name} has {first.values.shape[1]}: "
+                "pass a row for each time step, with the same columns in every run"
+            )
+        names = names or record.columns
+    return orders, names
+
+
+def _take(
+    record: Record, rows: Indices, columns: dict[Record, Indices], drop_missing: bool
+) -> tuple[Floats, Mask]:
+    """These rows, with 0 for a missing value, and which of them are complete."""
+    values = record.values[rows][:, columns[record]]
+    is_finite = np.isfinite(values)
+    if not is_finite.all():
+        for i, j in np.argwhere(np.isinf(values) if drop_missing else ~is_finite)[:1]:
+            place = record.locate(rows[i], columns[record][j])
+            if np.isinf(values[i, j]):
+                raise InputError(f"{place} is {values[i, j]}: correct it, or mark it as missing")
+            raise InputError(
+                f"{place} is NaN: fill it in, or end the run at each missing value with "
+                "drop_missing=True"
+            )
+        values[~is_finite] = 0
+    return values, np.all(is_finite, axis=1)
+
+
+def _history(follows: Mask) -> Indices:
+    """How many rows lead up to each without a gap."""
+    rows = np.arange(len(follows))
+    return rows - np.maximum.accumulate(np.where(follows, 0, rows))
