@@ -8,23 +8,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from blockcvx.cli import main
-
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def run(run_command, tmp_path):
     pd.DataFrame(2 * np.eye(4), columns=list("abcd")).to_csv("X.csv", index=False)
     Y = 2 * np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
     pd.DataFrame(Y, columns=["u", "v"]).to_csv("Y.csv", index=False)
     (tmp_path / "groups.csv").write_text("name,group\nd,weak\nb,strong\na,strong\nc,weak\n")
-
-    def call(line):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        return stop.value.code, *capsys.readouterr()
-
-    return call
+    return run_command
 
 
 def test_solve_prints_json_and_writes_theta(run):

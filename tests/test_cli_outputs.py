@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import blockcvx as bc
-from blockcvx.cli import commands, main
+from blockcvx.cli import commands
 from blockcvx.cli.destinations import Output
 from blockcvx.cli.groups import expand_groups
 
@@ -23,20 +23,13 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs /dev and links
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(run_command):
     """X and Y of an exact fit: u = 100 + 2a − b and v = −7 + 3b."""
-    monkeypatch.chdir(tmp_path)
     X = pd.DataFrame(np.random.default_rng(0).normal(5, 1, (30, 3)), columns=list("abc"))
     Y = pd.DataFrame({"u": 100 + 2 * X.a - X.b, "v": -7 + 3 * X.b})
     X.to_csv("X.csv", index=False)
     Y.to_csv("Y.csv", index=False)
-
-    def call(line):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        return stop.value.code, *capsys.readouterr()
-
-    return call
+    return run_command
 
 
 def read_matrix(file):

@@ -72,9 +72,9 @@ def _appending(file: File) -> Iterator[BinaryIO]:
 def _replacing(file: File) -> Iterator[BinaryIO]:
     target = _replaceable(file)
     with _draft_for(target) as draft:
-        if target.exists():
-            shutil.copymode(target, draft)
         with open(draft, "wb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
