@@ -211,6 +211,17 @@ def test_cross_validation_never_chooses_a_refused_refit():
         bc.cross_validate(problem, [1e-3], refit=True)
 
 
+def test_the_chosen_refit_is_determined_on_all_the_rows_too():
+    """The one fold trains on rows where 40 of the columns are zero, and never selects them."""
+    X, y = sparse_truth(d=40, p=44, noise=0.01)
+    X[:30, 4:] = 0
+    problem = bc.Problem(X, y, bc.Partition([1, 1, 1, 1, 40]), bc.L2())
+    folds = [(np.arange(30), np.arange(30, 40))]
+    result = bc.cross_validate(problem, [0.9, 1e-5], folds, refit=True)
+    assert bc.solve(problem, 1e-5).support.all()
+    assert (result.lam, result.mean[1]) == (0.9, np.inf)
+
+
 def test_the_estimator_refits_a_lead_field_to_usable_amplitudes():
     X, Y, theta = lead_field()
     model = bc.BlockLassoCV(20, 3, penalty=bc.L2(), tol=1e-4, refit=True, standardize=True)

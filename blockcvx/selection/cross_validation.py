@@ -1,5 +1,6 @@
 """`cross_validate`."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,11 @@ from ..paths import as_lams, default_lams
 from ..problem import Problem
 from ..progress import Progress
 from ..prox.threads import one_blas_thread
-from ..solving.backends import MAX_ITER, Settings, warn_not_converged
-from ..validation import as_count, as_flag, read_only, require_choice
+from ..solving.backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
+from ..validation import Mask, as_count, as_flag, read_only, require_choice
 from . import grid
 from .folds import plan_folds, rows_of
+from .refitting import UndeterminedRefitError, refit_column
 from .result import RULES, CrossValidation
 from .scoring import Scores
 from .splits import make_splits
@@ -100,11 +102,9 @@ def cross_validate(
         scores.converged[:, useful],
     )
 
-    if np.isinf(errors).any(axis=0).all():
-        raise InputError(
-            "at every λ some fold has too many or too correlated columns for a refit: try larger "
-            "values, leave fewer blocks unpenalised, or do without the refit"
-        )
+    result = CrossValidation(read_only(lams), read_only(errors), read_only(converged), rule, refit)
+    if refit:
+        result = _with_determined_refit(result, problem, settings, support)
     if missed := int((~converged).sum()):
         warn_not_converged(
             f"{missed} of {converged.size} cross-validation solves, in "
@@ -112,4 +112,26 @@ def cross_validate(
             settings,
             scores.reached_max_iter,
         )
-    return CrossValidation(read_only(lams), read_only(errors), read_only(converged), rule, refit)
+    return result
+
+
+def _with_determined_refit(
+    result: CrossValidation, problem: Problem, settings: Settings, support: Mask | None
+) -> CrossValidation:
+    """The result, with an infinite error wherever it would choose a λ whose refit on all the
+    rows is refused. That support may be larger than any fold's."""
+    while np.isfinite(result.mean).any():
+        with one_blas_thread():
+            (outcomes,) = solve_sequence(problem, [result.lam], settings, support)
+            try:
+                for j, outcome in enumerate(outcomes):
+                    refit_column(problem, j, outcome.fit.blocks)
+            except UndeterminedRefitError:
+                errors = np.where(result.lams == result.lam, np.inf, result.errors)
+                result = replace(result, errors=read_only(errors))
+            else:
+                return result
+    raise InputError(
+        "at every λ there are too many or too correlated columns for a refit: try larger values, "
+        "leave fewer blocks unpenalised, or do without the refit"
+    )

@@ -12,7 +12,7 @@ from ..validation import Floats
 from .scoring import Scores
 
 FIRST_RATIO = 0.01  # `n_lams` values span this much, which sets the spacing of the whole grid
-LAST_RATIO = 1e-15
+LAST_RATIO = 1e-15  # a smaller λ is lost in the rounding of the largest column's gradient
 ROUNDING_RATIO = 1e-6  # below it, rounding can keep the duality gap from closing
 EXACT_FIT = 1e-12  # of the error at λ_max; the solvers resolve little less
 CLEAR_RISE = 0.02  # of the least error, if that is more than its standard error
