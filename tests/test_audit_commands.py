@@ -9,22 +9,14 @@ from scipy.io import loadmat
 
 import blockcvx as bc
 from blockcvx.auditing.judging import Trial
-from blockcvx.cli import main
 
 T = np.array([[2.0, 1], [-1, 0], [0, 0], [0, 0]])
 Y = 2 * np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
 
 
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line):
-        with pytest.raises(SystemExit) as stop:
-            main(line.split())
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+def run(run_command):
+    return run_command
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import pandas as pd
 from ..errors import InputError
 from ..labelled import index_labels
 from ..labels import fold, quoted
+from ..text import printable
 from ..validation import Indices
 from . import ticks
 from .dates import Times, first_unreadable, readings
@@ -50,6 +51,7 @@ class Key:
     values: pd.Index
     columns: tuple[int, ...] = ()
 
+    @printable
     def __str__(self) -> str:
         kind = "column" if self.columns else "index"
         return "the index" if self.title is None else f"{kind} {str(self.title)!r}"
