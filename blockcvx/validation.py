@@ -213,24 +213,3 @@ def require_numeric_columns(name: str, table: "pd.DataFrame | pd.Series") -> Non
                     f"{column(j)} holds {kind}: pass real numbers, such as the indicators of "
                     "pandas.get_dummies, or make it the index if it names the rows"
                 )
-
-
-def column_names(table: Any) -> tuple[str, ...] | None:
-    """The names that a DataFrame or a Series carries, unless they are only positions."""
-    columns = getattr(table, "columns", None)
-    if columns is None:
-        name = getattr(table, "name", None)
-        return (name,) if isinstance(name, str) else None
-    names = list(columns)
-    return None if names == list(range(len(names))) else tuple(map(str, names))
-
-
-def require_same_row_order(name: str, table: Any, X: Any) -> None:
-    """Rows pair by position, which is a mistake if two indexes show another pairing."""
-    if not (hasattr(table, "iloc") and hasattr(X, "iloc")) or X.index.equals(table.index):
-        return
-    if set(X.index) == set(table.index):
-        raise InputError(
-            f"X and {name} have the same row labels in different orders: pass "
-            f"{name}.loc[X.index] to pair by label, or {name}.to_numpy() to pair by position"
-        )

@@ -337,6 +337,14 @@ def test_the_groups_of_cross_validation_are_paired_by_label(container):
     assert_allclose(model.fit(container(X), Y, groups=shuffled).mse_path_, expected, rtol=1e-5)
 
 
+def test_the_masks_of_a_fold_are_paired_by_label():
+    X, Y = tables(ROW_LABELS["text"])
+    problem, held_out = bc.Problem(X, Y), pd.Series(np.arange(N) < 10, X.index).iloc[SHUFFLE]
+    by_label = bc.cross_validate(problem, [0.3], [(~held_out, held_out)])
+    by_number = bc.cross_validate(problem, [0.3], [(np.arange(10, N), np.arange(10))])
+    assert_array_equal(by_label.errors, by_number.errors)
+
+
 def test_theory_and_metrics_pair_by_label():
     from blockcvx.metrics import estimation_error, mismatch_error
 

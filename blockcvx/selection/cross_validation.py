@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..labelled import in_row_order
 from ..paths import as_lams, default_lams
 from ..problem import Problem
 from ..progress import Progress
@@ -76,8 +75,8 @@ def cross_validate(
     else:
         stages = grid.stages(problem, n_lams)
     rows = rows_of(problem)
-    groups = in_row_order("groups", groups, problem.row_labels)
-    splits = make_splits(folds, rows.X, problem.shaped(rows.Y), groups, shuffle, seed)
+    Y = problem.shaped(rows.Y)
+    splits = make_splits(folds, rows.X, Y, problem.row_labels, groups, shuffle, seed)
     recipes = plan_folds(problem, splits)
     if rule == "1se" and len(recipes) < 2:
         raise InputError('rule is "1se", but one fold has no standard error: use more, or "min"')

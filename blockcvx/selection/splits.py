@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import InputError
+from ..labelled import in_row_order
+from ..labels import Labels
 from ..validation import Indices, as_count, as_flag
 
 
@@ -24,7 +26,7 @@ class Split(NamedTuple):
 
 
 def make_splits(
-    folds: Any, X: Any, Y: Any, groups: Any, shuffle: bool, seed: int | None
+    folds: Any, X: Any, Y: Any, labels: Labels | None, groups: Any, shuffle: bool, seed: int | None
 ) -> list[Split]:
     """The arguments are those of `cross_validate`, and the data that a splitter may look at."""
     if not as_flag("shuffle", shuffle) and seed is not None:
@@ -40,12 +42,13 @@ def make_splits(
         return list(_k_fold(as_count("folds", folds, least=2), n_rows, shuffle, seed))
     if seed is not None:
         raise InputError(f"seed is {seed!r}, but the folds are given: seed their splitter instead")
+    groups = in_row_order("groups", groups, labels)
     pairs = folds.split(X, Y, groups) if is_splitter else folds
     if isinstance(pairs, str) or not isinstance(pairs, Iterable):
         raise InputError(
             f"folds is {folds!r}: pass a number, a splitter, or (train, test) pairs of row numbers"
         )
-    splits = [_as_split(pair, k, n_rows) for k, pair in enumerate(pairs)]
+    splits = [_as_split(pair, k, n_rows, labels) for k, pair in enumerate(pairs)]
     if not splits:
         raise InputError("folds is empty, or a generator that was used up: pass a list of pairs")
     return splits
@@ -60,20 +63,20 @@ def _k_fold(n_folds: int, n_rows: int, shuffle: bool, seed: int | None) -> Itera
     return (Split(None, np.sort(test)) for test in np.array_split(rows, n_folds))
 
 
-def _as_split(pair: Any, k: int, n_rows: int) -> Split:
+def _as_split(pair: Any, k: int, n_rows: int, labels: Labels | None) -> Split:
     if not isinstance(pair, Iterable) or len(pair := tuple(pair)) != 2:
         raise InputError(f"fold {k} is not a pair: pass (train, test), each a list of row numbers")
-    train, test = (_as_rows(rows, k, n_rows) for rows in pair)
+    train, test = (_as_rows(rows, k, n_rows, labels) for rows in pair)
     trained, tested = (np.bincount(rows, minlength=n_rows) for rows in (train, test))
     if len(shared := np.flatnonzero(trained * tested)):
         raise InputError(f"fold {k} both trains and tests on row {shared[0]}: keep them apart")
     return Split(None if (trained + tested == 1).all() else train, test)
 
 
-def _as_rows(given: Any, k: int, n_rows: int) -> Indices:
+def _as_rows(given: Any, k: int, n_rows: int, labels: Labels | None) -> Indices:
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
-        rows = np.flatnonzero(rows)
+        rows = np.flatnonzero(in_row_order("mask", given, labels))
     is_list = rows.ndim == 1 and len(rows) > 0 and rows.dtype.kind in "iu"
     if not is_list or rows.min() < 0 or rows.max() >= n_rows:
         raise InputError(
