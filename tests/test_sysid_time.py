@@ -180,6 +180,14 @@ def test_clocks_are_known_by_their_values():
     assert sysid.identify(frame, frame.assign(ramp=EVERY)["ramp"]).input_names == ("ramp",)
 
 
+def test_a_clock_in_a_file_without_a_header():
+    np.savetxt("x.txt", np.column_stack([EVERY / 50, X])[::-1])
+    for flags in ("", "--time 1"):
+        record = command(f"x.txt {flags}")
+        assert record["state_names"] is None
+        assert_same(record, expected())
+
+
 def test_dropped_rows_and_missing_values_end_a_run(with_gaps):
     frame = pd.DataFrame(X, columns=[*"abc"]).iloc[KEPT].reindex(EVERY)
     assert_same(sysid.identify(frame.dropna()), with_gaps)

@@ -122,7 +122,7 @@ def find_roles(name: str, frame: pd.DataFrame, options: RowOptions, *, of_states
         titled = [key for key in levels + columns if key.is_titled(_RUN_TITLE) and key is not time]
         run = _only(name, "run", [key for key in titled if key.columns] or titled[:1])
     levels = [key for key in levels if key is not run]
-    columns = [key for key in columns if key is not run and isinstance(key.title, str)]
+    columns = [key for key in columns if key is not run]
     inner = next((key for key in levels if key is time), None) or _inner_level(name, levels)
     run_keys = [key for key in (*levels, run) if key is not None and key is not inner]
     runs = _runs(name, run_keys, len(frame))

@@ -78,7 +78,12 @@ class Reader:
         options = self.row_options
         options = replace(options, run=_title(table, options.run), time=_title(table, options.time))
         record = as_record(table.source, frame, options, of_states=of_states)
-        record = replace(record, lines=table.lines, index=record.index if table.rows else None)
+        record = replace(
+            record,
+            columns=record.columns if table.columns else None,
+            index=record.index if table.rows else None,
+            lines=table.lines,
+        )
         gaps = [gap for gap in table.gaps if 0 < gap < len(frame)]
         if gaps and self.blank_rows == "break":
             return replace(record, runs=_broken_at(record.runs, gaps))
@@ -91,11 +96,12 @@ class Reader:
 
     def _frame(self, table: Table) -> pd.DataFrame:
         """The table with its keys as its index and columns, less any spare row numbers."""
-        frame = pd.DataFrame(as_dense(table.values), columns=table.columns, dtype=float)
+        titles = [table.title(j) for j in range(table.values.shape[1])]
+        frame = pd.DataFrame(as_dense(table.values), columns=titles, dtype=float)
         for k, (title, cells) in enumerate(table.keys.items()):
             key = _typed(cells).rename(None if UNTITLED.fullmatch(title) else title)
             is_needed = names_runs(title, self.row_options) or is_time_key(key, self.row_options)
-            if k == 0 and not is_needed:
+            if k == 0 and (key.name is None or not is_needed):
                 frame.index = key
             elif is_needed or not (key.is_unique and key.dtype.kind in "iuf"):
                 frame.insert(frame.shape[1], title, key, allow_duplicates=True)
@@ -117,7 +123,7 @@ def _title(table: Table, column: Hashable) -> Hashable:
     if not (isinstance(column, str) and column.isdecimal()) or column in titles:
         return column
     (position,) = find_columns(table.columns, table.values.shape[1], [column])
-    return table.columns[position] if table.columns else position
+    return table.title(position)
 
 
 def _broken_at(runs: dict[Hashable, Indices], gaps: list[int]) -> dict[Hashable, Indices]:
