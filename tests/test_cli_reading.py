@@ -26,8 +26,8 @@ TEXT_Y = "u,v,sex\n1.5,2.5,M\n3.5,0.5,F\n4.5,1.5,M\n"
 def solve(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
-    def call(x, y, options=""):
-        Path("X.csv").write_text(x)
+    def call(x, y, options="", encoding="utf-8"):
+        Path("X.csv").write_text(x, encoding)
         Path("Y.csv").write_text(y)
         with pytest.raises(SystemExit) as stop:
             main(shlex.split(f"solve X.csv Y.csv --lam 0 --json {options}"))
@@ -61,12 +61,22 @@ def test_an_option_costs_the_other_file_nothing(solve, x, y, options):
         (X, Y.replace("v\n", "v\nkg,m\n"), "", "--y-skip-line 2"),
         (X, Y.replace("u,v", "2019,2020"), "", "--y-header"),
         (X, Y.replace(",", ";").replace("\n4", "\nsee;note\n4"), "", "--y-skip-line 4"),
+        (X, Y.replace("v\n", "v\nkg,m\nraw,raw\n"), "", "--y-skip-line 2,3"),
         (CODED_X, CODED_Y.replace("code", "key"), "--row-names", "--y-row-names"),
     ],
 )
 def test_a_remedy_for_y_names_a_flag_that_works(solve, x, y, options, remedy):
     assert remedy in solve(x, y, options)
     np.testing.assert_allclose(solve(x, y, f"{options} {remedy}"), THETA)
+
+
+def test_the_flags_for_an_encoding_and_for_doubtful_values(solve):
+    russian = X.replace("a,", "рост,")
+    assert "--encoding 'cp1251'" in solve(russian, Y, encoding="cp1251")
+    np.testing.assert_allclose(solve(russian, Y, "--encoding cp1251", encoding="cp1251"), THETA)
+    low = Y.replace("0.5", "-999")
+    assert "--trust-values" in solve(X, low)
+    assert solve(X, low, "--trust-values")[1][1] == pytest.approx(-499.5)
 
 
 def test_a_misspelt_column_is_reported_for_x(solve):

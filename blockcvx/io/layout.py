@@ -39,9 +39,12 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     """The layout of a table that starts with these rows."""
     lines, rows = list(sample), list(sample.values())
     width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
+    has_names = width > 2 or notation.is_text(rows[-1][0])
     for i, row in enumerate(rows[:-1]):  # R's write.table puts no title above the row names
-        if len(row) == width - 1 and all(map(notation.is_text, row)) and rows[-1][-1]:
-            rows[i] = row if all(map(notation.is_text, rows[i + 1])) else ["", *row]
+        is_short = len(row) == width - 1 and all(map(notation.is_text, row))
+        is_above_data = lines[i + 1] == lines[i] + 1 and not notation.is_text(rows[i + 1][-1])
+        if has_names and is_short and is_above_data and rows[-1][-1]:
+            rows[i] = ["", *row]
     cells = np.array([(row + [""] * width)[:width] for row in rows], dtype=object)
     is_filled = cells != ""
     is_text = np.frompyfunc(notation.is_text, 1, 1)(cells).astype(bool)

@@ -119,7 +119,8 @@ def _find_decimal(sample: Rows, separator: str) -> str:
 
 def _check_lengths(body: Lines, separator: str, width: int) -> None:
     for number, line in body.items():
-        if separator != " " and line.count(separator) == width - 1 and '"' not in line:
+        n_fields = len(line.split()) if separator == " " else line.count(separator) + 1
+        if n_fields == width and '"' not in line:
             continue
         cells = fields(line, separator)
         if len(cells) < width or any(cells[width:]):

@@ -1,7 +1,6 @@
 """Delimited text: its lines, its separator and its comments."""
 
 import gzip
-import io
 import re
 from itertools import islice
 from pathlib import Path
@@ -19,20 +18,22 @@ COMMENT_MARKS = ("# ", "% ")
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
 _UNLIKE_WESTERN_TEXT = re.compile(r"[^\0-\x7f]{4}|[‚ƒ†‡ˆ‰‹›˜]\S?[^\0-\x7f]|\b[À-ÿ]{3}\b")
 _NOT_A_ROW = re.compile(r'```|"?sep=.|#\s*$')
+_SPACED_NUMBERS = re.compile(r'[\d"] +[+−-]?[\d.,]+(\s|$|[eE])')
 _QUOTED = re.compile(r'(?<![^,;|\s])"((?:[^"]|"")*+)("|\Z)')
 
 
 def read_lines(path: Path, options: ReadOptions) -> Lines:
     """The lines of a text file, joined where a quoted cell spans several."""
+    text = _decode(path, options.encoding).replace("\r\n", "\n").replace("\r", "\n")
     lines: Lines = {}
     start, is_open = 0, False
-    for number, line in enumerate(io.StringIO(_decode(path, options.encoding), newline=None), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if is_open:
-            lines[start] += "\n" + line.rstrip("\n")
+            lines[start] += "\n" + line
             is_open = line.count('"') % 2 == 0
         elif number not in options.skip_lines and not _NOT_A_ROW.match(line):
             start = number
-            lines[start] = line.rstrip("\n")
+            lines[start] = line
             if '"' in line and line.count('"') % 2 and not line.startswith(COMMENT_MARKS):
                 is_open = not all(closing for _, closing in _QUOTED.findall(line))
     if is_open:
@@ -84,15 +85,15 @@ def find_separator(lines: Lines, options: ReadOptions) -> str:
         return 2 * sum(len(fields(line, separator)) > 1 for line in late) > len(late)
 
     def characters_in_numbers(separator: str) -> int:
-        rows = [list(filter(NUMBER.fullmatch, fields(line, separator))) for line in late[-10:]]
-        # Spaces also stand inside names and dates, as in "Sample 1,5" and "1 Jan 2020,5".
-        fits_first_line = len(fields(head[0], " ")) >= len(fields(late[-1], " ")) - 1
-        if separator == " " and not (fits_first_line and max(map(len, rows)) > 1):
-            return 0
-        return sum(len(cell) for row in rows for cell in row)
+        cells = (cell for line in late[-10:] for cell in fields(line, separator))
+        return sum(map(len, filter(NUMBER.fullmatch, cells)))
 
+    candidates = list(filter(splits, SEPARATORS))
+    # Spaces also stand inside names and dates, so they compete only if they part numbers.
+    if len(candidates) > 1 and not any(map(_SPACED_NUMBERS.search, late)):
+        candidates = [separator for separator in candidates if separator != " "]
     # A file of one column is read with a separator that it lacks.
-    separator = max(filter(splits, SEPARATORS), key=characters_in_numbers, default="\t")
+    separator = max(candidates, key=characters_in_numbers, default="\t")
     return "\t" if separator == "," and _is_one_column(head, options.decimal) else separator
 
 

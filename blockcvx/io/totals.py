@@ -58,9 +58,11 @@ def _is_summary(
     """Whether `row` is, in most columns, the total or the mean of others, given some of those."""
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
     varies = np.isfinite(row + total) & (low < high)
-    is_beyond = (np.abs(row) > np.maximum(-low, high)) & (np.abs(row / total - 1) <= 0.5)
-    if has_odd_name and 2 * is_beyond.sum() > np.isfinite(row).sum():
-        return True  # a total, though perhaps out of date or with subtotals
+    excess, share = np.abs(row) / np.maximum(-low, high), row / total
+    # Far beyond the rest, a total may also be out of date, or count subtotals.
+    is_total = (excess > 1) & (np.abs(share - 1) <= np.where(excess > 4, 0.6, 1e-3))
+    if has_odd_name and 2 * is_total.sum() > np.isfinite(row).sum():
+        return True
     if len(sample) < 3 or not varies.any():
         return False
     row, sample, total, count = row[varies], sample[:, varies], total[varies], count[varies]
@@ -71,10 +73,12 @@ def _is_summary(
     total_rounding = np.where(row % 1, rounding * (1 + np.sqrt(count)), rounding)
     # The centre point of a designed experiment is the mean, and is a sample.
     mean_or_none = np.where(np.isclose(2 * mean, (low + high)[varies], atol=0), np.nan, mean)
+    # The margin of a pivot table is a weighted mean, which is only near the plain one.
+    slack = spread / 8 if has_odd_name and len(row) > 2 else 1e-6 * spread
     chance = np.ones(len(row))
     for target, tolerance in ((total, total_rounding), (mean_or_none, rounding)):
         error = np.abs(row - target)
-        agrees = error <= tolerance + 1e-6 * (np.abs(target) + spread) + has_odd_name * spread / 8
+        agrees = error <= tolerance + slack + 1e-6 * np.abs(target)
         # How often a sample comes as close: as seen, or by a Cauchy law for its heavy tails.
         window = np.maximum(error, rounding)
         seen = (np.abs(sample - target) <= window).mean(axis=0)
