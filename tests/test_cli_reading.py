@@ -48,6 +48,7 @@ def solve(tmp_path, monkeypatch, capsys):
         (X.replace("c\n", "c\nkg,m,s\n"), Y, "--skip-line 2"),
         (X.replace("c\n", "c\nkg,m,s\n"), Y.replace("v\n", "v\nkg,m\n"), "--skip-line 2"),
         (X.replace(",", ":"), Y, "--separator :"),
+        (X.replace(",", "¦"), Y, "--separator ¦"),
     ],
 )
 def test_an_option_costs_the_other_file_nothing(solve, x, y, options):

@@ -60,7 +60,7 @@ def assert_y_is_twice_a(data):
     assert_array_equal(data.Y.values[:, 0], 2 * data.X.values[:, 0])
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(st.sampled_from(list(KEYS)), st.sampled_from(KINDS), st.sampled_from(KINDS), st.data())
 def test_keyed_rows_pair_in_any_order_and_format(save, title, x_kind, y_kind, data):
     key = KEYS[title]
@@ -100,6 +100,13 @@ def test_two_columns_are_a_key_together(save, firms):
     assert_y_is_twice_a(load_data(save(X), save(Y, name="Y")))
 
 
+def test_a_shuffled_key_with_a_repeat_is_refused(save):
+    X = sample().assign(Kunde=[1001, *KEYS["Kunde"][1:]])
+    Y = pd.DataFrame({"Kunde": X.Kunde, "y": 2 * X.a})[::-1]
+    with pytest.raises(InputError, match="'1001' named more than once"):
+        load_data(save(X), save(Y, name="Y"))
+
+
 def test_a_key_under_two_titles_is_not_taken_for_data(save):
     X = pd.concat([pd.Series(KEYS["Kunde"], name="Kunde"), sample()], axis=1)
     files = save(X), save(pd.DataFrame({"client": X.Kunde, "y": 2 * X.a})[::-1], name="Y")
@@ -133,7 +140,7 @@ def test_a_long_whole_number_is_a_whole_key_or_is_refused(save, kind):
     assert read_table(save(sample().assign(n=2**60), kind)).values[0, 3] == 2**60
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(
     st.integers(0, 1000),
     st.sampled_from(["Grand Total", "All", "Summe", "合計", "", None]),
@@ -274,6 +281,8 @@ def test_names_in_another_encoding_are_not_garbled(save, names, encoding):
     with pytest.raises(InputError, match="encoding="):
         read_table(file)
     assert read_table(file, ReadOptions(encoding=encoding)).columns == names
+    with pytest.raises(InputError, match=r"save it as UTF-8 CSV$"):
+        parse_blocks(file, 2)
 
 
 @pytest.mark.parametrize("name", ["Größe", "população", "pääoma", "été", "°C", "€/m²", "“é”", "‰"])

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +59,7 @@ def parse_blocks(spec: Source, size: int, names: Names = None) -> list[int] | li
 def _read_groups(source: Source, size: int, names: Names) -> list[str]:
     known = {fold(str(name)) for name in (() if names is None else names)}
     options = ReadOptions(decimal=".")
-    with opening(source) as (path, part):
+    with _taking_no_options("save it as UTF-8 CSV"), opening(source) as (path, part):
         is_sheet = path.suffix.lower() in WORKBOOKS
         lines = sheet_lines(path, part, options) if is_sheet else read_lines(path, options)
         separator = "\t" if is_sheet else find_separator(lines, options)
@@ -160,6 +160,17 @@ def read_theta(
     return table
 
 
+@contextmanager
+def _taking_no_options(remedy: str) -> Iterator[None]:
+    """Replace a remedy that names a reading option, since these files take none."""
+    try:
+        yield
+    except InputError as error:
+        if names_an_option(error):
+            error.args = (f"{str(error).rpartition(': ')[0]}: {remedy}",)
+        raise
+
+
 def _require(table: Table, valid: np.ndarray, wanted: str) -> None:
     for i, j in np.argwhere(~valid)[:1]:
         value = "missing" if np.isnan(table.values[i, j]) else table.values[i, j]
@@ -176,16 +187,11 @@ def _read_aligned(
 ) -> Table:
     shape = (shape[0], shape[1])
     turnable = either_way or 1 in shape
-    try:
+    with _taking_no_options(
+        f"save {shape[0]} × {shape[1]} plain numbers as UTF-8 CSV, with at most one row and one "
+        "column of names"
+    ):
         table = _read_shaped(source, [shape, shape[::-1]] if turnable else [shape], read)
-    except InputError as error:
-        if not names_an_option(error):
-            raise
-        # These files take no reading options.
-        raise type(error)(
-            f"{str(error).rpartition(': ')[0]}: edit the file to hold {shape[0]} × {shape[1]} "
-            "plain numbers, with at most one row and one column of names"
-        ) from None
     values = table.values.toarray() if sparse.issparse(table.values) else table.values
     table = replace(table, values=np.array(values, float))
     # Only its names can show that a square table is transposed.

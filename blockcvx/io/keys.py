@@ -23,10 +23,10 @@ _COUNTER_TITLE = re.compile(
     re.IGNORECASE,
 )
 _TIME = re.compile(
-    r"""\d+ ([-/. ]) \w+ \1 \d\d .*                  # 2020-01-31, 31.1.20, 31 Jan 2020, 18.00.00
-      | \d{4} [-/ ]? [QMW-] \d\d?                    # 2020-01, 2020Q1
-      | [A-Z][a-z]{2} (\w*\ \d\d?,)? [- ] \d{4}      # Jan 2020, January 31, 2020
-      | (\d+/\d+/\d+\ )? \d\d?:\d\d .*               # 18:00""",
+    r"""\d+ ([-/.]) \w+ \1 \d\d .*                              # 2020-01-31, 31.1.20, 18.00.00
+      | (1[89]|20)\d\d [-/ ]? [QMW-] \d\d?                      # 2020-01, 2020Q1
+      | (\d\d?\ )? [A-Z][a-z]{2} (\w*\ \d\d?,)? [- ] \d{4} .*   # 31 Jan 2020, January 31, 2020
+      | \d\d?:\d\d .*                                           # 18:00""",
     re.VERBOSE,
 )
 # Fewer rows than the first count up by chance; from the second on, an untitled count is an index.

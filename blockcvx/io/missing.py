@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 
 from ..errors import InputError
-from ..validation import as_dense
 from .cells import Notation
 from .table import FOR_Y, AmbiguousError, Table, count
 
@@ -70,21 +69,20 @@ def complete_rows(tables: list[Table], drop_missing: bool) -> list[Table]:
     for table in tables:
         with np.errstate(all="ignore"):  # sums find the rows without copying a memory map
             rows = np.flatnonzero(~np.isfinite(table.values.sum(axis=1, dtype=float)))
-        values = as_dense(table.values[rows])
-        for i, j in np.argwhere(np.isinf(values))[:1]:
-            raise InputError(f"{table.locate(rows[i], j)} is {values[i, j]}: correct it")
-        is_missing = np.isnan(values)
-        incomplete = rows[is_missing.any(axis=1)]
-        if len(incomplete) and not drop_missing:
-            i, j = np.argwhere(is_missing)[0]
+        entries = sparse.coo_array(table.values[rows].astype(float))
+        rows, columns, values = rows[entries.row], entries.col, entries.data
+        for k in np.flatnonzero(np.isinf(values))[:1]:
+            raise InputError(f"{table.locate(rows[k], columns[k])} is {values[k]}: correct it")
+        rows, columns = rows[np.isnan(values)], columns[np.isnan(values)]
+        if len(rows) and not drop_missing:
             raise InputError(
-                f"{table.locate(rows[i], j)} has no value "
-                f"({count(is_missing.sum(), 'missing value')} in {count(len(incomplete), 'row')}): "
+                f"{table.locate(rows[0], columns[0])} has no value "
+                f"({count(len(rows), 'missing value')} in {count(len(np.unique(rows)), 'row')}): "
                 "fill them in, or drop those rows with drop_missing=True"
             )
-        keep[incomplete] = False
+        keep[rows] = False
         if not keep.any():
-            worst = int(is_missing.sum(axis=0).argmax())
+            worst = int(np.bincount(columns).argmax())
             name = table.columns[worst] if table.columns else worst + 1 + bool(table.rows)
             raise InputError(
                 f"{table.source}: no row is complete, and column {name!r} lacks the most values: "

@@ -91,7 +91,8 @@ def split_rows(lines: Lines, separator: str) -> Rows:
 def _read_csv(lines: Iterable[str], separator: str, width: int, **how: object) -> pd.DataFrame:
     """A row for each line. Short ones are filled up with empty cells, and long ones are cut."""
     if not separator.isascii():  # pandas' parser takes a separator of one byte
-        lines, separator = (line.replace(separator, "\x1f") for line in lines), "\x1f"
+        lines = [line.replace(separator, "\x1f") for line in lines]
+        separator = "\x1f"
     return pd.read_csv(
         io.BytesIO(b"\n".join(map(str.encode, lines))),
         sep=r"\s+" if separator == " " else separator,

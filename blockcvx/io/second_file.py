@@ -1,5 +1,6 @@
 """Read a second file on the same samples. No choice made for the first may cost it data."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -82,10 +83,13 @@ def _shared_titles(X: Table, Y: Table) -> list[str]:
     keys = [title for title, _ in shared_keys(x, y)]
     keys += [title for title in _key_titles(X) if title == fold(X.row_title or "")]
     common = [title for title in x if title in y]
-    if keys or not 1 < len(common) < min(len(x), len(y)):
+    if keys or len(common) in (0, len(x), len(y)):
         return keys
-    x_rows, y_rows = (set(zip(*map(side.get, common), strict=True)) for side in (x, y))
-    return common if len(x_rows) == X.values.shape[0] and x_rows == y_rows else []
+    # The same rows in another order are meant as a key even if they repeat: `match` refuses those.
+    x_rows = list(zip(*(x[title] for title in common), strict=True))
+    y_rows = list(zip(*(y[title] for title in common), strict=True))
+    is_key = x_rows != y_rows or len(set(x_rows)) == len(x_rows)
+    return common if is_key and Counter(x_rows) == Counter(y_rows) else []
 
 
 def _columns(table: Table) -> dict[str, Values]:
@@ -106,9 +110,11 @@ def _refuse_unmarked_key(X: Table, Y: Table, is_stated: bool) -> None:
 
     table, other = (X, Y) if Y.rows else (Y, X)
     shared = set(codes(X)).intersection(codes(Y))
-    is_chance = is_numbering(other.rows) and not is_stated if other.rows else len(shared) < 10
-    is_one_variable = not other.rows and X.columns and X.columns[:2] == (Y.columns or ())[:2]
-    if len(shared) >= 0.9 * X.values.shape[0] and not (is_chance or is_one_variable):
+    if other.rows:
+        is_chance = is_numbering(other.rows) and not is_stated
+    else:  # few rows, or a table that is regressed on itself
+        is_chance = len(shared) < 10 or bool(X.columns and X.columns == Y.columns)
+    if len(shared) >= 0.9 * X.values.shape[0] and not is_chance:
         raise AmbiguousError(
             f"{table.source}: the first column may name the rows, as in {other.source}, or be "
             f"data: set row_names=True or row_names=False{FOR_Y if table is Y else ''}"

@@ -16,15 +16,16 @@ MAX_BYTES = 4 << 30
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
 COMMENT_MARKS = ("# ", "% ")
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
-_UNLIKE_WESTERN_TEXT = re.compile(r"[^\0-\x7f]{4}|[‚ƒ†‡ˆ‰‹›˜]\S?[^\0-\x7f]|\b[À-ÿ]{3}\b")
-_NOT_A_ROW = re.compile(r'```|"?sep=.|#\s*$')
+# What other alphabets become in Windows-1252, and Western names do not hold.
+_GARBLED = re.compile(r"[^\0-\x7f]{4}|[‚ƒ†‡ˆ‰‹›˜]\S?[^\0-\x7f]|\b[À-ÿ]{3}\b")
+_NOT_A_ROW = re.compile(r'```|"?sep=.\W*$|#\s*$')
 _SPACED_NUMBERS = re.compile(r'[\d"] +[+−-]?[\d.,]+(\s|$|[eE])')
 _QUOTED = re.compile(r'(?<![^,;|\s])"((?:[^"]|"")*+)("|\Z)')
 
 
 def read_lines(path: Path, options: ReadOptions) -> Lines:
     """The lines of a text file, joined where a quoted cell spans several."""
-    text = _decode(path, options.encoding).replace("\r\n", "\n").replace("\r", "\n")
+    text = _decode(_read_bytes(path), options.encoding).replace("\r\n", "\n").replace("\r", "\n")
     lines: Lines = {}
     start, is_open = 0, False
     for number, line in enumerate(text.split("\n"), 1):
@@ -41,27 +42,26 @@ def read_lines(path: Path, options: ReadOptions) -> Lines:
     return lines
 
 
-def _decode(path: Path, encoding: str | None) -> str:
+def _read_bytes(path: Path) -> bytes:
     data = bytearray()
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
         while chunk := stream.read(1 << 24):  # a pipe or an archive shows no size beforehand
             data += chunk
             if len(data) > MAX_BYTES:
                 raise SizeLimitError("text is read up to 4 GiB: save the matrix as .npy")
+    return bytes(data)
+
+
+def _decode(data: bytes, encoding: str | None) -> str:
+    if encoding:
+        return data.decode(encoding).removeprefix("\ufeff")
     # A table has too little prose to tell one code page from another, so no language is sampled.
-    match = from_bytes(
-        data,
-        steps=1,
-        chunk_size=1,
-        threshold=10,
-        cp_isolation=[encoding] if encoding else _ENCODINGS,
-    ).best()
-    text = "" if match is None else str(match)
-    is_guess = match is not None and not encoding and match.encoding == "cp1252"
-    if match is None or "\0" in text or (is_guess and _UNLIKE_WESTERN_TEXT.search(text)):
+    match = from_bytes(data, steps=1, chunk_size=1, threshold=10, cp_isolation=_ENCODINGS).best()
+    text = str(match)
+    if match is None or "\0" in text or (match.encoding == "cp1252" and _GARBLED.search(text)):
         raise InputError(
-            f"this is not text in {encoding or 'UTF-8 or Windows-1252'}: save it as UTF-8 CSV, or "
-            "name its encoding, as in encoding='cp1251' or encoding='shift_jis'"
+            "this is not text in UTF-8 or Windows-1252: save it as UTF-8 CSV, or name its "
+            "encoding, as in encoding='cp1251' or encoding='shift_jis'"
         )
     return text
 
