@@ -15,7 +15,7 @@ UNTITLED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.1")  # as pandas and R read 
 # In a table that stands alone, sample codes look like any other whole numbers, and a clock like a
 # dose of 1, 2, 3. Only the title can tell them apart.
 _INDEX_TITLE = re.compile(
-    r".*[a-z]I[Dd]|(?i:#|idx?|index|names?|.+[ _.]id"
+    r".*[a-z]I[Dd]|(?i:#|idx?|index|date|names?|.+[ _.]id"
     r"|(row|sample|subject|obs|observation|case|patient)[ _.]?(id|no\.?|number|names?)?)"
 )
 _COUNTER_TITLE = re.compile(
@@ -120,7 +120,7 @@ def _is_index(table: Table, j: int, is_named: bool) -> bool:
             return False
         if len(np.unique(known)) == len(known):
             return len(known) > 1 or not is_named
-        if is_named or (title and np.isin(known, (0, 1)).all()):
+        if is_named or _COUNTER_TITLE.fullmatch(title) or (title and np.isin(known, (0, 1)).all()):
             return False
     elif j or is_named or not _counts(column):
         return False
