@@ -310,6 +310,11 @@ def test_the_advice_on_several_headers_leads_to_the_names(save, headers):
     assert_array_equal(table.values, sample())
 
 
+def test_rows_above_a_repeated_header_are_not_taken_for_a_title(save):
+    with pytest.raises(InputError, match="line 4"):
+        read_table(save("a,b,c\n1,2,\n3,4,\na,b,c\n" + "5,6,7\n8,9,1\n" * 3))
+
+
 def matlab_object(name, kind):
     """A string or a table as a v7 file holds it: class 17, three names and a handle."""
 

@@ -93,8 +93,8 @@ def _top_row(lines: list[int], cells: np.ndarray, is_text: np.ndarray, header: b
     n_words = is_text.sum(axis=1)
     n_values = ((cells != "") & (cells != "-")).sum(axis=1) - n_words
     is_data = n_values > n_words
-    is_complete = is_data & (cells != "").all(axis=1)
-    end = int(np.argmax(is_complete if is_complete.any() else is_data))
+    is_full = is_data & (2 * (cells != "").sum(axis=1) > width)
+    end = int(np.argmax(is_full if is_full.any() else is_data))  # nothing below it is a header
     # A header names every column, but perhaps not the row numbers. A title names fewer.
     fewest = width - (width > 2)
     named = [i for i in range(end) if n_words[i] >= fewest or (is_text[i, -1] and not cells[i, 0])]

@@ -130,26 +130,28 @@ def without_comments(lines: Lines, separator: str, options: ReadOptions) -> Line
     if not marked:
         return lines
 
-    def kinds(line: str) -> list[bool]:
+    def numbers_in(line: str) -> list[bool]:
         return [bool(NUMBER.fullmatch(cell)) for cell in fields(line, separator)]
 
     head = _first_rows(lines)
-    first, usual = kinds(head[0]), kinds(head[-1])
+    first_row, data_row = numbers_in(head[0]), numbers_in(head[-1])
+    has_row_names = not data_row[0]
+    lacks_header = options.header is not False and 2 * sum(first_row) > sum(data_row)
     kept = dict(lines)
     for number in marked:
-        line, row = lines[number], kinds(lines[number])
-        if len(row) == len(usual) and any(row) and not usual[0]:
+        line = lines[number]
+        row = numbers_in(line)
+        # np.savetxt puts the mark before its header, but "# of" means "number of".
+        header = line if line.startswith("# of ") else line.removeprefix("# ")
+        is_on_top = lines.get(number + 1) is head[0]
+        if has_row_names and len(row) == len(data_row) and any(row):
             if not (options.row_names or re.match(r"# \d+ *(?![\w./:-])", line)):
                 raise AmbiguousError(
                     f"line {number}, {line[:40]!r}, may be a comment or a row: "
                     f"set skip_lines=[{number}], or row_names=True to read it"
                 )
-        elif lines.get(number + 1) is head[0] and options.header is not False and any(first):
-            # np.savetxt puts the mark before its header, but "# of" means "number of".
-            kept[number] = line if line.startswith(("# of ", "% ")) else line[2:]
-            row = kinds(kept[number])
-            if len(row) != len(first) or any(row) or sum(first) < sum(usual) / 2:
-                del kept[number]
+        elif lacks_header and is_on_top and numbers_in(header) == [False] * len(first_row):
+            kept[number] = header
         else:
             del kept[number]
     return kept
