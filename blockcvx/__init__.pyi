@@ -12,6 +12,7 @@ from .certificate import Verdict as Verdict
 from .certificate import verify as verify
 from .comparison import compare_penalties as compare_penalties
 from .errors import ConvergenceWarning as ConvergenceWarning
+from .errors import DisagreementError as DisagreementError
 from .errors import InputError as InputError
 from .errors import SizeLimitError as SizeLimitError
 from .estimators import BlockLasso as BlockLasso

@@ -22,6 +22,10 @@ class SizeLimitError(InputError):
     """The input is past a stated limit of size."""
 
 
+class DisagreementError(RuntimeError):
+    """The checker and the standalone verifier contradict each other: a fault in blockcvx."""
+
+
 class MissingExtraError(ImportError):
     """A feature needs an optional dependency that is not installed."""
 

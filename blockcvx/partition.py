@@ -129,11 +129,17 @@ class Axis:
         return rows if self.largest == 1 else np.logical_or.reduceat(rows, self.starts[:-1])
 
     def names(self, member_names: Sequence[str] | None) -> tuple[str, ...]:
-        """Each block's label, or else the names of its first and last member, or its number."""
+        """Each block's label, or else the names of its first and last member, or its number.
+
+        A block whose members are scattered is named after all of them.
+        """
         if self.labels is not None:
             return tuple(map(str, self.labels))
         if member_names is None:
             return tuple(map(str, range(len(self))))
+        if self.order is not None:
+            blocks = map(self.block, range(len(self)))
+            return tuple("+".join(member_names[a] for a in members) for members in blocks)
         return tuple(
             member_names[start] + (f"..{member_names[stop - 1]}" if stop - start > 1 else "")
             for start, stop in zip(self.starts[:-1], self.starts[1:], strict=True)

@@ -244,3 +244,21 @@ def test_the_report_outlives_changes_to_the_answer():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(bc.InputError, match=message):
         bc.audit(*arguments)
+
+
+@pytest.mark.parametrize("offset", [0, 300, 1e4, 1e6])
+@pytest.mark.parametrize("n_features", [20, 120])
+def test_a_constant_that_no_theta_changes_buys_no_tolerance(offset, n_features):
+    """With X centred, an offset in Y leaves the solution as it is."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60, n_features))
+    X -= X.mean(axis=0)
+    Y = X[:, :4] @ rng.standard_normal((4, 3)) + rng.standard_normal((60, 3))
+    plain, shifted = bc.Problem(X, Y), bc.Problem(X, Y + offset)
+    lam = 0.13 * plain.lambda_max
+    assert bc.audit(shifted, lam, bc.solve(plain, lam)).optimal is True
+    for factor in (10, 2, 1.05, 0.5):
+        wrong = bc.solve(plain, factor * lam).theta
+        assert bc.audit(shifted, lam, wrong).optimal is False
+        with pytest.raises(AssertionError, match="NOT optimal"):
+            assert_optimal(shifted, lam, wrong)

@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 from flint import fmpq
 from known_answers import exact, verdicts
+from scipy.sparse import csc_array
 
 import blockcvx as bc
 from blockcvx import rounding
 from blockcvx.certificate.candidate import Candidate
 from blockcvx.certificate.conditioning import prove_conditioning
+from blockcvx.certificate.deviations import enclose_scale
 from blockcvx.certificate.enclosure import Enclosure
-from blockcvx.certificate.frame import DATA_ROUNDINGS, Frame
+from blockcvx.certificate.frame import Frame
 from blockcvx.partition import Axis
 from blockcvx.validation import as_dense
 
@@ -119,7 +121,7 @@ def examined(seed, spoil):
         enclosure = Enclosure(candidate, instance.lam, C)
         share, gap = enclosure.unpenalised_share(), enclosure.gap()
     roots = np.vectorize(root, otypes=[object])(oracle.s)
-    Z = (exact(as_dense(problem.X)) - exact(frame.x_shift)) / exact(frame.scale)
+    Z = (exact(as_dense(problem.X)) - exact(frame.x_shift)) / oracle.scale.T
     Z = roots * np.hstack([Z, exact(np.ones((len(Z), int(problem.fit_intercept))))])
     T = (roots * (exact(problem.Y) - exact(frame.y_shift)))[:, candidate.responses]
     R = T - Z[:, candidate.rows] @ exact(candidate.theta)
@@ -133,7 +135,7 @@ def case(request):
 
 
 def test_f2_to_f4_frame(case):
-    frame, allowance = case.frame, rounding.gamma(DATA_ROUNDINGS)
+    frame, allowance = case.frame, rounding.gamma(case.frame.roundings)
     assert all(map(bounds_norm, allowance * frame.norms, (exact(as_dense(frame.Z)) - case.Z).T))
     stored = frame.T[:, case.candidate.responses]
     assert bounds_norm(allowance * rounding.norm_above(stored), exact(stored) - case.T)
@@ -141,6 +143,24 @@ def test_f2_to_f4_frame(case):
     bounds = frame.thresholds(case.instance.lam, case.candidate.weights)
     for low, high, t in zip(*bounds, case.oracle.t, strict=False):
         assert high == np.inf if t is None else exact(low) <= t <= exact(high)
+
+
+@pytest.mark.parametrize("container", [np.asarray, csc_array])
+@pytest.mark.parametrize("seed", range(12))
+def test_f6_scale_factors(seed, container):
+    """Offsets, sparse columns, weights over 24 orders of magnitude, and factors that are off."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((9, 6)) * (rng.random((9, 6)) < [1, 1, 0.9, 0.6, 0.3, 1])
+    X[:, 0], X[:, 1], X[:, 5] = X[:, 0] + 10.0 ** rng.integers(14), 7.1, np.arange(9) > 0
+    s = 10.0 ** (seed % 3 * rng.uniform(-6, 6, 9)) * (np.arange(9) != 4)
+    true = verdicts.Deviations(s)(X)
+    for wrong in (0, 1e-12, -1e-8):
+        factors, error = enclose_scale(container(X), s, true.astype(float) * (1 + wrong))
+        ratios = true / exact(factors)
+        assert max(*ratios, *(1 / ratios)) - 1 <= exact(error)
+        assert error < abs(wrong) + 1e-13
+    with pytest.raises(bc.InputError, match="standard deviation"):
+        enclose_scale(container(X), s, true.astype(float) * 1.001)
 
 
 def test_e1_e2_residual_and_correlation(case):
@@ -187,7 +207,7 @@ def test_e9_reach():
     checked = 0
     for case in (examined(seed, seed % 4 == 0) for seed in range(45)):
         candidate, reach = case.candidate, case.enclosure.reach
-        if reach is not None and not candidate.twins and not candidate.has_dependent_columns:
+        if reach is not None and not candidate.duplicates and not candidate.has_dependent_columns:
             inside = candidate.rows < len(case.theta)
             error = exact(candidate.theta) - case.oracle.scaled_theta[candidate.rows]
             assert (np.abs(error) <= exact(reach))[inside].all()
@@ -206,7 +226,7 @@ def test_c3_singular_value_bound(with_levels):
         free = np.tile([[True, False], [False, False]], (2, 1)) | (not with_levels)
         direction = ~free * np.tile(rng.choice([-1.0, 1.0], (2, 2)), (2, 1))
         proved = prove_conditioning(
-            Z.T @ Z, rounding.row_norms_above(Z.T), 7, axis, free, direction
+            Z.T @ Z, rounding.row_norms_above(Z.T), 7, axis, free, direction, data_roundings=5
         )
         outcomes.add(proved is None)
         if proved is None:
@@ -227,5 +247,9 @@ def test_c1_rounding_in_the_gram_matrix_is_not_taken_for_rank():
     """Two equal columns of a million entries, whose Gram matrix is as far off as it can be."""
     gram, axis = np.ones((2, 2)) + 1e6 * 2.0**-53 * np.eye(2), Axis(np.array([1, 1]))
     pattern = np.ones((2, 1), bool), np.zeros((2, 1))
-    assert prove_conditioning(gram, np.full(2, 1.01), 10**6, axis, *pattern) is None
-    assert prove_conditioning(gram, np.full(2, 1.01), 10, axis, *pattern) is not None
+    assert (
+        prove_conditioning(gram, np.full(2, 1.01), 10**6, axis, *pattern, data_roundings=5) is None
+    )
+    assert (
+        prove_conditioning(gram, np.full(2, 1.01), 10, axis, *pattern, data_roundings=5) is not None
+    )

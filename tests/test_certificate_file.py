@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from blockcvx.certificate import storage
 from blockcvx.errors import InputError, SizeLimitError
 
 # X = I₂, y = (3, 1), λ = ½ and the first block: an exact tie, written by format version 1.
-VERSION_1 = Path(__file__).with_name("certificate-v1.npz")
+VERSION_1 = Path(__file__).with_name("certificates") / "v1-tie.npz"
 DATA = bc.datasets.make_block_regression(30, 8, 2, 2, 1, sigma=0.1, magnitude=1, seed=0)
 
 
@@ -60,10 +61,11 @@ CASES = {
 @pytest.mark.parametrize("name", CASES)
 def test_round_trip(name, tmp_path):
     cert = CASES[name]()
-    cert.save(tmp_path / "proof")
+    digest = cert.save(tmp_path / "proof")
     again = bc.verify(tmp_path / "proof", cert.problem)
     assert again.verdict is cert.verdict is not bc.Verdict.UNDECIDED
-    assert repr(again) == repr(cert)
+    assert repr(replace(again, verification=None)) == repr(cert)
+    assert again.verification == (digest, cert.verdict, cert.verdict, True)
     for field in ("theta", "support", "lower", "upper", "unique", "exact_recovery", "max_error"):
         np.testing.assert_array_equal(getattr(again, field), getattr(cert, field))
 
@@ -99,7 +101,7 @@ def test_an_edited_lambda_or_theta_proves_no_false_success(file):
 @pytest.mark.parametrize(
     ("manifest", "arrays", "cause"),
     [
-        ({"version": 2}, {}, "version 2"),
+        ({"version": 3}, {}, "version 3"),
         ({"format": "other"}, {}, "another format"),
         ({"lam": -1}, {}, "lam is -1"),
         ({"penalty": {"name": "os.system"}}, {}, "penalty is"),
@@ -108,7 +110,12 @@ def test_an_edited_lambda_or_theta_proves_no_false_success(file):
         ({}, {"X": None}, "lacks 'X'"),
         ({}, {"X": DATA.X * np.nan}, "NaN"),
         ({}, {"X": DATA.X.astype(object)}, "allow_pickle"),
-        ({}, {"scale": np.ones(8)}, "standard deviations"),
+        ({}, {"X_data": [1.0], "X_indices": [0], "X_indptr": [0] + [1] * 8}, "one X"),
+        ({}, {"X": np.full((30, 8), 2**60 + 1)}, "does not hold doubles"),
+        ({"constant_columns": [2]}, {}, "as constant that is not"),
+        ({"feature_names": "abcdefgh"}, {}, "not a list of names"),
+        ({"penalty": {"name": "dirty"}}, {}, "lacks 'l1_weight'"),
+        ({"refined": [{"column": 0, "tie": 9}]}, {}, "block column 9"),
         ({}, {"weights": -np.ones((4, 1))}, "negative"),
         ({}, {"row_block": np.arange(8) * 10**9}, "out of range"),
         ({}, {"truth": np.ones((8, 2))}, "not that of its truth"),

@@ -85,7 +85,9 @@ def test_underflow_and_overflow_prove_nothing_false(seed):
     intercept = bool(rng.random() < 0.5)
     blocks = bc.Partition([1, 2, 1])
     problem = bc.Problem(X, Y, blocks, verdicts.PENALTIES[penalty], weights, intercept, False, s)
-    oracle = verdicts.Oracle(X, Y, owner, penalty, lam, weights, support, intercept, np.ones(4), s)
+    oracle = verdicts.Oracle(
+        X, Y, owner, penalty, lam, weights, support, intercept, np.ones(4, int), s
+    )
     instance = verdicts.Instance(problem, lam, support, [oracle], verdicts.ILL, 0.0)
     rounded = np.clip(oracle.theta, -(10**300), 10**300)
     rounded = np.vectorize(lambda q: int(q.numerator) / int(q.denominator))(rounded)
@@ -116,7 +118,7 @@ def wide_group_lasso(seed):
         verdicts.Formula("l2", 0),
     )
     oracle = verdicts.CurvedOracle(
-        start, X, Y, owner, formula, lam, ones, support, intercept, np.ones(18), ones
+        start, X, Y, owner, formula, lam, ones, support, intercept, np.ones(18, int), ones
     )
     return verdicts.Instance(problem, lam, support, [oracle], verdicts.DEFICIENT, 0.0)
 

@@ -153,14 +153,15 @@ def peak_bytes(function):
 
 
 @pytest.mark.parametrize("centred", [False, True])
-def test_wide_problem_takes_at_most_one_more_copy_of_x(centred):
+@pytest.mark.parametrize("copy_X", [False, True])
+def test_wide_problem_takes_at_most_one_copy_of_x_besides_its_own(centred, copy_X):
     X, Y = regression(8, 300, 10_000, 2)
 
     def solve():
-        problem = bc.Problem(X, Y, fit_intercept=centred, standardize=centred)
+        problem = bc.Problem(X, Y, fit_intercept=centred, standardize=centred, copy_X=copy_X)
         bc.solve(problem, 0.3 * problem.lambda_max)
 
-    assert peak_bytes(solve) < (1.15 if centred else 0.65) * X.nbytes
+    assert peak_bytes(solve) < (copy_X + (1.15 if centred else 0.65)) * X.nbytes
 
 
 def test_sparse_path_holds_neither_dense_x_nor_dense_thetas():

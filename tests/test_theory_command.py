@@ -47,8 +47,10 @@ def test_fixed_design(theory, responses, support):
 def test_summaries(theory):
     assert "spectral_norm      1\n" in theory("X.csv --rows 2")
     assert "at block (a..b, u)" in theory("X.csv Y.csv --rows 2 --cols 1 --truth theta.csv")
-    assert "as printed (no guarantee)" in theory("X.csv --rows 2 --support S.csv --sigma 1")
-    text = theory("cov.npy --covariance --support half.npy --sigma 1 --samples 50")
+    assert "as printed (no guarantee)" in theory(
+        "X.csv --rows 2 --support S.csv --sigma 1 --responses 1"
+    )
+    text = theory("cov.npy --covariance --support half.npy --sigma 1 --samples 50 --responses 1")
     assert "50 samples are too few" in text
     assert "samples needed" in text
 
@@ -72,11 +74,12 @@ def test_group_lasso_on_an_instance(theory):
     ("line", "message"),
     [
         ("X.csv --sigma 1", "--sigma needs"),
+        ("X.csv --rows 2 --support S.csv --sigma 1", "give Y or --responses"),
         ("X.csv --active 1", "--active needs --sigma"),
         ("X.csv --cols 2", "--cols needs the responses"),
         ("cov.npy --covariance", "--covariance needs"),
         ("X.csv --rows 2 --support S.csv --sigma 1 --samples 9", "--samples needs"),
-        ("X.csv --rows 2 --support S.csv --sigma 1 --failure 5", "failure is 5"),
+        ("X.csv --rows 2 --support S.csv --sigma 1 --responses 1 --failure 5", "failure is 5"),
     ],
 )
 def test_mistakes_are_named(theory, line, message):

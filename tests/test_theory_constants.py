@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from functools import partial
 from math import exp, log, sqrt
 
 import numpy as np
@@ -129,7 +130,8 @@ def test_guarantees_follow_the_units(seed, x_unit, y_unit):
 
 
 def failing_cases():
-    fixed, random = theory.fixed_design_guarantee, theory.random_design_guarantee
+    fixed = partial(theory.fixed_design_guarantee, n_responses=1)
+    random = partial(theory.random_design_guarantee, n_responses=1)
     X = np.random.default_rng(0).standard_normal((30, 3))
     yield fixed(X[:, [0, 1, 0]], None, [1, 1, 0], 1), "mutual incoherence"
     yield fixed(X[:, [0, 0, 1]], None, [1, 1, 0], 1), "minimum eigenvalue"
@@ -150,21 +152,23 @@ def test_no_figure_is_given_when_an_assumption_fails():
         assert reason in repr(found)
         assert "λ" not in repr(found)
     X = np.random.default_rng(0).standard_normal((30, 2))[:, [0, 1, 0]]
-    simulated = theory.simulated_lam(X, None, [1, 1, 0], 1)
+    simulated = theory.simulated_lam(X, None, [1, 1, 0], 1, n_responses=1)
     assert (simulated.applies, simulated.lam) == (False, None)
 
 
 def test_printed_values_need_the_printed_assumptions():
-    long_columns = theory.fixed_design_guarantee(3 * np.eye(4), None, [1, 1, 0, 0], 1)
+    long_columns = theory.fixed_design_guarantee(
+        3 * np.eye(4), None, [1, 1, 0, 0], 1, n_responses=1
+    )
     X = design_with([[1, 0, 0.6], [0, 1, 0.6], [0.6, 0.6, 1]])
-    over_5 = theory.fixed_design_guarantee(X, bc.Partition([2, 1]), [1, 0], 1)
+    over_5 = theory.fixed_design_guarantee(X, bc.Partition([2, 1]), [1, 0], 1, n_responses=1)
     for found in (long_columns, over_5):
         assert (found.applies, found.printed_lam) == (True, None)
 
 
 def test_an_empty_support_has_no_error():
     for guarantee in (theory.fixed_design_guarantee, theory.random_design_guarantee):
-        found = guarantee(np.eye(5), None, np.zeros(5), sigma=1)
+        found = guarantee(np.eye(5), None, np.zeros(5), sigma=1, n_responses=1)
         assert (found.applies, found.error_bound) == (True, 0)
         assert 0 < found.failure <= 0.05
 
@@ -195,6 +199,7 @@ def test_simulated_lam_is_just_above_a_known_quantile():
     ],
 )
 def test_bad_input_is_named(function, changes, message):
-    arguments = {"matrix": np.eye(3), "blocks": None, "support": [1, 1, 0], "sigma": 1} | changes
+    arguments = {"matrix": np.eye(3), "blocks": None, "support": [1, 1, 0], "sigma": 1}
+    arguments |= {"n_responses": 1} | changes
     with pytest.raises(bc.InputError, match=re.escape(message)):
         getattr(theory, function)(arguments.pop("matrix"), **arguments)

@@ -80,21 +80,23 @@ def test_coherence_never_holds_the_gram_matrix():
 
 def test_the_theorem_is_never_said_to_apply():
     X, blocks = unit(np.hstack([np.eye(64), linalg.hadamard(64)])), bc.Partition([4] * 32)
-    found = theory.group_lasso_guarantee(X, blocks, n_active=3, sigma=0.5)
+    found = theory.group_lasso_guarantee(X, blocks, n_active=3, sigma=0.5, n_responses=1)
     assert (found.applies, found.mu_holds) == (None, True)
     assert found.lam == pytest.approx(sqrt(8 * log(128)) / 64)
     assert found.error_bound == pytest.approx(93.25 * 4 * 3 * 0.25 * log(128), rel=1e-3)
     assert (found.min_c0, found.min_c1) == pytest.approx((6 * log(128) / 32, log(128) / 4))
     lemma = 5 * log(128) + 6 / 32 + 9 * sqrt(3 / 32 * log(128) * 11 / 8 * 2)
     assert theory.near_isometry_bound(X, blocks, 3) == pytest.approx(lemma)
-    lasso = theory.group_lasso_guarantee(X, None, n_active=3, sigma=0.5)
+    lasso = theory.group_lasso_guarantee(X, None, n_active=3, sigma=0.5, n_responses=1)
     assert (lasso.lam, lasso.min_c1) == pytest.approx((sqrt(2 * log(128)) / 64, log(128) / 8))
     for matrix, sizes, reason in (
         (X, [16] * 8, "exceeds 1/m"),
         (X, [4] * 31 + [3, 1], "differ in size"),
         (2 * X, [4] * 32, "unit norm"),
     ):
-        refused = theory.group_lasso_guarantee(matrix, bc.Partition(sizes), n_active=3, sigma=1)
+        refused = theory.group_lasso_guarantee(
+            matrix, bc.Partition(sizes), n_active=3, sigma=1, n_responses=1
+        )
         assert refused.applies is False
         assert reason in repr(refused)
         assert "λ" not in repr(refused)
@@ -103,7 +105,7 @@ def test_the_theorem_is_never_said_to_apply():
 def test_multiple_measurement_vectors_match_the_kronecker_design():
     rng = np.random.default_rng(0)
     X, noise = unit(rng.standard_normal((200, 12))), rng.standard_normal((200, 3))
-    rows, flat = bc.Partition([2] * 6, [3]), bc.Partition([6] * 6)
+    rows, flat = bc.Partition([2] * 6, [3]), bc.Partition([6] * 6, [1])
     big, beta = np.kron(X, np.eye(3)), theory.random_group_signal(rows, 2, magnitude=50, seed=1)
     ours, theirs = (theory.group_lasso_guarantee(*a, 2, 1) for a in ((X, rows), (big, flat)))
     for name in ("error_bound", "min_c0", "min_c1", "near_isometry_bound"):
@@ -161,7 +163,7 @@ def test_bad_groups_are_refused():
     with pytest.raises(bc.InputError, match="2 block columns"):
         theory.group_lasso_guarantee(np.eye(2), bc.Partition([1, 1], [1, 1]), 1, 1)
     with pytest.raises(bc.InputError, match="n_active is 3"):
-        theory.group_lasso_guarantee(np.eye(2), None, 3, 1)
+        theory.group_lasso_guarantee(np.eye(2), None, 3, 1, n_responses=1)
     with pytest.raises(bc.InputError, match="one size"):
         theory.near_isometry_bound(np.eye(3), bc.Partition([1, 2]), 1)
     with pytest.raises(bc.InputError, match="noise has shape"):

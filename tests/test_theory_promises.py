@@ -1,5 +1,7 @@
 """Observed failure rates against promised ones, by one-sided binomial tests."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from scipy import linalg, stats
@@ -106,7 +108,7 @@ def test_promises_hold_where_the_signs_attain_the_incoherence():
         return [witness_fails(X, y, None, support, lam) for y in draws]
 
     for method in (theory.fixed_design_guarantee, theory.simulated_lam):
-        lam = method(X, None, support, sigma=1, failure=0.2).lam
+        lam = method(X, None, support, sigma=1, failure=0.2, n_responses=1).lam
         assert p_value(outcomes(lam), 0.2) > LEVEL
     # Leaving out γ = 0.1 would be noticed.
     assert p_value(outcomes(0.1 * lam), 0.2) < LEVEL
@@ -115,7 +117,9 @@ def test_promises_hold_where_the_signs_attain_the_incoherence():
 def test_the_same_test_rejects_the_printed_lam_under_correlation():
     rng, blocks, support = np.random.default_rng(4), bc.Partition([20] * 10), np.arange(10) < 1
     X = np.sqrt(400) * np.linalg.cholesky(covariance_of(blocks.rows, 0.9, 0)).T
-    guarantee = theory.fixed_design_guarantee(X, blocks, support, sigma=1, c1=2, c2=2)
+    guarantee = theory.fixed_design_guarantee(
+        X, blocks, support, sigma=1, c1=2, c2=2, n_responses=1
+    )
     assert guarantee.failure == pytest.approx(1.25e-5, rel=1e-3)
     draws = rng.normal(X[:, :20].sum(axis=1), 1, (60, 200))
     printed, corrected = (
@@ -133,8 +137,47 @@ def test_a_support_can_stand_for_the_block_columns():
     def lam(blocks, support, **options):
         return theory.fixed_design_guarantee(X, blocks, support, 1, **options).lam
 
-    assert lam(bc.Partition(rows), support) == lam(bc.Partition(rows, [1, 1]), support) > 0
+    assert (
+        lam(bc.Partition(rows), support, n_responses=2)
+        == lam(bc.Partition(rows, [1, 1]), support)
+        > 0
+    )
     grid = bc.Partition(rows, [2, 1])
     assert lam(grid, [1, 0, 0]) == lam(grid, [[1, 1], [0, 0], [0, 0]]) > 0
     with pytest.raises(bc.InputError, match="cols"):
         lam(bc.Partition(rows), support, n_responses=3)
+
+
+@pytest.mark.parametrize("blocks", [None, bc.Partition([2] * 3)], ids=repr)
+@pytest.mark.parametrize("n_block_columns", [1, 2])
+def test_the_number_of_responses_is_never_guessed(blocks, n_block_columns):
+    X, support = np.eye(6), np.ones((6 if blocks is None else 3, n_block_columns))
+    for promise in (
+        lambda: theory.fixed_design_guarantee(X, blocks, support, 1),
+        lambda: theory.random_design_guarantee(X, blocks, support, 1),
+        lambda: theory.simulated_lam(X, blocks, support, 1),
+        lambda: theory.group_lasso_guarantee(X, blocks, 1, 1),
+    ):
+        with pytest.raises(bc.InputError, match="number of responses is not given"):
+            promise()
+
+
+def test_the_promise_holds_for_the_100_responses_of_a_problem():
+    rng, support = np.random.default_rng(0), np.arange(20) < 2
+    X = rng.standard_normal((2000, 40))
+    Y = X[:, :4] @ np.ones((4, 100)) + rng.standard_normal((2000, 100))
+    problem = bc.Problem(X, Y, bc.Partition([2] * 20))
+    guarantee = theory.fixed_design_guarantee(X, problem.blocks, support, 1)
+    assert guarantee.n_responses == 100
+    assert bc.certify(problem, guarantee.lam, support, solver="prox").verdict is bc.Verdict.SUCCESS
+
+
+def test_responses_take_no_memory():
+    X, support = np.random.default_rng(0).standard_normal((200, 6)), [1, 1, 0, 0, 0, 0]
+    tracemalloc.start()
+    guarantee = theory.fixed_design_guarantee(X, None, support, 1, n_responses=10**7)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (guarantee.n_responses, peak < 10**7) == (10**7, True)
+    with pytest.raises(bc.SizeLimitError, match="one draw"):
+        theory.simulated_lam(X, None, support, 1, n_responses=10**7)

@@ -54,8 +54,7 @@ class Trial:
     def _solved(self) -> tuple[Measurement, Floats]:
         theta, bounds = self.solve() if self._known is None else (self._known, np.zeros(1))
         reference = Measurement(self.problem, self.lam, theta)
-        with np.errstate(invalid="ignore"):
-            return reference, np.fmax(bounds, reference.objectives - reference.gaps)
+        return reference, _gaps(reference, bounds)
 
     @property
     def reference(self) -> Measurement:
@@ -64,7 +63,7 @@ class Trial:
     @property
     def reference_gaps(self) -> Floats:
         """The most by which each block column of the reference can be suboptimal."""
-        return np.maximum(self.reference.objectives - self._solved[1], 0.0)
+        return self._solved[1]
 
     @cached_property
     def converged(self) -> Mask:
@@ -73,7 +72,7 @@ class Trial:
     @cached_property
     def excess(self) -> Floats:
         """The least by which each block column of the answer is suboptimal."""
-        return np.maximum(self.answer.objectives - self.reference.objectives, 0.0)
+        return np.maximum(self.answer.excess_over(self.reference), 0.0)
 
     @cached_property
     def optimal(self) -> bool | None:
@@ -82,7 +81,7 @@ class Trial:
         answer, allowed = self.answer, self.answer.allowances(self.tol)
         if np.isinf(answer.objectives).any():
             return False
-        if self._is_within_tolerance_of(self._solved[1]):
+        if self._is_within_tolerance(self.excess + self.reference_gaps):
             return True
         return False if ((self.excess > allowed) & self.converged).any() else None
 
@@ -94,8 +93,14 @@ class Trial:
         least_levels = answer.levels - answer.level_radii(answer.allowances(self.tol))
         if np.isinf(answer.objectives).any() or (least_levels > self.lam).any():
             return False
-        return self._is_within_tolerance_of(self.solve(rough=True)[1])
+        return self._is_within_tolerance(_gaps(answer, self.solve(rough=True)[1]))
 
-    def _is_within_tolerance_of(self, bounds: Floats) -> bool:
-        excess = np.minimum(self.answer.gaps, self.answer.objectives - bounds)
-        return bool((excess <= self.answer.allowances(self.tol)).all())
+    def _is_within_tolerance(self, excess: Floats) -> bool:
+        return bool((np.fmin(self.answer.gaps, excess) <= self.answer.allowances(self.tol)).all())
+
+
+def _gaps(measured: Measurement, bounds: Floats) -> Floats:
+    """The most by which a Θ can be suboptimal, given lower bounds on the optimum."""
+    with np.errstate(invalid="ignore"):
+        above_bounds = measured.objectives - bounds + measured.rounding
+        return np.maximum(np.fmin(measured.gaps, above_bounds), 0.0)

@@ -4,6 +4,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ..duality import GAP_FLOOR, penalty_term
 from ..partition import Axis
 from ..problem import Problem
 from ..reductions import examine_together
@@ -11,6 +12,8 @@ from ..validation import Floats, Mask, column_squares
 
 # A block that moves the fit by less than this share of ‖Y‖ is an interior-point solver's zero.
 NEGLIGIBLE = 1e-6
+# The tolerance is a share of P(Θ), but of no more than this many times the part that Θ changes.
+MOST_PER_CHANGEABLE = 10
 
 
 class Measurement:
@@ -28,10 +31,72 @@ class Measurement:
 
     def allowances(self, tol: float) -> Floats:
         """The suboptimality that each block column may have; zero where P(Θ) is infinite."""
-        return np.array([a.allowance(tol) if a.objective < np.inf else 0 for a in self.assessments])
+        return self._allowances(tol, self._terms + self._best_gain)
 
     def meets(self, tol: float) -> Mask:
-        return self.gaps <= self.allowances(tol)
+        # The smaller allowance takes no pass over X, and is usually enough.
+        meets = self.gaps <= self._allowances(tol, self._terms)
+        return meets if meets.all() else self.gaps <= self.allowances(tol)
+
+    def _allowances(self, tol: float, changeable: Floats) -> Floats:
+        """A part of Y that X cannot fit adds a constant to P, which must not widen the tolerance."""
+        nulls = np.array([assessment.null_objective for assessment in self.assessments])
+        with np.errstate(all="ignore"):
+            changeable = MOST_PER_CHANGEABLE * changeable + GAP_FLOOR * nulls
+            floor = GAP_FLOOR * np.fmin(nulls, np.sqrt(nulls * changeable))
+            allowed = tol * np.fmin(self.objectives, changeable) + floor
+        return np.where(self.objectives < np.inf, allowed, 0.0)
+
+    @property
+    def rounding(self) -> Floats:
+        """The error in a difference of two objectives, for each block column."""
+        return np.array([assessment.allowance(0.0) for assessment in self.assessments])
+
+    @cached_property
+    def _terms(self) -> Floats:
+        """‖XΘ‖²/2d plus the penalty, in each block column."""
+        with np.errstate(all="ignore"):
+            fitted = self.problem.design.Y - self.residual
+            return self.by_block_column(column_squares(fitted)) / 2 + self.penalties
+
+    @cached_property
+    def _best_gain(self) -> Floats:
+        """What the best single column for each response would take off the loss."""
+        with np.errstate(all="ignore"):
+            gains = (self.problem.design.correlate(self.residual).T / self.column_norms) ** 2 / 2
+            return self.by_block_column(np.fmax.reduce(gains, axis=1, initial=0.0))
+
+    @cached_property
+    def penalties(self) -> Floats:
+        """λ·Σ w‖Θ_i‖ in each block column."""
+        terms = []
+        for column in self.columns:
+            blocks, values = column.fit_of(self.scaled)
+            thresholds = self.lam * column.weights[blocks]
+            terms.append(
+                penalty_term(column.penalty, column.axis.select(blocks), values, thresholds)
+            )
+        return np.array(terms)
+
+    def by_block_column(self, sums: Floats) -> Floats:
+        """Sums over the samples, one a response, as means over them for each block column."""
+        owner = self.problem.blocks.col_axis.owner
+        return np.bincount(owner, sums) / self.problem.design.n_samples
+
+    def excess_over(self, other: "Measurement") -> Floats:
+        """P(Θ) − P(other), without the constant in both, which would cancel the digits."""
+        with np.errstate(all="ignore"):
+            change = other.scaled - self.scaled
+            rows = np.flatnonzero(change.any(axis=1))
+            moved = self.problem.design.predict(rows, change[rows])
+            losses = self.by_block_column((moved * (self.residual + other.residual)).sum(axis=0))
+            excess = losses / 2 + self.penalties - other.penalties
+            return np.where(np.isfinite(excess), excess, self.objectives - other.objectives)
+
+    def relative(self, excess: Floats) -> Floats:
+        """`excess` as the share that `tol` bounds."""
+        scales = self.allowances(1.0) - self.allowances(0.0)
+        return excess / np.where(scales, scales, 1.0)
 
     @cached_property
     def column_norms(self) -> Floats:

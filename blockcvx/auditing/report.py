@@ -26,7 +26,7 @@ def audit(
         theta: p×r, in the user's units, without the intercept; or a result with `.theta`. NaN,
             infinity and an r×p shape fail the audit; any other shape is an error.
         tol: Θ is optimal if, in each block column, P(Θ) exceeds the optimum by at most
-            tol·P(Θ) + 1e-14·P(0).
+            `tol` times P(Θ), where a constant in P that no Θ can change counts only up to a limit.
         reference: a known solution, in place of our own solve. It is trusted only as far as its
             duality gap goes.
     """
@@ -100,11 +100,11 @@ class AuditReport:
 
     @property
     def relative_suboptimality(self) -> float:
-        """The suboptimality over P(Θ) in the worst block column: what `tol` bounds."""
-        excess, objectives = self._trial.excess, self._trial.answer.objectives
-        if np.isinf(objectives).any():
+        """The suboptimality as the share that `tol` bounds, in the worst block column."""
+        answer = self._trial.answer
+        if np.isinf(answer.objectives).any():
             return np.inf
-        return self._figure((excess / np.where(objectives, objectives, 1.0)).max())
+        return self._figure(answer.relative(self._trial.excess).max())
 
     @property
     def distance(self) -> float:

@@ -36,7 +36,7 @@ def _needed(trial: Trial, lacking: Mask) -> tuple[Mask, bool]:
         return lacking, True
     reference, absent = trial.reference, lacking | (trial.answer.sizes == 0)
     theta, bounds = trial.solve(~absent & np.isfinite(trial.problem.weights))
-    proved = bounds > reference.objectives + reference.allowances(0.0)
+    proved = bounds > reference.objectives + reference.rounding
     reached = np.array([part.objective for part in trial.problem.assess(theta, trial.lam)])
     as_good = reached <= reference.objectives + reference.allowances(CONVERGED)
     return lacking & proved, bool((proved | as_good).all())

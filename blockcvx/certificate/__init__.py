@@ -6,6 +6,6 @@ Labels such as (E3) refer to docs/proof.md.
 
 from .checker import check
 from .result import Certificate, Verdict
-from .storage import verify
+from .verification import verify
 
 __all__ = ["Certificate", "Verdict", "check", "verify"]

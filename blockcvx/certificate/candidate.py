@@ -11,7 +11,7 @@ from ..partition import Axis
 from ..rounding import above, dot_above, gamma, norm_above, row_norms_above
 from ..validation import Floats, Indices, Mask, as_dense
 from .conditioning import Conditioning, prove_conditioning
-from .frame import DATA_ROUNDINGS, Frame
+from .frame import Frame
 from .structure import independent_columns
 
 MAX_GRAM_ROWS = 6000
@@ -20,7 +20,7 @@ MAX_GRAM_ROWS = 6000
 class Candidate:
     """Θ on `rows` of Z: first the penalised `blocks` of the support, then unpenalised rows.
 
-    Of twin blocks only the first is kept, and of unpenalised columns only an independent set.
+    Of duplicate blocks only the first is kept, and of unpenalised columns only an independent set.
     That leaves the optimal residual R* as it is (S1, S2).
     """
 
@@ -31,11 +31,12 @@ class Candidate:
         self.user_theta = user_theta[:, self.responses]
 
         penalised = support & (self.weights > 0) & (self.weights < np.inf)
-        self.twins = frame.twins(penalised, self.weights)
-        merged = self.user_theta.copy() if self.twins else self.user_theta
-        for first, *copies in self.twins:
+        self.duplicates = frame.duplicates.groups(penalised, self.weights)
+        merged = self.user_theta * frame.scale[:, None]
+        for first, *copies in self.duplicates:
             penalised[copies] = False
-            merged[grid.block(first)] += sum(merged[grid.block(copy)] for copy in copies)
+            for copy in copies:
+                frame.duplicates.move(merged, copy, first)
         self.blocks = penalised.nonzero()[0]
         self.block_axis = grid.select(self.blocks)
 
@@ -51,7 +52,7 @@ class Candidate:
         self.has_dependent_columns = len(self.free_rows) < len(unpenalised)
 
         self.rows, self.axis = grid.members(self.blocks), self.block_axis
-        self.theta = merged[self.rows] * frame.scale[self.rows, None]
+        self.theta = merged[self.rows]
         if len(self.free_rows):
             self.rows = np.concatenate([self.rows, self.free_rows])
             self.axis = Axis(np.concatenate([self.axis.sizes, np.ones_like(self.free_rows)]))
@@ -59,7 +60,7 @@ class Candidate:
                 np.zeros((len(self.free_rows), merged.shape[1])),
                 self.free_rows < len(merged),
             )
-            start[given] = merged[self.free_rows[given]] * frame.scale[self.free_rows[given], None]
+            start[given] = merged[self.free_rows[given]]
             self.theta = np.vstack([self.theta, start])
         self.Z, self.norms = frame.Z[:, self.rows], frame.norms[self.rows]
         self._restore_ties()
@@ -73,11 +74,12 @@ class Candidate:
         return prove_conditioning(
             *(self._free_gram, self.frame.norms[rows], self.frame.n_samples),
             *(Axis(np.ones_like(rows)), np.ones(shape, bool), np.zeros(shape)),
+            data_roundings=self.frame.roundings,
         )
 
     def _restore_ties(self) -> None:
         self.nonzero = self.axis.nonzero(self.theta)[: len(self.blocks)]
-        if self.frame.problem.scale is not None and (face := self.face(np.zeros(self.theta.shape))):
+        if self.frame.problem.standardize and (face := self.face(np.zeros(self.theta.shape))):
             self.theta[face[0]] = face[1]
 
     def face(self, guess: Floats) -> tuple[Indices, Floats, Floats] | None:
@@ -105,10 +107,10 @@ class Candidate:
         # At least Σ_a ‖Z_a‖·‖Θ_a‖, and so at least the norm of |Z||Θ|.
         self.fit_size = dot_above(self.norms, row_norms_above(self.theta))
         # (E1) ‖V − (T − ZΘ)‖ ≤ V_error.
-        roundings = len(self.rows) + 1 + DATA_ROUNDINGS
+        roundings = len(self.rows) + 1 + self.frame.roundings
         self.V_error = above(gamma(roundings) * above(norm_above(T) + self.fit_size, 1), 1)
         # (E2) An entry of the computed ZᵀV is off by at most norms[a]·v[c], with ‖v‖ ≤ slack.
-        self.slack = above(gamma(self.frame.n_samples + DATA_ROUNDINGS) * self.V_norm, 1)
+        self.slack = above(gamma(self.frame.n_samples + self.frame.roundings) * self.V_norm, 1)
 
     @cached_property
     def gram(self) -> Floats:

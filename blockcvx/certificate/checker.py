@@ -1,11 +1,12 @@
 """From the findings in each block column to the verdict and the claims (V1 to V3)."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..interruptible import interruptibly
+from ..penalties import is_rigorous
 from ..problem import Problem
 from ..rounding import norm_above
 from ..validation import Floats, Mask, as_number
@@ -13,9 +14,13 @@ from .candidate import Candidate
 from .enclosure import Enclosure
 from .findings import Findings, findings_from
 from .frame import Frame
-from .result import Certificate, RationalTheta, Verdict
+from .result import Certificate, RationalTheta, Refined, Verdict
+
+if TYPE_CHECKING:
+    from .verifier import Interval
 
 COLUMNS_PER_PASS = 16  # bounds the memory that candidates hold at once
+TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
 
 
 def check(problem: Problem, lam: float, support: Any, theta: Any) -> Certificate:
@@ -31,6 +36,7 @@ class Examination:
         self.problem, self.lam, self.support, self.theta = frame.problem, lam, support, theta
         self.findings: list[Findings] = []
         self.rational: dict[int, RationalTheta] = {}
+        self.refined: list[Refined] = []
         self._subgradient = np.empty(theta.shape)
         self._grids: dict[str, Any] = {}
         n_columns = support.shape[1]
@@ -58,6 +64,13 @@ class Examination:
             size = int(np.count_nonzero(theta.numerators))
             if sharp := interruptibly(exact_findings, *claim, is_long=size > MAX_LOCAL_ENTRIES):
                 self.findings[j], self.rational[j] = sharp, theta
+        self._grids.clear()
+
+    def narrow(self, j: int, bounds: Mapping[int, "Interval"]) -> None:
+        """Take the verifier's bounds on those blocks of block column j that are still open."""
+        found, support = self.findings[j], self.support[:, j]
+        is_open = found.open_blocks(support)
+        self.findings[j] = found.within({i: bounds[i] for i in bounds if is_open[i]}, support)
         self._grids.clear()
 
     def grid(self, field: str) -> Any:
@@ -102,7 +115,7 @@ class Examination:
         found, inactive = self.findings[j], ~self.support[:, j]
         if found.below_one[inactive].all() or found.unique is False:
             return found.unique
-        shared = (found.always_nonzero[m].any() and inactive[m].any() for m in found.twins)
+        shared = (found.always_nonzero[m].any() and inactive[m].any() for m in found.duplicates)
         return False if any(shared) else found.unique_with_ties
 
     def certificate(self) -> Certificate:
@@ -115,12 +128,16 @@ class Examination:
         duplicates = tuple(
             tuple((int(i), j) for i in members)
             for j, found in enumerate(self.findings)
-            for members in found.twins
+            for members in found.duplicates
         )
         copied = np.zeros(support.shape, dtype=bool)
         for members in duplicates:
             copied[tuple(zip(*members, strict=True))] = True
         zero = support & ~self.grid("used")
+        at_one = ~self.grid("below_one") & (self.grid("lower") > 1 - TIE_WIDTH)
+        # (V4) Where the witness succeeds, the restricted problem has the solutions of the whole.
+        succeeds = (support | self.grid("below_one")).all(axis=0)
+        vanishes = (self.grid("below_one") & (problem.weights > 0)) | np.isinf(problem.weights)
         with np.errstate(all="ignore"):  # a candidate can be of any size
             intercept = problem.design.intercept(self.theta)
             distance = None if None in distances else float(norm_above(np.array(distances)))
@@ -138,13 +155,16 @@ class Examination:
             unique=unique,
             exact_recovery=exact_recovery,
             distance=distance,
-            rigorous=problem.penalty.rigorous,
-            tied=support & (zero | copied) & ~self.grid("below_one"),
+            rigorous=is_rigorous(problem.penalty),
+            tied=support & (zero | copied) & at_one,
             zero=zero,
+            nonzero=self.grid("always_nonzero") & succeeds,
+            excluded=vanishes & succeeds,
             violating=self.violating,
             undecided=self.undecided,
             duplicates=duplicates,
             rational=dict(self.rational),
+            refined=tuple(self.refined),
         )
 
 

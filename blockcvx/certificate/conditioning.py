@@ -7,7 +7,6 @@ import numpy as np
 from ..partition import Axis
 from ..rounding import above, down, gamma, norm_above, power_of_two_above, row_norms_above
 from ..validation import Floats, Mask
-from .frame import DATA_ROUNDINGS
 
 TRIAL_SHIFTS = tuple(2.0**-exponent for exponent in (6, 12, 18, 24, 30, 36, 42))
 MAX_UNIT = 2.0**500  # below it, no entry of the Gram matrix overflows
@@ -30,6 +29,8 @@ def prove_conditioning(
     free: Mask,
     direction: Floats,
     shifts: tuple[float, ...] = TRIAL_SHIFTS,
+    *,
+    data_roundings: int,
 ) -> Conditioning | None:
     """`gram` is the computed ZᵀZ and `norms` bounds Z's columns. None if nothing is proved."""
     row_units = power_of_two_above(norms)
@@ -57,7 +58,7 @@ def prove_conditioning(
         lines = gram[free[:, c]]
         coupling = axis.sums((lines * direction[:, c]).T)[has_level] if len(levels) else lines.T[:0]
         parts.append((lines[:, free[:, c]], coupling))
-    roundings = n_samples + 2 * DATA_ROUNDINGS + free.shape[1] + 2 * axis.largest + 4
+    roundings = n_samples + 2 * data_roundings + free.shape[1] + 2 * axis.largest + 4
     formation = above(gamma(roundings) * n_unknowns, 1)
 
     for shift in shifts:

@@ -8,9 +8,9 @@ import numpy as np
 from flint import fmpq, fmpz, nmod_mat
 
 from ..partition import Axis
-from ..penalties import PolyhedralPenalty
+from ..penalties import PolyhedralPenalty, is_rigorous
 from ..problem import Problem
-from ..rounding import above, down, norm_above, up
+from ..rounding import above, norm_above
 from ..validation import Floats, Indices, Mask
 from .findings import Findings
 from .result import RationalTheta
@@ -18,6 +18,7 @@ from .structure import (
     MAX_EXACT_ENTRIES,
     counted_samples,
     from_flint,
+    rational_scale,
     rationals,
     raw_columns,
     to_flint,
@@ -37,9 +38,14 @@ class Atom(NamedTuple):
 
 
 def fits_exact_arithmetic(problem: Problem, blocks: Mask) -> bool:
-    n_rows = problem.blocks.row_axis.sizes[blocks].sum()
-    small = (n_rows + 1) * len(problem.Y) <= MAX_EXACT_ENTRIES
-    return bool(small) and isinstance(problem.penalty, PolyhedralPenalty)
+    """Whether the problem on these blocks is small enough, and has a rational solution."""
+    rows = problem.blocks.row_axis.members(np.flatnonzero(blocks))
+    return (
+        isinstance(problem.penalty, PolyhedralPenalty)
+        and is_rigorous(problem.penalty)
+        and (len(rows) + 1) * len(problem.Y) <= MAX_EXACT_ENTRIES
+        and rational_scale(problem, rows) is not None
+    )
 
 
 class ExactColumn:
@@ -85,9 +91,7 @@ class ExactColumn:
         return rationals(self.weights[blocks]) * self._unit_threshold
 
     def _scale_of(self, rows: Indices) -> Any:
-        scale = self.problem.scale
-        factors = np.ones(len(rows)) if scale is None else np.append(scale, 1)[rows]
-        return rationals(factors)[:, None]
+        return rational_scale(self.problem, rows)[:, None]
 
     def residual(self, theta: RationalTheta) -> Any:
         """Y − XΘ, times Θ's denominator."""
@@ -108,9 +112,8 @@ class ExactColumn:
         return [t * self.penalty.value(block[None])[0] for t, block in blocks]
 
     def atom(self, block: int, shape: Any) -> Atom:
-        """The atom that is a multiple of `shape` in standardised units, and still dyadic."""
-        scale = self.scale[self.axis.block(block)]
-        return Atom(block, shape.astype(object) * (scale.prod() / scale if len(scale) > 1 else 1))
+        """The atom that is `shape` in standardised units."""
+        return Atom(block, shape.astype(object) / self.scale[self.axis.block(block)])
 
     def unit_atoms(self, block: int, entries: Mask) -> list[Atom]:
         places = np.arange(entries.size).reshape(entries.shape)
@@ -194,11 +197,7 @@ def _sharpened(
     for i, t in zip(doubtful, exact.thresholds_of(doubtful), strict=True):  # (X2)
         pull = exact.correlation(residual, grid.block(i))
         ratios[i] = penalty.dual_norm(pull[None])[0] / denominator / t
-    lower, upper = found.lower.copy(), found.upper.copy()
-    below_one, above_one = found.below_one.copy(), found.above_one.copy()
-    for i, ratio in ratios.items():
-        lower[i], upper[i] = _enclose(ratio)
-        below_one[i], above_one[i] = ratio < 1, ratio > 1
+    bounded = found.within({int(i): (ratio, ratio) for i, ratio in ratios.items()}, support)
 
     nonzero = np.zeros(len(support), dtype=bool)
     nonzero[exact.blocks] = exact.axis.nonzero(values != 0)[: len(exact.blocks)]
@@ -208,27 +207,13 @@ def _sharpened(
             pull / (denominator * (t or 1)) for pull, t in zip(pulls, exact.thresholds, strict=True)
         ]
         unique = _is_unique(exact, values, shares, sum(costs))
-    closest = max((ratios[i] for i in doubtful), default=fmpq(0))
     return replace(
-        found,
-        lower=lower,
-        upper=upper,
-        below_one=below_one,
-        above_one=above_one,
+        bounded,
         always_nonzero=nonzero if unique else found.always_nonzero,
         sometimes_zero=found.sometimes_zero | ~nonzero,
         unique=unique,
         distance=_distance(exact, theta, user_theta) if unique else None,
-        exact_margin=_enclose(1 - closest)[0],
     )
-
-
-def _enclose(value: Any) -> tuple[float, float]:
-    if abs(value) > 10**300:
-        return (1e300, np.inf) if value > 0 else (-np.inf, -1e300)
-    nearest = int(value.p) / int(value.q)
-    error = fmpq(*nearest.as_integer_ratio()) - value
-    return (down(nearest) if error > 0 else nearest), (up(nearest) if error < 0 else nearest)
 
 
 def _is_unique(exact: ExactColumn, theta: Any, subgradients: list[Any], cost: Any) -> bool | None:

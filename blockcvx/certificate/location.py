@@ -58,7 +58,14 @@ def locate(candidate: Candidate, span: Span) -> "Location | None":
     # Patterns are costly to factor, and on an exact one (E8) makes up for a modest bound.
     shifts = TRIAL_SHIFTS[2 if direction.any() and not is_inexact else 0 :]
     proved = prove_conditioning(
-        candidate.gram, candidate.norms, candidate.frame.n_samples, axis, free, direction, shifts
+        gram=candidate.gram,
+        norms=candidate.norms,
+        n_samples=candidate.frame.n_samples,
+        axis=axis,
+        free=free,
+        direction=direction,
+        shifts=shifts,
+        data_roundings=candidate.frame.roundings,
     )
     if proved is not None and is_inexact:
         tilt = above(axis.sums(candidate.norms * row_norms_above(error)), axis.largest + 1)

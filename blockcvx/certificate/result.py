@@ -39,6 +39,33 @@ class RationalTheta(NamedTuple):
         return bool(np.abs(self.numerators).max(initial=0) <= self.denominator << 1000)
 
 
+class Refined(NamedTuple):
+    """A candidate for one block column with more digits than a double has, for the verifier.
+
+    `tie` is the inactive block that it shows to be tied with an active duplicate, if any.
+    """
+
+    column: int
+    tie: int | None
+    theta: RationalTheta
+
+
+class Verification(NamedTuple):
+    """What `verify` found, besides the claims.
+
+    Attributes:
+        digest: SHA-256 of the file's problem, names, λ, support and truth.
+        checker, verifier: the verdict that each reached alone. The standalone verifier's is None
+            if the file is too large for `verify` to run it.
+        compared: whether the file was compared with a problem or with data.
+    """
+
+    digest: str
+    checker: Verdict
+    verifier: Verdict | None
+    compared: bool
+
+
 class Violation(NamedTuple):
     """An inactive block whose norm is proved to reach 1, and the least amount it is over."""
 
@@ -55,7 +82,12 @@ class Certificate:
         verdict: SUCCESS if ‖S̃^(i,j)‖_*/w_ij < 1 is proved for every inactive block, FAILURE if it
             is disproved for one, else UNDECIDED. Success proves that every solution of the whole
             problem is zero outside `support`.
-        theta, intercept, subgradient: Θ̃, in the user's units, and S̃.
+        theta, intercept: Θ̃, in the user's units.
+        subgradient: S̃ = Xᵀ(Y − XΘ̃)/(dλ), recomputed from `theta`.
+        dual_subgradient: S̃ from CVXPY's dual variables, if `solver` is "clarabel" or "scs". No
+            claim rests on it. `dual_discrepancy` is its largest difference from `subgradient`.
+        nonzero, excluded: p̄×r̄, the blocks proved non-zero, and those proved zero, in every
+            solution of the whole problem. Both are false where a block column has no success.
         lower, upper: p̄×r̄ enclosures of the exact ‖S̃^(i,j)‖_*/w_ij; zero where w is 0 or inf.
         margin: 1 minus the largest `upper` of an inactive block; None if there is none.
         unique: whether the whole problem has only one solution; None if not decided.
@@ -66,17 +98,19 @@ class Certificate:
         rigorous: False if the verdict rests on a step whose rounding is not accounted for.
         tied: blocks of `support` with a norm at 1 that are zero in `theta` or copies of another.
         zero: blocks of `support` that are zero in `theta`.
-        duplicates: groups of blocks (i, j) with identical columns of X.
+        duplicates: groups of blocks (i, j) whose columns are equal once centred and scaled.
         own_support: whether `support` is the estimate's own, rather than given.
-        solver: where Θ̃ came from. For "clarabel" and "scs", S̃ came from CVXPY's dual variables,
-            and `dual_discrepancy` is its largest difference from the polished `subgradient`.
-            If those variables fail their cross-check, the prox solver takes over.
+        solver: where Θ̃ came from. If CVXPY's dual variables fail their cross-check, the prox
+            solver takes over.
         violating, undecided: the inactive blocks proved to reach 1, and those left open.
         truth, estimate: Θ* if it was given, and then the solution of the whole problem.
         false_positives, false_negatives, max_error: the estimate's wrongly non-zero and wrongly
-            zero blocks, and its largest error. They are computed, not proved.
+            zero blocks, and its largest error. They are computed, not proved, and `verify` leaves
+            out those that it cannot confirm.
         noise_term, incoherence_term: p̄×r̄, the two terms of (46), over w_ij.
         rational: by block column, the exact solutions that the verdict used.
+        refined: the candidates of more digits that the verdict used.
+        verification: from `verify`, which program proved the verdict, and the file's digest.
     """
 
     problem: Problem
@@ -95,13 +129,17 @@ class Certificate:
     rigorous: bool
     tied: Mask
     zero: Mask
+    nonzero: Mask
+    excluded: Mask
     violating: Mask
     undecided: Mask
     duplicates: tuple[tuple[tuple[int, int], ...], ...]
     rational: Mapping[int, RationalTheta]
+    refined: tuple[Refined, ...]
+    verification: Verification | None = None
     own_support: bool = False
     solver: str | None = None
-    dual_discrepancy: float | None = None
+    dual_subgradient: Floats | None = None
     truth: Floats | None = None
     estimate: Floats | None = None
     false_positives: int | None = None
@@ -111,17 +149,29 @@ class Certificate:
     incoherence_term: Floats | None = None
 
     @property
+    def dual_discrepancy(self) -> float | None:
+        """The largest difference between `dual_subgradient` and `subgradient`."""
+        if self.dual_subgradient is None:
+            return None
+        return float(np.abs(self.dual_subgradient - self.subgradient).max())
+
+    @property
     def violations(self) -> list[Violation]:
         """The blocks that make the witness fail, worst first."""
         blocks = [(int(i), int(j)) for i, j in np.argwhere(self.violating)]
         blocks.sort(key=lambda block: -self.lower[block])
         return [Violation(b, self.problem.block_name(*b), float(self.lower[b] - 1)) for b in blocks]
 
-    def save(self, file: str | PathLike[str]) -> None:
-        """Write one self-contained file, X and Y included, that `verify` can check again."""
-        from .storage import save
+    def save(self, file: str | PathLike[str]) -> str:
+        """Write one self-contained file, X and Y included, that `verify` can check again.
 
-        save(self, file)
+        Returns:
+            The digest that `verify` and the standalone verifier will print for it.
+        """
+        from .evidence import with_evidence
+        from .storage import write
+
+        return write(with_evidence(self), file)
 
     @printable
     def __repr__(self) -> str:

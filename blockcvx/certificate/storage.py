@@ -6,7 +6,7 @@ docs/certificate-file.md describes the format. No verdict or bound is stored.
 import json
 import zipfile
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
@@ -19,14 +19,13 @@ from ..io.atomic import atomic_write
 from ..partition import Axis, Partition
 from ..penalties import from_record, to_record
 from ..problem import Problem
+from ..reductions.precision import MAX_PRECISION, find_constant_columns
 from ..text import plain
-from ..validation import as_number, as_real_array, is_sparse
-from .checker import Examination
-from .frame import Frame
-from .result import Certificate, RationalTheta
-from .truth import compared_with
+from ..validation import Floats, Mask, as_number, is_sparse, read_only
+from .result import Certificate, RationalTheta, Refined
+from .verifier import Array, Statement
 
-FORMAT, VERSION = "blockcvx-certificate", 1
+FORMAT, VERSION = "blockcvx-certificate", 2
 MAX_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 256 * 2**20
 MAX_EXPANSION = 200  # of a compressed file past 256 MiB
@@ -38,7 +37,38 @@ _DAMAGE = (
 )
 
 
-def save(certificate: Certificate, file: str | PathLike[str]) -> None:
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """The contents of a well-formed file. `statement` is the verifier's own reading of them."""
+
+    file: str
+    version: int
+    statement: Statement
+    problem: Problem
+    lam: float
+    support: Mask
+    theta: Floats
+    rational: dict[int, RationalTheta]
+    refined: list[Refined]
+    truth: Floats | None
+    estimate: Floats | None
+    own_support: bool
+    solver: str | None
+
+
+def names_of(problem: Problem) -> dict[str, tuple[str, ...] | None]:
+    """The names that a file holds, by their keys in its manifest."""
+    grid = problem.blocks
+    return {
+        "feature_names": problem.feature_names,
+        "response_names": problem.response_names,
+        "row_labels": problem.block_names[0] if grid.row_axis.labels else None,
+        "col_labels": problem.block_names[1] if grid.col_axis.labels else None,
+    }
+
+
+def to_arrays(certificate: Certificate) -> dict[str, Array]:
+    """The arrays of the certificate's file, by name."""
     problem, grid = certificate.problem, certificate.problem.blocks
     manifest = {
         "format": FORMAT,
@@ -46,19 +76,16 @@ def save(certificate: Certificate, file: str | PathLike[str]) -> None:
         "lam": certificate.lam,
         "penalty": to_record(problem.penalty),
         "fit_intercept": problem.fit_intercept,
+        "standardize": problem.standardize,
+        "constant_columns": np.flatnonzero(problem.constant_columns).tolist(),
         "own_support": certificate.own_support,
         "solver": certificate.solver,
-        "feature_names": problem.feature_names,
-        "response_names": problem.response_names,
-        "row_labels": grid.row_axis.labels and problem.block_names[0],
-        "col_labels": grid.col_axis.labels and problem.block_names[1],
-        "rational": {
-            str(j): {
-                "numerators": [[hex(int(n)) for n in row] for row in theta.numerators],
-                "denominator": hex(theta.denominator),
-            }
-            for j, theta in certificate.rational.items()
-        },
+        **names_of(problem),
+        "rational": {str(j): _to_hex(theta) for j, theta in certificate.rational.items()},
+        "refined": [
+            {"column": column, "tie": tie, **_to_hex(theta)}
+            for column, tie, theta in certificate.refined
+        ],
     }
     X = problem.X
     arrays: dict[str, Any] = {
@@ -73,42 +100,34 @@ def save(certificate: Certificate, file: str | PathLike[str]) -> None:
         "col_block": grid.col_axis.owner,
         "weights": problem.weights,
         "sample_weight": problem.sample_weight,
-        "scale": problem.scale,
         "support": certificate.support,
         "theta": certificate.theta,
         "truth": certificate.truth,
         "estimate": certificate.estimate,
     }
-    arrays = {name: array for name, array in arrays.items() if array is not None}
+    return {name: array for name, array in arrays.items() if array is not None}
+
+
+def write(certificate: Certificate, file: str | PathLike[str]) -> str:
+    """Write the file, and return its digest."""
+    arrays: dict[str, Any] = to_arrays(certificate)
+    if not certificate.rigorous:
+        raise InputError("this certificate is numerical, not proved, so it cannot be saved")
     # What cannot be opened again must not be written.
     _check_size(sum(a.nbytes + 256 for a in arrays.values()), arrays["manifest"].nbytes, file)
+    digest = Statement(arrays).digest()
     with atomic_write(file) as stream:
         np.savez(stream, **arrays)
+    return digest
 
 
-def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certificate:
-    """Prove a saved certificate again from its data, trusting nothing in it and solving nothing.
-
-    Given a `problem`, also check that the file is about that one.
-    """
+def read(file: str | PathLike[str]) -> Stored:
+    """Read a file of any released version, or raise an `InputError` that names its fault."""
     path = Path(file)
     if not path.is_file():
         raise InputError(f"{str(path)!r} is not a file: pass a saved certificate")
     try:
-        arrays = _read_arrays(path)
-        manifest = json.loads(arrays["manifest"].tobytes())
-        if manifest["format"] != FORMAT:
-            raise ValueError("its manifest names another format")
-        if manifest["version"] != VERSION:
-            raise ValueError(f"it has format version {manifest['version']!r}; upgrade blockcvx")
-        stored = _problem_from(manifest, arrays)
-        lam = as_number("lam", manifest["lam"], positive=True)
-        support, theta = stored.as_support(arrays["support"]), stored.as_theta(arrays["theta"])
-        rational = _rational_from(manifest["rational"], support.shape[1])
-        compared = [
-            stored.as_theta(arrays[n], n) for n in ("truth", "estimate") if "truth" in arrays
-        ]
-        own_support, solver = manifest["own_support"] is True, manifest["solver"]
+        return _stored_from(str(path), _read_arrays(path))
     except SizeLimitError:
         raise
     except _DAMAGE as error:
@@ -116,25 +135,53 @@ def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certifi
         raise InputError(
             f"{str(path)!r} is not a usable blockcvx certificate: {plain(cause)}"
         ) from error
-    if problem is not None:
-        _require_same(stored, problem, path)
 
-    examination = Examination(Frame(stored), lam, support, theta)
-    if rational:
-        examination.consider(rational)
-    certificate = examination.certificate()
-    certificate = replace(
-        certificate,
-        # The file's word is not enough to call a block selected.
-        own_support=own_support
-        and not (certificate.zero & ~certificate.tied & (stored.weights > 0)).any(),
-        solver=solver if solver in ("prox", "clarabel", "scs") else None,
+
+def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
+    manifest = json.loads(arrays["manifest"].tobytes())
+    if manifest["format"] != FORMAT:
+        raise ValueError("its manifest names another format")
+    if manifest["version"] == 1:
+        # Its `scale` holds rounded standard deviations, which the true ones replace.
+        manifest |= {"standardize": "scale" in arrays, "constant_columns": []}
+        manifest.setdefault("refined", [])
+    elif manifest["version"] != VERSION:
+        raise ValueError(f"it has format version {manifest['version']!r}; upgrade blockcvx")
+    problem = _problem_from(manifest, arrays)
+    support = problem.as_support(arrays["support"])
+    truth = estimate = None
+    if "truth" in arrays:
+        truth, estimate = (problem.as_theta(arrays[name], name) for name in ("truth", "estimate"))
+        if not np.array_equal(problem.as_support(problem.blocks.support_of(truth)), support):
+            raise ValueError("its support is not that of its truth")
+    n_columns = support.shape[1]
+    if len(manifest["refined"]) > n_columns:
+        raise ValueError("it has more refined candidates than block columns")
+    return Stored(
+        file=file,
+        version=manifest["version"],
+        problem=problem,
+        lam=as_number("lam", manifest["lam"], positive=True, exact=True),
+        support=support,
+        theta=problem.as_theta(arrays["theta"]),
+        rational={
+            _as_index(int(key), n_columns): _from_hex(entry)
+            for key, entry in manifest["rational"].items()
+        },
+        refined=[
+            Refined(
+                column=_as_index(entry["column"], n_columns),
+                tie=None if entry["tie"] is None else _as_index(entry["tie"], len(support)),
+                theta=_from_hex(entry),
+            )
+            for entry in manifest["refined"]
+        ],
+        truth=truth,
+        estimate=estimate,
+        own_support=manifest["own_support"] is True,
+        solver=manifest["solver"] if manifest["solver"] in ("prox", "clarabel", "scs") else None,
+        statement=Statement(arrays),
     )
-    if not compared:
-        return certificate
-    if not np.array_equal(stored.as_support(stored.blocks.support_of(compared[0])), support):
-        raise InputError(f"{str(path)!r} is inconsistent: its support is not that of its truth")
-    return compared_with(certificate, *compared)
 
 
 def _check_size(total: int, manifest: int, file: Any) -> None:
@@ -179,10 +226,14 @@ def _axis_from(owner: Any, labels: Any) -> Axis:
     sizes = np.bincount(owner)
     if not sizes.all() or (labels is not None and len(labels) != len(sizes)):
         raise ValueError("its blocks and their labels do not match")
-    return Axis.of_owners(owner, labels and tuple(map(str, labels)))
+    return Axis.of_owners(owner, labels and tuple(labels))
 
 
 def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
+    for key in ("feature_names", "response_names", "row_labels", "col_labels"):
+        names = [] if manifest[key] is None else manifest[key]
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise ValueError(f"its {key} are not a list of names")
     rows = _axis_from(arrays["row_block"], manifest["row_labels"])
     cols = _axis_from(arrays["col_block"], manifest["col_labels"])
     if "X_data" in arrays:
@@ -197,59 +248,46 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
         *(X, arrays["Y"], Partition(rows, cols), from_record(manifest["penalty"])),
         weights=arrays["weights"],
         fit_intercept=manifest["fit_intercept"],
-        standardize="scale" in arrays,
+        standardize=manifest["standardize"],
         sample_weight=arrays.get("sample_weight"),
         feature_names=manifest["feature_names"],
         response_names=manifest["response_names"],
+        copy_X=False,
     )
-    if problem.scale is not None:
-        scale = as_real_array("scale", arrays["scale"])
-        if scale.shape != problem.scale.shape or not np.allclose(scale, problem.scale, 1e-12, 0):
-            raise ValueError("its scale factors are not the standard deviations of its X")
-        # The proof is about the stored factors, which another machine may round differently.
-        vars(problem)["scale"] = scale
+    # The file says which columns are taken as constant, whatever this release would decide.
+    constant = np.zeros(rows.length, dtype=bool)
+    constant[[_as_index(a, rows.length) for a in manifest["constant_columns"]]] = True
+    if constant.any():
+        precision = np.full(rows.length, MAX_PRECISION)
+        possible = find_constant_columns(problem.X, precision, problem.sample_weight)
+        if (constant & ~possible).any() or not (problem.fit_intercept or problem.standardize):
+            raise ValueError("it takes a column as constant that is not")
+    vars(problem)["constant_columns"] = read_only(constant)
     return problem
 
 
-def _rational_from(record: dict[str, Any], n_columns: int) -> dict[int, RationalTheta]:
+def _as_index(value: object, count: int) -> int:
+    if type(value) is not int or not 0 <= value < count:
+        raise ValueError(f"it names a column, block or block column {value!r} that it lacks")
+    return value
+
+
+def _to_hex(theta: RationalTheta) -> dict[str, Any]:
+    return {
+        "numerators": [[hex(int(n)) for n in row] for row in theta.numerators],
+        "denominator": hex(theta.denominator),
+    }
+
+
+def _from_hex(entry: dict[str, Any]) -> RationalTheta:
     def number(text: str) -> int:
         if len(text) > MAX_DIGITS:
             raise SizeLimitError(f"an exact number is past the limit of {MAX_DIGITS:,} digits")
         return int(text, 16)
 
-    rational = {}
-    for key, entry in record.items():
-        numerators = np.array([list(map(number, row)) for row in entry["numerators"]], dtype=object)
-        denominator = number(entry["denominator"])
-        if not 0 <= int(key) < n_columns or denominator <= 0:
-            raise ValueError("an exact solution has a bad block column or denominator")
-        if numerators.size and numerators.ndim != 2:
-            raise ValueError("an exact solution is ragged")
-        rational[int(key)] = RationalTheta(numerators, denominator)
-    return rational
-
-
-def _require_same(stored: Problem, problem: Problem, path: Path) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
-    fields = (
-        "X",
-        "Y",
-        "blocks",
-        "penalty",
-        "weights",
-        "fit_intercept",
-        "standardize",
-        "sample_weight",
-    )
-    different = [f for f in fields if not _same(getattr(stored, f), getattr(problem, f))]
-    if different:
-        raise InputError(
-            f"{str(path)!r} is about another problem: it differs in {', '.join(different)}"
-        )
-
-
-def _same(left: Any, right: Any) -> bool:
-    if not hasattr(left, "ndim") or not hasattr(right, "ndim"):
-        return type(left) is type(right) and bool(left == right)
-    return left.shape == right.shape and not (left != right).sum()
+    numerators = np.array([list(map(number, row)) for row in entry["numerators"]], dtype=object)
+    if (denominator := number(entry["denominator"])) <= 0:
+        raise ValueError("an exact candidate has a denominator that is not positive")
+    if numerators.size and numerators.ndim != 2:
+        raise ValueError("an exact candidate is ragged")
+    return RationalTheta(numerators, denominator)

@@ -1,4 +1,4 @@
-"""Exact facts about the columns of X: which are copies, and which depend on others (S1, S2)."""
+"""The columns of X as exact numbers, and which of them depend on others (S2)."""
 
 from typing import Any
 
@@ -16,44 +16,46 @@ def counted_samples(problem: Problem) -> Any:
     return slice(None) if s is None else np.flatnonzero(s)
 
 
-def fingerprints(problem: Problem) -> Floats:
-    """A number for each block that its copies share. It rules out most others at little cost."""
-    axis, counted = problem.blocks.row_axis, np.arange(len(problem.Y))[counted_samples(problem)]
-    if is_sparse(problem.X):
-        factors = np.zeros(len(problem.Y))
-        factors[counted] = np.sqrt(2.0 + counted)
-        sums = problem.X.T @ factors
-    else:  # not BLAS, whose rounding depends on a column's position
-        few = counted[:: 1 + len(counted) // 8]
-        sums = (problem.X[few] * np.sqrt(2.0 + few)[:, None]).sum(axis=0)
-    return sums[axis.starts[:-1] if axis.order is None else axis.order[axis.starts[:-1]]]
-
-
-def twin_classes(
-    problem: Problem, prints: Floats, blocks: Indices, weights: Floats
-) -> list[Indices]:
-    """Groups of `blocks` with the same weight, scale factors and columns of X."""
-    if len(set(prints[blocks].tolist())) == len(blocks):
-        return []
-    axis, samples = problem.blocks.row_axis, counted_samples(problem)
-    _, which, counts = np.unique(prints[blocks], return_inverse=True, return_counts=True)
-    classes: dict[tuple[Any, ...], list[int]] = {}
-    for block in blocks[counts[which] > 1]:
-        rows = axis.block(block)
-        columns = as_dense(problem.X[:, rows])[samples] + 0.0  # adding zero turns -0 into 0
-        scale = None if problem.scale is None else problem.scale[rows].tobytes()
-        where = np.flatnonzero(columns)
-        key = (weights[block], scale, len(rows), where.tobytes(), columns.ravel()[where].tobytes())
-        classes.setdefault(key, []).append(block)
-    return [np.array(members) for members in classes.values() if len(members) > 1]
+def stated_X(problem: Problem, columns: Indices | None = None) -> Any:
+    """X, or some of its columns, with each of the problem's `constant_columns` made constant."""
+    X, constant = problem.X, problem.constant_columns
+    if columns is not None:
+        X, constant = X[:, columns], constant[columns]
+    if not constant.any():
+        return X
+    first = np.arange(X.shape[0])[counted_samples(problem)][0]
+    values, X = as_dense(X[[first]])[0], X.copy()
+    for a in np.flatnonzero(constant):
+        if is_sparse(X):  # every row that counts is stored
+            X.data[X.indptr[a] : X.indptr[a + 1]] = values[a]
+        else:
+            X[:, a] = values[a]
+    return X
 
 
 def raw_columns(problem: Problem, rows: Indices) -> Floats:
     """Columns of X on the samples that count, where column p is the intercept's."""
     inside = rows < problem.X.shape[1]
     columns = np.ones((len(problem.Y), len(rows)))
-    columns[:, inside] = as_dense(problem.X[:, rows[inside]])
+    columns[:, inside] = as_dense(stated_X(problem, rows[inside]))
     return columns[counted_samples(problem)]
+
+
+def rational_scale(problem: Problem, rows: Indices) -> Any:
+    """The true scale factors of some columns, as rationals; None if one of them is irrational."""
+    factors = rationals(np.ones(len(rows)))
+    if not problem.standardize:
+        return factors
+    s = np.ones(len(problem.Y)) if problem.sample_weight is None else problem.sample_weight
+    shares = rationals(s[counted_samples(problem)])
+    shares /= shares.sum()
+    for k in range(len(rows)):
+        x = rationals(raw_columns(problem, rows[k : k + 1])[:, 0])
+        variance = shares @ (x * x) - (shares @ x) ** 2
+        if not (variance.p.is_square() and variance.q.is_square()):
+            return None
+        factors[k] = variance.sqrt() or factors[k]
+    return factors
 
 
 def rationals(array: Floats) -> Any:

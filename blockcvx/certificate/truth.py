@@ -7,7 +7,11 @@ import numpy as np
 from ..reductions import BlockColumn
 from ..reductions.design import remove_span
 from ..validation import Floats
+from .checker import Examination
+from .frame import Frame
 from .result import Certificate, Verdict
+
+RELATIVE_ERROR = 1e-4  # that a confirmed figure may have
 
 
 def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> Certificate:
@@ -37,3 +41,28 @@ def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> 
         noise_term=problem.blocks.per_block(problem.penalty.dual_norm, from_noise) / weights,
         incoherence_term=problem.blocks.per_block(problem.penalty.dual_norm, passed_on) / weights,
     )
+
+
+def confirmed(certificate: Certificate, frame: Frame) -> Certificate:
+    """Of the figures of `compared_with`, those that the checker's bounds show to be right."""
+    problem, whole = certificate.problem, certificate
+    true_blocks = problem.blocks.support_of(certificate.truth)
+    if certificate.verdict is not Verdict.SUCCESS:
+        estimate = problem.as_theta(certificate.estimate)
+        support = frame.duplicates.added_to(problem.as_support(problem.blocks.support_of(estimate)))
+        whole = Examination(frame, certificate.lam, support, estimate).certificate()
+
+    knows_support = (whole.nonzero | whole.excluded).all()
+    certificate = replace(
+        certificate,
+        false_positives=int((whole.nonzero & ~true_blocks).sum()) if knows_support else None,
+        false_negatives=int((whole.excluded & true_blocks).sum()) if knows_support else None,
+    )
+    distance = whole.distance if whole.verdict is Verdict.SUCCESS else None
+    if distance is None or not distance <= RELATIVE_ERROR * (certificate.max_error or 0) < np.inf:
+        certificate = replace(certificate, max_error=None)
+    widths = (certificate.upper - certificate.lower)[~certificate.support]
+    assert certificate.incoherence_term is not None
+    if not (widths <= RELATIVE_ERROR * certificate.incoherence_term.max()).all():
+        certificate = replace(certificate, noise_term=None, incoherence_term=None)
+    return certificate

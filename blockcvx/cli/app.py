@@ -12,7 +12,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from .. import __version__
-from ..errors import ConvergenceWarning, InputError, MissingExtraError
+from ..errors import ConvergenceWarning, DisagreementError, InputError, MissingExtraError
 from ..text import SPELL_OUT
 from . import commands
 from .destinations import checking_outputs
@@ -65,7 +65,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except SystemExit as stop:
         # Status 1 is reserved for verdicts, and typer also uses it for aborts and closed pipes.
         sys.exit(Exit.ERROR if stop.code == 1 and stop.code is not Exit.FAILURE else stop.code)
-    except (InputError, MissingExtraError, OSError, MemoryError) as error:
+    except (InputError, DisagreementError, MissingExtraError, OSError, MemoryError) as error:
         note(f"Error: {in_flags(str(error) or type(error).__name__)}")
     except Exception:
         traceback.print_exc()

@@ -24,6 +24,7 @@ Solver = Annotated[str, Option(metavar="NAME", help="auto, prox, clarabel or scs
 Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
 Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
 MaxIter = Annotated[int, Option(help="Most sweeps per block column.")]
+MatchRows = Annotated[bool, Option(help="Pair named rows by name, not position.")]
 SupportFile = Annotated[str | None, Option(metavar="FILE", help="A 0/1 table of blocks.")]
 
 
@@ -63,7 +64,7 @@ class ProblemOptions:
     ] = False
     reading: Reading
     y_reading: YReading
-    match_rows: Annotated[bool, Option(help="Pair named rows by name, not position.")] = True
+    match_rows: MatchRows = True
 
     def read(self) -> "Data":
         from ..io import load_data

@@ -14,7 +14,8 @@ FIELDS = (
     *("verdict", "lam", "margin", "unique", "exact_recovery", "distance", "rigorous", "solver"),
     *("dual_discrepancy", "own_support", "violations", "duplicates", "false_positives"),
     *("false_negatives", "max_error", "support", "tied", "zero", "lower", "upper", "theta"),
-    *("intercept", "subgradient", "noise_term", "incoherence_term"),
+    *("nonzero", "excluded"),
+    *("intercept", "subgradient", "dual_subgradient", "noise_term", "incoherence_term"),
 )
 
 
@@ -31,8 +32,11 @@ Require = Annotated[
 
 
 def as_record(certificate: "Certificate") -> dict[str, Any]:
-    selected = list(certificate.problem.names_of(certificate.support))
-    return attributes(certificate, FIELDS) | {"selected": selected}
+    names_of = certificate.problem.names_of
+    return attributes(certificate, FIELDS) | {
+        "selected": list(names_of(certificate.nonzero)),
+        "not_excluded": list(names_of(~certificate.nonzero & ~certificate.excluded)),
+    }
 
 
 def exit_status(certificate: "Certificate", required: Claim) -> Exit:

@@ -29,7 +29,7 @@ def _setting(n_blocks: int, sigma: float, rho: float) -> tuple[Floats, Partition
     within = cholesky(rho + (1 - rho) * np.eye(BLOCK_SIZE))
     X = np.sqrt(2 * n_blocks * BLOCK_SIZE) * np.kron(np.eye(n_blocks), within)
     blocks, support = Partition([BLOCK_SIZE] * n_blocks), np.arange(n_blocks) == 0
-    return X, blocks, fixed_design_guarantee(X, blocks, support, sigma, c1=2, c2=2)
+    return X, blocks, fixed_design_guarantee(X, blocks, support, sigma, n_responses=1, c1=2, c2=2)
 
 
 def _trial(

@@ -29,7 +29,7 @@ KEYS = ["n_samples", "sigma", "group_size", "n_active"]
 @cache
 def _guarantee(n_samples: int, sigma: float, size: int, n_active: int) -> GroupLassoGuarantee:
     X = dictionary("hadamard", n_samples)
-    return group_lasso_guarantee(X, groups_of(X, size), n_active, sigma)
+    return group_lasso_guarantee(X, groups_of(X, size), n_active, sigma, n_responses=1)
 
 
 def _trial(

@@ -53,7 +53,6 @@ class Custom(Penalty):
     """
 
     name = "custom"
-    rigorous = False
 
     def __init__(
         self,
@@ -224,14 +223,14 @@ class Custom(Penalty):
                 )
         return norms, errors
 
-    def gain(self, column_norms: Floats, n_cols: int) -> Floats:
-        """By the triangle inequality over single entries, which holds for every norm."""
-        shape, known = (column_norms.shape[1], n_cols), self._findings.entry_norms
+    def entry_dual_norms(self, shape: Shape) -> Floats:
+        """Kept, as each takes a conic solve."""
+        known = self._findings.entry_norms
         if shape not in known:
-            entries = (np.eye(1, shape[0] * n_cols, e) for e in range(shape[0] * n_cols))
+            entries = (np.eye(1, shape[0] * shape[1], e) for e in range(shape[0] * shape[1]))
             norms = [self.dual_norm(entry.reshape(1, *shape)) for entry in entries]
             known[shape] = np.reshape(norms, shape) * (1 + 10 * TOLERANCE)
-        return np.linalg.norm(column_norms[:, :, 0] @ known[shape], axis=1)
+        return known[shape]
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Custom) and self._functions == other._functions

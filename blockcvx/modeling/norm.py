@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ..errors import InputError
 from ..partition import Partition
-from ..penalties import BUILT_IN, Penalty
+from ..penalties import Penalty
 from ..problem import fitted_grid
 from ..validation import Floats, Indices, as_real_array, require_nonnegative
 
@@ -56,9 +56,7 @@ def weighted_norms(expression: Any, blocks: Partition, penalty: Penalty, weights
         charged &= prices > 0
 
     entries, norms, numbers = cp.vec(expression, order="F"), [], []
-    for shape, (own, places) in _stacks(
-        blocks, charged, type(penalty) in BUILT_IN.values()
-    ).items():
+    for shape, (own, places) in _stacks(blocks, charged, penalty.is_entrywise).items():
         norms.append(penalty.cvxpy_form(cp, _gather(entries, places), shape))
         numbers.append(own)
     if isinstance(prices, cp.Expression) and penalty.is_norm:
@@ -91,7 +89,7 @@ def _stacks(
 ) -> dict[tuple[int, int], tuple[Indices, Indices]]:
     """By shape: the numbers of the wanted blocks, and where each one's entries are in vec(Θ).
 
-    A built-in norm ignores a block's shape and any zeros, so padding (marked -1) leaves it alone.
+    An entrywise norm ignores a block's shape and any zeros, so padding (marked -1) leaves it alone.
     """
     rows, cols = blocks.row_axis, blocks.col_axis
     pads = may_pad and len(rows.size_classes) * len(cols.size_classes) > MAX_SHAPES

@@ -29,6 +29,11 @@ BUILT_IN: dict[str, Any] = {
 }
 
 
+def is_rigorous(penalty: Penalty) -> bool:
+    """Whether the checker's bounds for this penalty are proofs."""
+    return penalty.rigorous and type(penalty) in BUILT_IN.values()
+
+
 def to_record(penalty: Any) -> dict[str, Any]:
     """A built-in penalty as plain data, for JSON."""
     if type(penalty) not in BUILT_IN.values():

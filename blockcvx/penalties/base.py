@@ -15,7 +15,7 @@ from ..rounding import above, below
 from ..validation import Floats, Mask, as_number, as_real_array, require_finite
 
 # prox(block, size, n_cols, t, parameters) replaces block[:size], a block in row-major order, by
-# the prox of t·‖·‖ there.
+# the prox of t·‖·‖ there. A built-in one also runs on FLINT's balls, so it calls nothing of `math`.
 Prox = Callable[[Floats, int, int, float, Floats], None]
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -83,13 +83,27 @@ class Penalty(ABC):
     """A norm on blocks. Only `value`, `dual_norm` and `cvxpy_form` are required."""
 
     name: ClassVar[str]
-    # Whether the checker's hooks account for every rounding error.
-    rigorous: ClassVar[bool] = True
+    # A class has these two only if it says so itself: they are not inherited.
+    # Whether the checker's hooks account for every rounding error. It counts only if built in.
+    rigorous: ClassVar[bool] = False
+    # Whether the value ignores a block's shape, the order of its entries and any added zeros, and,
+    # unless the penalty `constrains`, their signs.
+    is_entrywise: ClassVar[bool] = False
     # Whether the value is infinite somewhere, so that a zero weight does not remove the penalty.
     constrains: bool = False
     # Only `Custom` can lack these. A norm with a sign constraint counts as having both.
     is_homogeneous: bool = True
     is_norm: bool = True
+
+    def __init_subclass__(cls) -> None:
+        """What was proved about one norm says nothing about another that is derived from it."""
+        stale = ["rigorous", "is_entrywise"]
+        parent = next(base for base in cls.__bases__ if issubclass(base, Penalty))
+        if cls.value is not parent.value or cls.dual_norm is not parent.dual_norm:
+            stale += ["value_above", "dual_norm_bounds", "gain", "face", "span"]
+        for name in stale:
+            if name not in vars(cls):
+                setattr(cls, name, getattr(Penalty, name))
 
     @abstractmethod
     def value(self, stack: Any, /) -> Any:
@@ -146,7 +160,7 @@ class Penalty(ABC):
         """
         return None
 
-    # For the checker. It assumes that the dual norm of S is at most that of any T ≥ |S|.
+    # For the checker. The defaults hold for any norm that rounds no more than a sum does.
 
     def value_above(self, stack: Floats) -> Floats:
         """An upper bound on each block's exact norm."""
@@ -160,9 +174,21 @@ class Penalty(ABC):
     def gain(self, column_norms: Floats, n_cols: int) -> Floats:
         """K: an upper bound on ‖E‖_* whenever |E[a, c]| ≤ column_norms[a]·v[c] and ‖v‖₂ ≤ 1.
 
-        `column_norms` is a stack of blocks with one column each.
+        `column_norms` is a stack of blocks with one column each. The default is the triangle
+        inequality over single entries.
         """
-        return self.dual_norm_bounds(column_norms.repeat(n_cols, axis=2))[1]
+        shape = column_norms.shape[1], n_cols
+        by_column = column_norms[:, :, 0] @ self.entry_dual_norms(shape)
+        return above(np.linalg.norm(by_column, axis=1), sum(shape) + 1)
+
+    def entry_dual_norms(self, shape: tuple[int, int]) -> Floats:
+        """For each entry, an upper bound on the dual norm of the block that is ±1 there alone."""
+        bounds = np.empty(shape)
+        for entry in np.ndindex(shape):
+            stack = np.zeros((2, *shape))
+            stack[:, *entry] = 1, -1
+            bounds[entry] = self.dual_norm_bounds(stack)[1].max()
+        return bounds
 
     def face(self, theta: Floats, guess: Floats) -> tuple[Floats, Floats] | None:
         """Blocks Θ′ near the non-zero blocks `theta`, and a subgradient S′ at Θ′ near `guess`.

@@ -3,7 +3,6 @@
 The best C clips B at a *level*: the magnitude that has ⌊1/α⌋ others before it, or else zero.
 """
 
-import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -56,7 +55,8 @@ def clip_within(block: Floats, size: int, n_cols: int, t: float, parameters: Flo
         level = trial
     for e in range(size):
         magnitude = abs(block[e])
-        block[e] = math.copysign(max(min(magnitude, level), magnitude - cap), block[e])
+        clipped = max(min(magnitude, level), magnitude - cap)
+        block[e] = -clipped if block[e] < 0.0 else clipped
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ class Dirty(Penalty):
 
     l1_weight: float = 0.5
     name = "dirty"
+    rigorous = True
+    is_entrywise = True
 
     def __post_init__(self) -> None:
         alpha = as_number("l1_weight", self.l1_weight, positive=True, exact=True)

@@ -21,6 +21,8 @@ class L1(PolyhedralPenalty):
     """The sum of the absolute entries of each block: the lasso, with a weight per block."""
 
     name = "l1"
+    rigorous = True
+    is_entrywise = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """‖B‖ = √Σ B[a, c]², the Frobenius norm of the group lasso. It is its own dual."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +14,7 @@ def shorten(block: Floats, size: int, n_cols: int, t: float, parameters: Floats)
     squares = 0.0
     for e in range(size):
         squares += block[e] * block[e]
-    factor = 1.0 - t / math.sqrt(squares) if squares > t * t else 0.0
+    factor = 1.0 - t / np.sqrt(squares) if squares > t * t else 0.0
     for e in range(size):
         block[e] *= factor
 
@@ -25,6 +24,8 @@ class L2(Penalty):
     """The Frobenius norm of each block: the group lasso, or ℓ1/ℓ2, penalty."""
 
     name = "l2"
+    rigorous = True
+    is_entrywise = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

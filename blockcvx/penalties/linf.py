@@ -47,6 +47,8 @@ class LInf(PolyhedralPenalty):
     """The largest absolute entry of each block: the ℓ1/ℓ∞ penalty."""
 
     name = "linf"
+    rigorous = True
+    is_entrywise = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

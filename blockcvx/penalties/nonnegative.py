@@ -36,6 +36,8 @@ class Nonnegative(Penalty):
 
     base: Penalty = field(default_factory=LInf)
     name = "nonnegative"
+    rigorous = True
+    is_entrywise = True
     constrains = True
 
     def __post_init__(self) -> None:

@@ -38,6 +38,8 @@ class SparseGroup(Penalty):
     l1_ratio: float = 0.5
     base: Penalty = field(default_factory=L2)
     name = "sparse-group"
+    rigorous = True
+    is_entrywise = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "l1_ratio", as_number("l1_ratio", self.l1_ratio, exact=True))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..certificate.summary import describe_margin
 from . import canvas
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ def witness(certificate: "Certificate", ax: Any = None) -> Any:
     if lines:
         text = "\n".join(["Largest inactive:", *lines])
         ax.text(0.02, 0.03, text, transform=ax.transAxes, fontsize=8, parse_math=False)
-    margin = "" if cert.margin is None else f", margin {cert.margin:.2g}"
+    margin = "" if cert.margin is None else f", margin {describe_margin(cert)}"
     proof = "" if cert.rigorous else " (not proved)"
     ax.set(ylim=(0, top), xlabel="block, by rank", ylabel="dual norm of the subgradient / weight")
     ax.set_title(f"Witness at λ = {cert.lam:.4g}: {cert.verdict}{margin}{proof}")

@@ -80,6 +80,7 @@ def _fault(penalty: Penalty, form: BlockForm, block: Floats) -> str | None:
         return (
             disagreement(penalty, form, block)
             or _bounds_fault(penalty, block)
+            or _layout_fault(penalty, block)
             or _jacobian_fault(penalty, block, form.probes[0])
         )
     except InputError as error:  # a prox of the wrong shape, say
@@ -101,6 +102,21 @@ def _bounds_fault(penalty: Penalty, block: Floats) -> str | None:
     if not gain >= dual * (1 - 1e-12):
         return f"gain({show(heights)}) is {gain:.9g}, but {show(block)} has dual norm {dual:.9g}"
     return None
+
+
+def _layout_fault(penalty: Penalty, block: Floats) -> str | None:
+    if not penalty.is_entrywise:
+        return None
+    block = penalty.nearest_feasible(block)
+    signs = 1 if penalty.constrains else (-1) ** np.arange(block.size + 1)
+    other = (np.append(block.ravel()[::-1], 0.0) * signs)[:, None]
+    value, other_value = penalty.value(block[None])[0], penalty.value(other[None])[0]
+    if abs(value - other_value) <= 1e-9 * value:
+        return None
+    return (
+        f"is_entrywise is true, but value({show(block)}) is {value:.9g} and "
+        f"value({show(other)}) is {other_value:.9g}"
+    )
 
 
 def _jacobian_fault(penalty: Penalty, block: Floats, direction: Floats) -> str | None:

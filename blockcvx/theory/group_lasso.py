@@ -12,7 +12,7 @@ from ..problem import Problem
 from ..text import printable
 from ..validation import Floats, as_count, as_number, column_squares, read_only
 from .geometry import Coherence, coherence_of
-from .setting import as_setting, as_sigma
+from .setting import as_setting, as_sigma, require_response_count
 
 ERROR_CONSTANT = 16 * (1 + sqrt(2)) ** 2
 UNEVEN = "the groups differ in size, and the slides take them equal"
@@ -112,9 +112,11 @@ def group_lasso_guarantee(
 ) -> GroupLassoGuarantee:
     """λ, the regression bound and the assumptions for `n_active` random groups.
 
-    `blocks=None` gives the lasso. With several responses, from the `cols` of `blocks` or from
-    `n_responses`, it is the theorem for multiple measurement vectors; X ⊗ I is never formed.
+    `blocks=None` gives the lasso. The number of responses must be given, by the `cols` of `blocks`
+    or by `n_responses`. With several, it is the theorem for multiple measurement vectors; X ⊗ I is
+    never formed.
     """
+    require_response_count(blocks, n_responses)
     setting, sigma = as_setting(X, blocks, n_responses), as_sigma(sigma)
     groups = Groups.of(setting)
     k, measures = _as_n_active(n_active, groups.p), coherence_of(setting)

@@ -7,7 +7,7 @@ from typing import Any
 from ..text import printable
 from ..validation import as_count
 from .constants import DesignConstants, constants_of, gamma_of
-from .setting import as_probability, as_sigma, with_support
+from .setting import as_probability, as_sigma, require_response_count, with_support
 from .tails import Sizes
 
 
@@ -93,13 +93,13 @@ def fixed_design_guarantee(
     """Theorems 1 and 2: λ and the error bound for this X, with N(0, sigma²) noise.
 
     Args:
-        blocks: the grid. Without `cols` it stands for `n_responses`, or else for one response
-            per column of `support`.
+        blocks: the grid. Without `cols`, `n_responses` is required.
         support: which blocks of Θ* are non-zero, p̄×r̄.
         failure: the probability allowed, split evenly between the witness and the error bound.
         c1, c2: the paper's constants, above 1. Each one given replaces its half of `failure`.
     """
     sigma, share = as_sigma(sigma), as_probability("failure", failure) / 2
+    require_response_count(blocks, n_responses)
     setting, support = with_support(X, blocks, support, n_responses)
     constants, (d, r) = constants_of(setting, support), setting.Y.shape
     sizes = Sizes.of(setting.blocks, constants)
@@ -142,8 +142,7 @@ def random_design_guarantee(
     """Theorems 3 and 4: samples, λ and the error bound when the rows of X are N(0, covariance).
 
     Args:
-        blocks: the grid. Without `cols` it stands for `n_responses`, or else for one response
-            per column of `support`.
+        blocks: the grid. Without `cols`, `n_responses` is required.
         support: which blocks of Θ* are non-zero, p̄×r̄.
         sigma: the standard deviation of the noise.
         n_samples: d. By default, the least that the theorem takes.
@@ -153,6 +152,7 @@ def random_design_guarantee(
     """
     sigma, failure = as_sigma(sigma), as_probability("failure", failure)
     d = None if n_samples is None else as_count("n_samples", n_samples)
+    require_response_count(blocks, n_responses)
     setting, support = with_support(covariance, blocks, support, n_responses, name="covariance")
     constants = constants_of(setting, support, covariance=True)
     sizes = Sizes.of(setting.blocks, constants)

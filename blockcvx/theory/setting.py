@@ -1,5 +1,6 @@
 """The arguments that the theorems share, validated."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,17 +21,43 @@ from ..validation import (
 )
 
 LARGEST_BLOCK = 4_000
+MOST_RESPONSES = 1_000_000_000
 
 
-def as_setting(X: Any, blocks: Any, n_responses: int | None = None, name: str = "X") -> Problem:
+def require_response_count(blocks: Any, n_responses: int | None) -> None:
+    """A theorem's λ grows with the number of responses, so no guess at it is safe."""
+    if n_responses is None and not (isinstance(blocks, Partition) and blocks.cols):
+        raise InputError(
+            "the number of responses is not given, and λ grows with it: pass n_responses, or a "
+            "grid with cols, such as problem.blocks"
+        )
+
+
+def as_setting(
+    X: Any,
+    blocks: Any,
+    n_responses: int | None = None,
+    name: str = "X",
+    feature_names: Sequence[str] | None = None,
+) -> Problem:
     """A problem with Y = 0: the design, the grid and the names are all that a theorem reads."""
+    cols = blocks.col_axis if isinstance(blocks, Partition) and blocks.cols else None
     if n_responses is None:
-        n_responses = sum(blocks.cols) if isinstance(blocks, Partition) and blocks.cols else 1
+        n_responses = 1 if cols is None else cols.length
+    if as_count("n_responses", n_responses) > MOST_RESPONSES:
+        raise SizeLimitError(f"{n_responses:,} responses are past the limit of {MOST_RESPONSES:,}")
     (X,) = pair_rows({name: X})
     matrix = as_matrix(name, X.values)
     checked_column_squares(name, matrix)
-    Y = np.zeros((matrix.shape[0], as_count("n_responses", n_responses)))
-    setting = Problem(X, Y, blocks, copy_X=False)
+    (d, p), rows = matrix.shape, blocks if cols is None else Partition(blocks.row_axis)
+    setting = Problem(X, np.zeros((d, 1)), rows, feature_names=feature_names, copy_X=False)
+    # The responses take no memory: only their number is read.
+    grid = Partition(setting.blocks.row_axis, cols).fitted_to(p, n_responses)
+    vars(setting).update(
+        Y=np.broadcast_to(0.0, (d, n_responses)),
+        blocks=grid,
+        weights=np.broadcast_to(1.0, grid.shape),
+    )
     if (largest := setting.blocks.row_axis.largest) > LARGEST_BLOCK:
         raise SizeLimitError(
             f"blocks has a block of {largest:,} predictors, over the limit of {LARGEST_BLOCK:,}: "

@@ -14,9 +14,10 @@ from ..text import printable
 from ..validation import Floats, Mask, as_count
 from .constants import constants_of
 from .gram import Gram
-from .setting import as_probability, as_sigma, with_support
+from .setting import as_probability, as_sigma, require_response_count, with_support
 
 MOST_DRAWS = 10_000_000
+MOST_DRAW_ENTRIES = 100_000_000
 BATCH_ENTRIES = 2**21
 
 
@@ -85,7 +86,13 @@ def simulated_lam(
         raise InputError(
             f"draws is {draws}: pass at least {ceil(fewest)} for this failure and confidence"
         )
+    require_response_count(blocks, n_responses)
     setting, mask = with_support(X, blocks, support, n_responses)
+    if (entries := max(setting.X.shape) * setting.blocks.col_axis.largest) > MOST_DRAW_ENTRIES:
+        raise SizeLimitError(
+            f"one draw of the noise takes {entries:,} numbers, past the limit of "
+            f"{MOST_DRAW_ENTRIES:,}: use fixed_design_guarantee"
+        )
     constants = constants_of(setting, mask)
     result = SimulatedLam(None, failure, confidence, draws, constants.violations)
     if result.reasons:

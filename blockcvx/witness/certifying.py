@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..certificate import Certificate, Verdict
-from ..certificate.checker import Examination
+from ..certificate.checker import TIE_WIDTH, Examination
+from ..certificate.evidence import decide_with_more_digits, is_small
 from ..certificate.frame import Frame
 from ..certificate.truth import compared_with
 from ..errors import InputError
@@ -23,7 +24,6 @@ MAX_AUTO_MODEL_ENTRIES = 250_000
 MAX_CLAIM_UNKNOWNS = 120  # exact arithmetic for `unique` and `exact_recovery` alone
 POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
 TIGHTER = (1e-11, 0.0)  # the first usually reveals the pattern, at a fraction of the cost
-TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
 MAX_SUPPORT_ROUNDS = 8
 FIRST_ITERATIONS, TIGHTENING_ITERATIONS = 20_000, 5000
 
@@ -90,11 +90,11 @@ class _Search:
         support = self._nonzero_blocks()
         if (restricted := self._restricted_settings(support)) != self.settings:
             self._solve(restricted, support)
-        self._examine_with_twins(self._nonzero_blocks())
+        self._examine_with_duplicates(self._nonzero_blocks())
         for tol in TIGHTER:
             if self.examination.verdict is not Verdict.SUCCESS or not self._is_polished():
                 self._tighten(None, tol)
-                self._examine_with_twins(self._nonzero_blocks())
+                self._examine_with_duplicates(self._nonzero_blocks())
         for _ in range(MAX_SUPPORT_ROUNDS):
             if not self._entering().any():
                 self._settle_exactly()
@@ -103,25 +103,28 @@ class _Search:
                 return
             if (entering & found.grid("above_one")).any():
                 self._tighten(found.support | entering)
-            self._examine_with_twins(found.support | entering)
+            self._examine_with_duplicates(found.support | entering)
         self._settle_exactly()
 
     def _entering(self) -> Mask:
         found = self.examination
         return found.violating | (found.undecided & (found.grid("lower") > 1 - TIE_WIDTH))
 
-    def _examine_with_twins(self, support: Mask) -> None:
+    def _examine_with_duplicates(self, support: Mask) -> None:
         """Which copy of a block a solver uses is an accident, so all of them are let in."""
-        self._examine(self.frame.with_twins(support))
+        self._examine(self.frame.duplicates.added_to(support))
 
     def certificate(self, own_support: bool) -> Certificate:
-        certificate = self.examination.certificate()
-        duals, discrepancy = [dual for dual in self.duals if dual is not None], None
+        if self.examination.verdict is Verdict.UNDECIDED and is_small(self.problem):
+            decide_with_more_digits(self.examination)
+        duals, from_duals = [dual for dual in self.duals if dual is not None], None
         if len(duals) == len(self.duals):
             from_duals = self.problem.subgradient_from_duals(duals, self.lam)
-            discrepancy = float(np.abs(from_duals - certificate.subgradient).max())
         return replace(
-            certificate, own_support=own_support, solver=self.solver, dual_discrepancy=discrepancy
+            self.examination.certificate(),
+            own_support=own_support,
+            solver=self.solver,
+            dual_subgradient=from_duals,
         )
 
     def _restricted_settings(self, support: Mask) -> Settings:
@@ -184,7 +187,7 @@ class _Search:
             fits_exact_arithmetic,
             to_floats,
         )
-        from ..polishing.rational import solve_exactly
+        from .rational import solve_exactly
 
         problem, found, rational = self.problem, self.examination, {}
         reduced, theta = problem.block_columns(found.support), found.theta.copy()

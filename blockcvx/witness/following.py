@@ -139,7 +139,7 @@ def _succeeds_in_the_limit(survey: Survey, high: float) -> bool:
 def _succeeds_exactly(survey: Survey, lam: float) -> bool:
     """Exact pivots from Θ = 0: at such a λ the floating-point solvers only crawl."""
     from ..certificate.exact import ExactColumn, fits_exact_arithmetic
-    from ..polishing.rational import solve_exactly
+    from .rational import solve_exactly
 
     problem, support, rational = survey.problem, survey.support, {}
     for j, column in enumerate(problem.block_columns(support)):

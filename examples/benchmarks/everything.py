@@ -119,7 +119,7 @@ FUNCTIONS = {
     "`theory.simulated_lam`, 4d rows": simulate_lam,
     "`theory.coherence`": lambda w: theory.coherence(w.X, w.groups),
     "`theory.group_lasso_guarantee`": lambda w: theory.group_lasso_guarantee(
-        w.X, w.groups, w.active, SIGMA
+        w.X, w.groups, w.active, SIGMA, n_responses=1
     ),
     "`theory.near_isometry_bound`": lambda w: theory.near_isometry_bound(w.X, w.groups, w.active),
     "`theory.proof_conditions`": lambda w: theory.proof_conditions(

@@ -1,7 +1,8 @@
 """The true answer for one small block column, found without any code of blockcvx.
 
 For the polyhedral penalties everything is rational and exact. For the Frobenius norm, Newton's
-method on 320-bit numbers runs until the optimality conditions hold to 1e-80.
+method on 320-bit numbers runs until the optimality conditions hold to 1e-80. Standard
+deviations are irrational: they get 400 bits, and every rational ratio between two stays exact.
 """
 
 from functools import cached_property
@@ -37,6 +38,27 @@ def shortened(value):
     return (value / unit).floor() * unit
 
 
+class Deviations:
+    """The true scale factors of `standardize`, for the columns of X under sample weights s."""
+
+    def __init__(self, s):
+        self._shares = exact(s) / exact(s).sum()
+        self._roots = {ONE: ONE}  # no ratio of two of these variances is a square
+
+    def __call__(self, X):
+        centred = exact(X) - self._shares @ exact(X)
+        return np.array([self._root(v) if v else ONE for v in self._shares @ (centred * centred)])
+
+    def _root(self, variance):
+        for known, root in self._roots.items():
+            ratio = variance / known
+            if ratio.p.is_square() and ratio.q.is_square():
+                return ratio.sqrt() * root
+        bits = 400 - (variance.p.bit_length() - variance.q.bit_length()) // 2
+        whole = (variance * fmpq(4) ** bits).floor().isqrt()
+        return self._roots.setdefault(variance, whole / fmpq(2) ** bits)
+
+
 def nonnegative_minimiser(H, g):
     """A minimiser of ½aᵀHa − gᵀa over a ≥ 0. It returns only where the KKT conditions hold."""
     a, basis = np.full(len(g), ZERO), []
@@ -68,11 +90,12 @@ class Oracle:
     """Minimises ½Σ s‖y − xΘ‖² + λΣs·Σ w_i‖scale·Θ_i‖ over the blocks in `support`.
 
     `owner` gives the block of each column of X. The intercept is one more, unpenalised, block.
+    `scale` holds rationals.
     """
 
     def __init__(self, X, Y, owner, penalty, lam, weights, support, intercept, scale, s):
         self.penalty, self.n_blocks = penalty, len(weights)
-        self.s, self.scale = exact(s)[:, None], exact(scale)[:, None]
+        self.s, self.scale = exact(s)[:, None], scale.astype(object)[:, None] * ONE
         self.unit = self.s.sum() * exact(lam).item()
         self.owner = np.append(owner, [self.n_blocks] * intercept).astype(int)
         self.support = [i for i in np.flatnonzero(support) if weights[i] < np.inf]
@@ -92,9 +115,12 @@ class Oracle:
 
     def set_data(self, X, weights, scale=None):
         """Changing columns and weights outside the support leaves the solution as it is."""
-        self.scale = self.scale if scale is None else exact(scale)[:, None]
+        self.scale = self.scale if scale is None else scale.astype(object)[:, None] * ONE
         self.Z = np.full((len(X), len(self.owner)), ONE)
-        self.Z[:, : X.shape[1]] = exact(X) / self.scale.T
+        X = exact(X)
+        if len(self.owner) > X.shape[1]:  # the intercept absorbs any shift
+            X = X - self.s.T @ X / self.s.sum()
+        self.Z[:, : X.shape[1]] = X / self.scale.T
         self.G = times(self.Z.T, self.s * self.Z)
         for stale in ("pull", "squared_ratios"):
             vars(self).pop(stale, None)

@@ -2,8 +2,9 @@
 
     python examples/benchmarks/verdicts.py [count] [first seed] [--composite]
 
-Each instance is certified, and then checked again from a spoiled candidate. Every enclosure,
-claim and distance is compared with `exact_oracle`. The exit status is 1 if any is wrong.
+Each instance is certified, and checked again from a spoiled candidate. Both certificates are saved
+and put to the standalone verifier. Every enclosure, claim and distance is compared with
+`exact_oracle`. The exit status is 1 if any is wrong.
 `--composite` tries `SparseGroup`, `Dirty` and `Nonnegative` in place of `LInf`, `L1` and `L2`.
 """
 
@@ -13,11 +14,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from composite_oracle import CurvedOracle, Formula, NoAnswerError, PolyhedralOracle
-from exact_oracle import NEGLIGIBLE, Oracle, exact
+from exact_oracle import NEGLIGIBLE, Deviations, Oracle, exact
 from scipy.sparse import csc_array
 
 import blockcvx as bc
-from blockcvx.certificate import check
+from blockcvx.certificate import check, verifier
+from blockcvx.certificate.evidence import with_evidence
+from blockcvx.certificate.storage import to_arrays
 from blockcvx.progress import track
 
 PENALTIES = {"linf": bc.LInf(), "l1": bc.L1(), "l2": bc.L2()}
@@ -50,7 +53,14 @@ class Instance:
         return np.array([oracle.squared_ratios for oracle in self.oracles], dtype=object).T
 
 
-def _design(rng, kind, d, owner, n_active):
+def _copy(rng, columns, intercept, standardize):
+    """Columns that equal these once centred and scaled, unless rounding parts them by one bit."""
+    factor = rng.choice([1, -1]) * (rng.choice([1, 3, 0.625, 7]) if standardize else 1)
+    unit = 2.0 ** np.floor(np.log2(np.abs(columns).max() or 1))
+    return columns * factor + intercept * unit * rng.integers(3)
+
+
+def _design(rng, kind, d, owner, n_active, *options):
     """X, whose first `n_active` blocks are as `kind` says."""
     X, active = rng.standard_normal((d, len(owner))), owner < n_active
     if kind == DEFICIENT or rng.random() < 0.25:
@@ -61,7 +71,7 @@ def _design(rng, kind, d, owner, n_active):
     elif kind == DEFICIENT:
         first, second, how = owner == 0, owner == 1, rng.integers(5)
         if how < 2:
-            X[:, second] = X[:, first] * (1, -1)[how]
+            X[:, second] = _copy(rng, X[:, first], *options)
         else:
             X[:, np.flatnonzero(active)[-1]] = (0, (X[:, 0] + X[:, 1]) / 2, 2 * X[:, 0])[how - 2]
             X[:, 1] = X[:, 0] if active.sum() == 2 else X[:, 1]
@@ -86,7 +96,7 @@ def make_instance(seed, composite=False):
     if kind == DEFICIENT and rng.random() < 0.25:
         d = max(int(sizes[:n_active].sum()) - 1, 3)
 
-    X = _design(rng, kind, d, owner, n_active)
+    X = _design(rng, kind, d, owner, n_active, intercept, standardize)
     Y = X @ (rng.standard_normal((len(owner), cols.sum())) * (owner < n_active)[:, None])
     Y += 0.3 * rng.standard_normal(Y.shape)
     lam = 10 ** rng.uniform(-2, -0.3) * np.abs(X.T @ Y).max() / d
@@ -96,7 +106,9 @@ def make_instance(seed, composite=False):
     x_unit = 2.0 ** np.round(np.log2(x_unit))  # keeps exact dependencies exact
     X, Y, lam = X * x_unit, Y * y_unit, lam * y_unit * (1 if standardize else x_unit)
     s = rng.uniform(0.2, 3, d) * 10 ** rng.uniform(-3, 3) if sampled else np.ones(d)
-    s[rng.integers(d)] *= not sampled
+    if sampled:
+        s[rng.choice(d, 2, replace=False)] *= 0, rng.choice([1, 1e-12])
+    deviations = Deviations(s)
     support = np.arange(len(sizes))[:, None].repeat(len(cols), axis=1) < n_active
     weights = np.ones(support.shape)
     if weighted:
@@ -112,7 +124,7 @@ def make_instance(seed, composite=False):
         )
 
     def scale_now():
-        return problem_now().scale if standardize else np.ones(len(owner))
+        return deviations(X) if standardize else np.ones(len(owner), dtype=int)
 
     def oracle_of(j, *arguments):
         if not composite or penalty.kind != "l2":
@@ -139,7 +151,9 @@ def make_instance(seed, composite=False):
         X /= factors[owner, 0]
     at_one = np.flatnonzero((instance.squared_ratios()[:, -1] == 1) & (sizes == sizes[-1]))
     if not margin and len(at_one):  # a copy of a block at 1, up to sign and order, is an exact tie
-        X[:, owner == owner[-1]] = (X[:, owner == at_one[0]] * rng.choice([-1, 1]))[:, ::-1]
+        X[:, owner == owner[-1]] = _copy(rng, X[:, owner == at_one[0]], intercept, standardize)[
+            :, ::-1
+        ]
         weights[-1] = weights[at_one[0]]
     for j, oracle in enumerate(oracles):
         oracle.set_data(X, weights[:, j], scale_now())
@@ -147,11 +161,28 @@ def make_instance(seed, composite=False):
     return instance
 
 
+def _slack(instance):
+    is_exact = instance.oracles[0].is_exact and not instance.problem.standardize
+    return 0 if is_exact else NEGLIGIBLE
+
+
+def verified(cert, instance):
+    """The standalone verifier's verdict on what `cert.save` writes, and whether it is all true."""
+    verdict, proved = verifier.prove(verifier.Statement(to_arrays(with_evidence(cert))))
+    ratios, slack = instance.squared_ratios(), _slack(instance)
+    is_enclosed = all(
+        low**2 - slack <= ratios[i, j] <= high**2 + slack
+        for j, bounds in proved.items()
+        for i, (low, high) in bounds.items()
+    )
+    succeeds = max(ratios[~instance.support], default=0) < 1
+    return verdict, is_enclosed and verdict != ("failure" if succeeds else "success")
+
+
 def faults(cert, instance):
     """Every statement of `cert` that is false."""
     ratios, support, oracles = instance.squared_ratios(), instance.support, instance.oracles
-    slack = 0 if oracles[0].is_exact else NEGLIGIBLE
-    found = []
+    slack, found = _slack(instance), []
     if (exact(cert.lower) ** 2 > ratios + slack).any():
         found.append("lower")
     finite = cert.upper != np.inf
@@ -160,6 +191,13 @@ def faults(cert, instance):
     largest = max(ratios[~support], default=0)
     if cert.verdict is (bc.Verdict.FAILURE if largest < 1 else bc.Verdict.SUCCESS):
         found.append("verdict")
+    succeeds = ((ratios < 1) | support).all(axis=0)
+    if not all(
+        succeeds[j] and oracles[j].is_always_nonzero(i) for i, j in np.argwhere(cert.nonzero)
+    ):
+        found.append("nonzero")
+    if (cert.excluded & ~(succeeds & (ratios < 1) & (instance.problem.weights > 0))).any():
+        found.append("excluded")
     if cert.unique is not None:
         solved = [o for o in oracles if max(o.squared_ratios) <= 1]
         unique = all(oracle.is_unique(with_ties=True) for oracle in solved)
@@ -194,18 +232,24 @@ def judge(seed, counts, composite=False):
     solver = {0: "clarabel", 1: "scs"}.get(seed % 41, "prox")
     cert = bc.certify(problem, lam, support, solver=solver)
     found = faults(cert, instance)
-    found += faults(check(problem, lam, support, spoiled(cert.theta, rng)), instance)
+    poor = check(problem, lam, support, spoiled(cert.theta, rng))
+    found += faults(poor, instance)
+    verdict, is_true = verified(cert, instance)
+    if not (is_true and verified(poor, instance)[1]):
+        found.append("verifier")
     largest, undecided = max(instance.squared_ratios()[~support]), str(cert.verdict) == "undecided"
     family = type(problem.penalty).__name__
     family = "LInf, L1" if family in ("LInf", "L1") else family
     is_clear = abs(float(largest - 1)) > 1.99e-5
-    if undecided and (family == "LInf, L1" or (instance.design == WELL and is_clear)):
+    is_rational = family == "LInf, L1" and not problem.standardize
+    if undecided and (is_rational or (instance.design == WELL and is_clear)):
         found.append("undecided")
     outcomes = {
         "instances": True,
         "exact ties": largest == 1,
         str(cert.verdict): True,
-        "undecided at a margin ≥ 1e-5": undecided and is_clear,
+        "undecided, no tie": undecided and largest != 1,
+        "verifier alone": verdict != "undecided",
         "`unique` decided": cert.unique is not None,
         "`exact_recovery` decided": cert.exact_recovery is not None,
         "wrong": bool(set(found) - {"undecided"}),
@@ -226,7 +270,12 @@ def main(count=500, first=0, composite=False):
             n_faults += 1
             print(f"seed {seed}: {', '.join(found)}", file=sys.stderr, flush=True)
     columns = ["instances", "exact ties", "success", "failure", "undecided"]
-    columns += ["undecided at a margin ≥ 1e-5", "`unique` decided", "`exact_recovery` decided"]
+    columns += [
+        "undecided, no tie",
+        "verifier alone",
+        "`unique` decided",
+        "`exact_recovery` decided",
+    ]
     columns += ["wrong"]
     print(f"| penalty | X_A | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}")
     for family in ("SparseGroup", "Dirty", "Nonnegative") if composite else ("LInf, L1", "L2"):

@@ -15,13 +15,14 @@ from ..options import (
     load_support,
     load_theta,
 )
-from ..output import AsJson, attributes, finish
+from ..output import AsJson, attributes, finish, note
 from ..plotting import Picture
 from ..verdicts import Claim, Require, as_record, exit_status
 
 if TYPE_CHECKING:
     from ...certificate import Certificate
 
+DECIMALS = "Decimal numbers are read as the nearest doubles, and the proof is about those."
 SKIPPED = "Other values of λ: skipped, as the search would dominate the run. --window forces it."
 
 
@@ -54,8 +55,8 @@ def command(
         truth=None if truth is None else load_theta(truth, problem),
         solver=solver,
     )
-    if save is not None:
-        certificate.save(save)
+    note(DECIMALS)
+    digest = None if save is None else certificate.save(save)
     if out is not None:
         save_theta(out, problem, certificate.theta, certificate.intercept)
     picture.draw("witness", certificate)
@@ -63,8 +64,10 @@ def command(
     lines, record = ([], None) if window is False else _other_lams(certificate, not window)
     if not as_json:
         intercept = intercept_lines(problem, certificate.intercept)
-        finish("\n".join([str(certificate), *intercept, *lines]), status)
-    finish(as_record(certificate) | {"lambda_max": problem.lambda_max, "window": record}, status)
+        saved = [f"Digest (SHA-256) of the saved proof: {digest}"] if digest else []
+        finish("\n".join([str(certificate), *intercept, *lines, *saved]), status)
+    more = {"lambda_max": problem.lambda_max, "window": record, "digest": digest}
+    finish(as_record(certificate) | more, status)
 
 
 def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], dict[str, Any]]:
@@ -92,11 +95,13 @@ def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], d
     any_lam = True if window.exact else None if window.exact_undecided else False
     record |= {"any_lam": any_lam}
     record |= attributes(window, ("success", "exact", "undecided", "exact_undecided"))
+    succeeding = f"The witness succeeds for {window.describe(window.success)}."
+    if certificate.own_support:  # nobody asked for this support to be recovered
+        return [succeeding, window.caveat], record
     answer = {
         True: f"This support is recovered exactly for {window.describe(window.exact)}.",
         False: "No λ recovers this support exactly.",
         None: "No λ was found to recover this support exactly; undecided: "
         f"{window.describe(window.exact_undecided)}.",
     }[any_lam]
-    succeeding = f"The witness succeeds for {window.describe(window.success)}."
     return [answer, succeeding, window.caveat], record

@@ -34,7 +34,7 @@ class Files:
         import numpy as np
 
         from ...io import load_table
-        from ...problem import Problem
+        from ...theory.setting import as_setting
 
         if self.has_responses:
             names = "x", "y", "target", "grid", "reading", "y_reading"
@@ -44,12 +44,12 @@ class Files:
             self.x, options=self.reading.options(), drop_missing=self.reading.drop_missing
         )
         note(X)
-        (d, p), r = X.values.shape, self.responses or 1
+        p, r = X.values.shape[1], self.responses or 1
         blocks = self.grid.partition(p, r, X.columns)
         values = X.values
         if self.covariance and X.rows and X.columns and sorted(X.rows) == sorted(X.columns):
             values = values[np.argsort(X.rows)[np.argsort(np.argsort(X.columns))]]
-        return Problem(values, np.broadcast_to(0.0, (d, r)), blocks, feature_names=X.columns)
+        return as_setting(values, blocks, r, feature_names=X.columns)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +98,9 @@ def _check(files: Files, question: Question) -> None:
         ),
         "--simulate needs --sigma, and --support or --truth": (
             question.simulate and not (has_support and has_sigma)
+        ),
+        "--sigma needs the responses, as λ grows with them: give Y or --responses": (
+            has_sigma and not (files.has_responses or files.responses or question.truth)
         ),
         "--active needs --sigma": has_active and not has_sigma,
         "--sigma needs --support, --truth or --active": has_sigma
