@@ -1,5 +1,6 @@
 """The duality gap of one block column: the one judge of every solver's answer."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,31 @@ from .validation import Floats
 
 # Relative to P(0), a gap this small is rounding error.
 GAP_FLOOR = 1e-14
+# A tolerance is a share of P(Θ), but of no more than this many times its changeable part.
+MOST_PER_CHANGEABLE = 10
 
 
 class Assessment(NamedTuple):
+    """`changeable` is the size of the part of the objective that depends on Θ."""
+
     objective: float
     gap: float
     null_objective: float
+    changeable: float = np.inf
 
     def allowance(self, tol: float) -> float:
-        """The largest gap that counts as converged."""
-        return tol * abs(self.objective) + GAP_FLOOR * self.null_objective
+        """The largest gap that counts as converged.
+
+        A part of Y that X cannot fit adds a constant to the objective, which must not widen it.
+        """
+        most = MOST_PER_CHANGEABLE * self.changeable + self.rounding
+        floor = min(self.rounding, GAP_FLOOR * math.sqrt(self.null_objective * most))
+        return tol * min(abs(self.objective), most) + floor
+
+    @property
+    def rounding(self) -> float:
+        """The error in a difference of two objectives."""
+        return GAP_FLOOR * self.null_objective
 
     def meets(self, tol: float) -> bool:
         return self.gap <= self.allowance(tol) < np.inf

@@ -259,6 +259,7 @@ def test_a_constant_that_no_theta_changes_buys_no_tolerance(offset, n_features):
     assert bc.audit(shifted, lam, bc.solve(plain, lam)).optimal is True
     for factor in (10, 2, 1.05, 0.5):
         wrong = bc.solve(plain, factor * lam).theta
-        assert bc.audit(shifted, lam, wrong).optimal is False
+        report = bc.audit(shifted, lam, wrong)
+        assert (report.optimal, report.negligible.any()) == (False, False)
         with pytest.raises(AssertionError, match="NOT optimal"):
             assert_optimal(shifted, lam, wrong)

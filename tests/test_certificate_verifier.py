@@ -80,7 +80,7 @@ def test_its_norms_are_those_of_the_penalties(penalty):
 @pytest.mark.parametrize("seed", range(3))
 def test_it_proves_every_penalty_with_every_option(penalty, seed, alone):
     instance = random_instance(
-        20 * seed + PENALTIES.index(penalty), penalty, not penalty.constrains
+        30 * seed + PENALTIES.index(penalty), penalty, not penalty.constrains
     )
     problem = instance.problem(X=csr_array(instance.X) if seed == 1 else instance.X)
     cert = bc.certify(problem, 0.4 * problem.lambda_max, solver="prox")

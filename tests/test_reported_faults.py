@@ -121,3 +121,12 @@ def test_no_state_survives_a_solve():
     bc.solve(bc.Problem(X + 1, -Y, BLOCKS), 0.1)
     bc.solve(problem, 0.01).theta[:] = 7
     assert_is(bc.solve(problem, 1).theta, T)
+
+
+@pytest.mark.parametrize("offset", [300, 1e4, 1e6])
+def test_a_constant_in_the_objective_does_not_make_a_wrong_start_converged(offset):
+    """X is centred and XᵀX = dI, so the solution soft-thresholds (3, .6) whatever the offset."""
+    X = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1.0]])
+    solution = bc.solve(bc.Problem(X, X @ [3, 0.6] + offset), 1.0, start=[2.5, 0.1])
+    assert solution.converged
+    np.testing.assert_allclose(solution.theta, [2, 0], atol=1e-6)

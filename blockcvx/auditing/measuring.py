@@ -4,7 +4,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ..duality import GAP_FLOOR, penalty_term
+from ..duality import MOST_PER_CHANGEABLE, penalty_term
 from ..partition import Axis
 from ..problem import Problem
 from ..reductions import examine_together
@@ -12,8 +12,6 @@ from ..validation import Floats, Mask, column_squares
 
 # A block that moves the fit by less than this share of ‖Y‖ is an interior-point solver's zero.
 NEGLIGIBLE = 1e-6
-# The tolerance is a share of P(Θ), but of no more than this many times the part that Θ changes.
-MOST_PER_CHANGEABLE = 10
 
 
 class Measurement:
@@ -27,37 +25,25 @@ class Measurement:
         self.assessments, self.levels, self.residual = examine_together(
             self.columns, lam, self.scaled
         )
-        self.objectives, self.gaps, _ = np.array(self.assessments).T
+        self.objectives, self.gaps, *_ = np.array(self.assessments).T
 
     def allowances(self, tol: float) -> Floats:
         """The suboptimality that each block column may have; zero where P(Θ) is infinite."""
-        return self._allowances(tol, self._terms + self._best_gain)
+        # Θ may be too small to show what can be changed, as when it is all but zero.
+        widened = (
+            assessment._replace(changeable=assessment.changeable + gain)
+            for assessment, gain in zip(self.assessments, self._best_gain, strict=True)
+        )
+        return np.array([a.allowance(tol) if a.objective < np.inf else 0 for a in widened])
 
     def meets(self, tol: float) -> Mask:
-        # The smaller allowance takes no pass over X, and is usually enough.
-        meets = self.gaps <= self._allowances(tol, self._terms)
+        # That takes no further product with X, and is usually enough.
+        meets = np.array([assessment.meets(tol) for assessment in self.assessments])
         return meets if meets.all() else self.gaps <= self.allowances(tol)
-
-    def _allowances(self, tol: float, changeable: Floats) -> Floats:
-        """A part of Y that X cannot fit adds a constant to P, which must not widen the tolerance."""
-        nulls = np.array([assessment.null_objective for assessment in self.assessments])
-        with np.errstate(all="ignore"):
-            changeable = MOST_PER_CHANGEABLE * changeable + GAP_FLOOR * nulls
-            floor = GAP_FLOOR * np.fmin(nulls, np.sqrt(nulls * changeable))
-            allowed = tol * np.fmin(self.objectives, changeable) + floor
-        return np.where(self.objectives < np.inf, allowed, 0.0)
 
     @property
     def rounding(self) -> Floats:
-        """The error in a difference of two objectives, for each block column."""
-        return np.array([assessment.allowance(0.0) for assessment in self.assessments])
-
-    @cached_property
-    def _terms(self) -> Floats:
-        """‖XΘ‖²/2d plus the penalty, in each block column."""
-        with np.errstate(all="ignore"):
-            fitted = self.problem.design.Y - self.residual
-            return self.by_block_column(column_squares(fitted)) / 2 + self.penalties
+        return np.array([assessment.rounding for assessment in self.assessments])
 
     @cached_property
     def _best_gain(self) -> Floats:
@@ -105,9 +91,15 @@ class Measurement:
         return np.sqrt(column_squares(design.X) if known is None else known)
 
     def shares(self, scaled: Floats) -> Floats:
-        """For each block: the most that an entry moves the fit, as a share of ‖Y‖ there."""
+        """For each block: the most that an entry moves the fit, as a share of ‖Y‖ there.
+
+        As in the tolerance, a part of Y that X cannot fit counts only up to a limit.
+        """
         lengths = np.array([np.linalg.norm(column.target) for column in self.columns])
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            fitted = self.by_block_column(column_squares(self.problem.design.Y - self.residual))
+            most = MOST_PER_CHANGEABLE * (fitted + 2 * self._best_gain)
+            lengths = np.fmin(lengths, np.sqrt(self.problem.design.n_samples * most))
             # A zero column moves nothing, but its entry still counts.
             norms = np.where(self.column_norms, self.column_norms, self.column_norms.max() or 1)
             effects = np.abs(scaled) * norms[:, None]

@@ -100,7 +100,7 @@ def _likely_errors(certificate: Certificate) -> Floats:
         theta = design.from_user_units(problem.as_theta(certificate.theta))
         for j, column in enumerate(problem.block_columns(certificate.support)):
             assessment = column.assess(lam, column.fit_of(theta))
-            radius = np.sqrt(2 * (assessment.gap + assessment.allowance(0.0)) / design.n_samples)
+            radius = np.sqrt(2 * (assessment.gap + assessment.rounding) / design.n_samples)
             width = len(column.responses)
             gains = column.axis.per_block(partial(problem.penalty.gain, n_cols=width), lengths)
             errors.append(10 * np.sqrt(width) * gains * radius / (lam * problem.weights[:, j]))

@@ -212,7 +212,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             if is_mapped(X):
                 require_loadable("X", X, FOR_PROOF, PROOF_REMEDY)
         problem = self._problem(X, y, sample_weight, fitting=False)
-        objective, gap, null = np.sum(problem.assess(self._penalised, self._lam), axis=0)
+        objective, gap, null, _ = np.sum(problem.assess(self._penalised, self._lam), axis=0)
         if not (
             abs(objective - self.objective_) <= 1e-9 * null and gap <= self.dual_gap_ + 1e-6 * null
         ):

@@ -33,6 +33,7 @@ class Checkpoint:
             if saved["format"] != FORMAT:
                 raise ValueError(saved["format"])
             settings = dict(saved["settings"])
+            settings.pop("the version of blockcvx", None)  # which the first release wrote
             outcomes = {(int(at), int(k)): dict(outcome) for at, k, outcome in saved["trials"]}
         except (OSError, ValueError, LookupError, TypeError) as error:
             raise InputError(

@@ -10,7 +10,6 @@ import pandas as pd
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before threads are limited.
 from joblib import Parallel, delayed
 
-from .. import __version__
 from ..errors import InputError
 from ..progress import Progress
 from ..prox.threads import one_blas_thread
@@ -59,7 +58,7 @@ def run_trials(
     store, done = None, Outcomes()
     if checkpoint is not None:
         extra = {k: as_scalar(f"settings[{k!r}]", v) for k, v in (settings or {}).items()}
-        own = {"the seed": seed, "the grid": points, "the version of blockcvx": __version__}
+        own = {"the seed": seed, "the grid": points}
         store = Checkpoint(checkpoint, own | extra)
         done = store.read()
     wanted = [(at, k) for at in range(len(points)) for k in range(n_trials)]

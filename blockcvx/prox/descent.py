@@ -97,14 +97,17 @@ class Descent:
         return Outcome(self.column.complete(self.working.fit()), self.assessment, self.iterations)
 
     def improve(self) -> None:
-        n, (objective, gap, null) = self.column.design.n_samples, self.assessment
+        n, (objective, gap, *_) = self.column.design.n_samples, self.assessment
         likely_levels = None if self.iterations else self._trend.advance(self.lam, self.working)
         levels = self.levels.ceiling if likely_levels is None else likely_levels
         expects_more = self._chooser.update(levels, self._norms > 0, self._newton_reach > 0)
         if expects_more is None:
             self._idle_rounds = self._idle_rounds + 1 if gap > 0.5 * self._least_gap else 0
             self._least_gap = min(self._least_gap, gap)
-        likely = Assessment(max(objective - gap, 0.3 * objective), gap, null)
+        likely = self.assessment._replace(
+            objective=max(objective - gap, 0.3 * objective),
+            changeable=self.assessment.changeable or gap,  # at Θ = 0 only the gap tells its size
+        )
         goal = self._caution * n * likely.allowance(self._tol)
         rough_goal = 0.1 * n * gap if expects_more else goal
         if self._minimise(goal, rough_goal) <= goal and expects_more is None:

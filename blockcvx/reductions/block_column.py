@@ -157,8 +157,12 @@ class BlockColumn:
             infeasibility=highest_level / lam if highest_level else 0.0,
         )
         n, objective = self.design.n_samples, 0.5 * residual_squares + penalty
+        loss = (0.5 * residual_squares + unexplained) / n
         return Assessment(
-            (objective + unexplained) / n, (gap + unexplained) / n, self.null_objective
+            objective=(objective + unexplained) / n,
+            gap=(gap + unexplained) / n,
+            null_objective=self.null_objective,
+            changeable=abs(self.null_objective - loss) + penalty / n,
         )
 
     def objective(self, lam: float, fit: Fit) -> float:

@@ -23,7 +23,8 @@ def solve(
 
     Args:
         solver: "prox", "clarabel" or "scs". "auto" is "prox" if the penalty has a prox.
-        tol: converged means gap ≤ tol·objective + 1e-14·P(0) in each block column.
+        tol: converged means gap ≤ tol·objective in each block column, up to rounding. A constant
+            in the objective counts only up to ten times the part that Θ changes.
         support: p̄×r̄; blocks outside it are held at zero, unless they are unpenalised.
         start: a Θ for the prox solver to start from.
         max_iter: the most sweeps and Newton steps per block column of the prox solver.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..duality import Assessment
+from ..duality import GAP_FLOOR, Assessment
 from ..modeling import ColumnModel
 from ..modeling.restricted import MAX_MODEL_ENTRIES
 from ..polishing.system import has_jacobian
@@ -144,7 +144,7 @@ def _vanishing(
     if len(blocks):
         axis, n = column.axis.select(blocks), column.design.n_samples
         lengths = np.sqrt(column_squares(column.design.X[:, column.axis.members(blocks)]))
-        radius = np.sqrt(2 * n * assessment.allowance(0.0) + 2 * n * assessment.gap)
+        radius = np.sqrt(2 * n * assessment.rounding + 2 * n * assessment.gap)
         gains = axis.per_block(lambda s: column.penalty.gain(s, values.shape[1]), lengths[:, None])
         zero[blocks] = (
             levels[blocks] + 2 * radius * gains * column.inverse_weights[blocks] / n < lam
@@ -170,7 +170,9 @@ def _solve_without_norm(column: BlockColumn, lam: float, solver: str) -> Outcome
         sizes = axis.sums(lengths * np.linalg.norm(fit.values, axis=1))
         # Faint blocks become exact zeros if the objective is none the worse for it.
         ceiling = (
-            (objective if objective < np.inf else optimum) + error + 1e-14 * column.null_objective
+            (objective if objective < np.inf else optimum)
+            + error
+            + GAP_FLOOR * column.null_objective
         )
         for share in (1e-4, 1e-6, 1e-8, 1e-10, 0.0):
             kept = sizes > share * np.linalg.norm(column.Y)
