@@ -80,8 +80,7 @@ def _unrounded(value: Any) -> Any:
         if not array.size or max(float(array.max()), -float(array.min())) < LARGEST_EXACT_INTEGER:
             return None
         if was_converted:
-            table = value.to_pandas() if hasattr(value, "to_pandas") else value
-            array = np.array(table.astype(object) if hasattr(table, "astype") else table, object)
+            array = np.array(value.astype(object) if hasattr(value, "astype") else value, object)
     return np.frompyfunc(_comparable, 1, 1)(np.atleast_1d(array))
 
 

@@ -16,8 +16,8 @@ from .labelled import Labelled, in_order, pair_rows, unpack
 from .labels import Labels, names_of
 from .partition import Axis, Partition
 from .penalties import LInf, Penalty
+from .precision import as_precision, find_constant_columns
 from .reductions import BlockColumn, Design, Fit, examine_together, standard_design
-from .reductions.precision import as_precision, find_constant_columns
 from .text import listing, plain, printable
 from .validation import Floats, Mask, as_number, as_real_array, read_only
 from .weights import size_weights

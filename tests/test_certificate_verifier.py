@@ -82,7 +82,10 @@ def test_it_proves_every_penalty_with_every_option(penalty, seed, alone):
     instance = random_instance(
         30 * seed + PENALTIES.index(penalty), penalty, not penalty.constrains
     )
-    problem = instance.problem(X=csr_array(instance.X) if seed == 1 else instance.X)
+    X = csr_array(instance.X) if seed == 1 else instance.X
+    problem = instance.problem(X=X)
+    if problem.lambda_max == 0:  # no block can be positive
+        problem = instance.problem(X=X, Y=-instance.Y)
     cert = bc.certify(problem, 0.4 * problem.lambda_max, solver="prox")
     assert alone(cert) == 0
     # Without its penalised blocks, the support fails at any λ below λ_max.

@@ -1,6 +1,8 @@
 import json
+import shutil
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -226,3 +228,12 @@ def test_lam_from_the_data_and_a_summary_that_stays_text():
 def test_bad_input(change, message):
     with pytest.raises(bc.InputError, match=message):
         monte_carlo(**{"generator": SMALL, "n_trials": 1, "lam": 0.3} | change)
+
+
+def test_a_checkpoint_of_the_first_release_goes_on(tmp_path):
+    file = shutil.copy(Path(__file__).with_name("checkpoint-0.1.0.json"), tmp_path)
+    design, grid = FixedDesign(np.eye(6), [3, 0, 0, 0, 0, 0]), {"sigma": [0.1, 0.2]}
+    resumed = monte_carlo(design, grid, 3, lam=0.3, checkpoint=file)
+    pd.testing.assert_frame_equal(resumed.table, monte_carlo(design, grid, 3, lam=0.3).table)
+    saved = json.loads(Path(file).read_bytes())["trials"]
+    assert len(saved) == 6

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.io import savemat
 from sklearn.linear_model import Lasso, LinearRegression
 
 import blockcvx as bc
@@ -237,3 +238,18 @@ def test_an_offset_changes_nothing_or_is_named(
     else:
         expected = bc.solve(bc.Problem(X, y, **options), lam, tol=1e-12).theta
         assert_allclose(found, expected, atol=1e-5 + 2 * lost)
+
+
+@pytest.mark.parametrize("file", ["X.npy", "X.npz", "X.mat", "X.parquet"])
+def test_a_file_keeps_the_precision_of_its_type(file, run_command):
+    X, y = with_total(np.float32)
+    np.save("y.npy", y)
+    np.save("X.npy", X)
+    np.savez("X.npz", X=X)
+    savemat("X.mat", {"X": X})
+    pd.DataFrame(X, columns=list("abcd")).astype({"a": float}).to_parquet("X.parquet")
+    options = "--lam 0.01 --intercept --standardize --save proof.npz"
+    status, output, _ = run_command(f"certify {file} y.npy {options}")
+    assert status == 0
+    assert f"taken as constant: {'d' if 'parquet' in file else 'column 3'}" in output
+    assert run_command(f"verify proof.npz --data {file} y.npy")[0] == 0

@@ -224,3 +224,19 @@ def test_simulators_follow_their_equations():
     )
     assert_allclose(CONSENSUS.A.sum(axis=0), 1)
     assert sysid.precision_recall([[1, 1], [1, 0]], [[0, 1], [0, 0]]) == (0.5, 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("seed", range(6))
+def test_rounding_does_not_decide_between_proportional_states(seed, dtype):
+    """State 0 drives state 1, and state 3 is state 0 in other units: they tie at any small λ."""
+    rng, x = np.random.default_rng(seed), np.zeros((200, 4))
+    for t in range(199):
+        x[t + 1, :3] = 0.5 * x[t, :3] + [0, 0.8 * x[t, 0], 0] + rng.standard_normal(3)
+    x[:, 3] = 3 * x[:, 0]
+    result = sysid.identify(x.astype(dtype), lags=1)
+    assert result.graph[1, [0, 3]].sum() == result.undetermined[1, [0, 3]].sum() == 1
+    certificate = result.certify(1, lam=0.3, solver="prox")
+    assert certificate.verdict is bc.Verdict.UNDECIDED
+    assert certificate.unique is None
+    assert not certificate.nonzero.any()

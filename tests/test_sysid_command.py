@@ -102,3 +102,10 @@ def test_a_state_titled_like_a_clock():
     TABLE.drop(columns="t").rename(columns={"p1": "k"}).to_csv("all.csv", index=False)
     assert "--time none" in command(f"all.csv {MODEL}", status=2)
     assert_allclose(command(f"all.csv {MODEL} --time none")["A"], EXPECTED, atol=1e-12)
+
+
+def test_the_offset_is_written():
+    x = 10 * (1 - 0.9 ** np.arange(30))  # x⁺ = 0.9x + 1
+    pd.DataFrame({"level": x}).to_csv("x.csv", index=False)
+    command("x.csv --lags 1 --out-offset offset.csv")
+    assert pd.read_csv("offset.csv", index_col=0).loc["level", "offset"] == pytest.approx(1)

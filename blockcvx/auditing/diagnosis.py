@@ -103,6 +103,7 @@ def _as_least_squares(trial: Trial) -> Diagnosis | None:
     restricted = Problem(
         *(given.X, given.Y, given.blocks, given.penalty, np.where(selected, 0.0, np.inf)),
         *(given.fit_intercept, given.standardize, given.sample_weight),
+        precision=given.precision,
     )
     if not Trial(restricted, 0.0, answer.theta, trial.tol).passes():
         return None
@@ -192,6 +193,7 @@ def _restated(answer: Measurement, suspect: Suspect) -> tuple[Problem, Floats]:
     problem = Problem(
         *(given.X, given.Y, given.blocks, suspect.penalty, suspect.weights),
         *(treatment.fit_intercept, treatment.standardize, treatment.sample_weight),
+        precision=given.precision,
     )
     theta = answer.theta
     return problem, problem.design.to_user_units(theta) if treatment.left_scaled else theta

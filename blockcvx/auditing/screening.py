@@ -47,6 +47,8 @@ def suspects(answer: Measurement) -> Iterator[Suspect]:
             fit_intercept=treatment.fit_intercept,
             standardize=treatment.standardize,
             sample_weight=treatment.sample_weight,
+            constant_columns=problem.constant_columns[rows],
+            precision=problem.precision[rows],
         )
         scaled = theta if treatment.left_scaled else design.from_user_units(theta)
         residual = design.Y - design.predict(np.arange(len(rows)), scaled)

@@ -1,7 +1,7 @@
 """The certificate: a verdict, and the enclosures that prove it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from os import PathLike
 from typing import Any, NamedTuple, NoReturn
@@ -161,6 +161,29 @@ class Certificate:
         blocks = [(int(i), int(j)) for i, j in np.argwhere(self.violating)]
         blocks.sort(key=lambda block: -self.lower[block])
         return [Violation(b, self.problem.block_name(*b), float(self.lower[b] - 1)) for b in blocks]
+
+    def allowing_for(self, error: float) -> "Certificate":
+        """This certificate, or an undecided one if an `error` in each ratio could reverse it."""
+        lower, upper = np.maximum(self.lower - error, 0), self.upper + error
+        undecided = ~self.support & np.isfinite(self.problem.weights) & (upper >= 1)
+        if (lower[~self.support] >= 1).any() or not undecided.any():
+            return self
+        no_blocks = np.zeros_like(self.support)
+        return replace(
+            self,
+            verdict=Verdict.UNDECIDED,
+            lower=lower,
+            upper=upper,
+            margin=float(1 - upper[~self.support].max()),
+            unique=None,
+            exact_recovery=None,
+            nonzero=no_blocks,
+            excluded=no_blocks,
+            violating=no_blocks,
+            undecided=undecided,
+            rational={},
+            refined=(),
+        )
 
     def save(self, file: str | PathLike[str]) -> str:
         """Write one self-contained file, X and Y included, that `verify` can check again.

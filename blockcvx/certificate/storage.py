@@ -18,8 +18,8 @@ from ..errors import InputError, SizeLimitError
 from ..io.atomic import atomic_write
 from ..partition import Axis, Partition
 from ..penalties import from_record, to_record
+from ..precision import MAX_PRECISION, find_constant_columns
 from ..problem import Problem
-from ..reductions.precision import MAX_PRECISION, find_constant_columns
 from ..text import plain
 from ..validation import Floats, Mask, as_number, is_sparse, read_only
 from .result import Certificate, RationalTheta, Refined

@@ -106,6 +106,7 @@ class ProblemOptions:
             *(X.values, Y.values, blocks, penalty, weights, self.intercept, self.standardize),
             feature_names=X.columns,
             response_names=Y.columns,
+            precision=X.precision,
         )
 
 

@@ -17,8 +17,8 @@ from ..errors import InputError, import_extra
 from ..labelled import Labelled, in_order, pair_rows
 from ..labels import Labels, names_of
 from ..partition import Partition
+from ..precision import precision_of
 from ..problem import Problem
-from ..reductions.precision import precision_of
 from ..selection import refit
 from ..solving import solve
 from ..streaming import is_mapped, reduce_rows, should_stream

@@ -3,6 +3,7 @@
 import math
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from scipy import sparse
 from ..doubles import find_rounding
 from ..errors import InputError, SizeLimitError, import_extra
 from ..labels import quoted
+from ..precision import precision_of
 from .table import ReadOptions, Table, find_columns
 
 MAX_SIDE = 500_000_000
@@ -108,6 +110,7 @@ def _table(values: Any, options: ReadOptions) -> Table:
         table = Table(values, notes=("memory-mapped",))
     else:
         table = Table(values.astype(float, copy=False))
+    table = replace(table, precision=np.broadcast_to(precision_of(values), values.shape[1]))
     if options.skip_lines:
         rows = np.setdiff1d(range(values.shape[0]), np.subtract(options.skip_lines, 1))
         table = table.take_rows(rows)

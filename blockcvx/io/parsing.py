@@ -31,7 +31,11 @@ def read_text(path: Path, part: str | None, options: ReadOptions) -> Table:
 
 def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[str]) -> Table:
     """The table in these lines. `notes` are on how they were split, if there are columns."""
-    filled = {number: line for number, line in lines.items() if line.strip(f'{separator} \t"')}
+    filled = {
+        number: line
+        for number, line in lines.items()
+        if line.strip(f'{separator} \t"') or '"""' in line  # a cell that holds a quotation mark
+    }
     if not filled:
         raise InputError("the file is empty: save the table again")
     width = 1 + max(line.count(separator) for line in islice(filled.values(), _SAMPLE_ROWS))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import import_extra
+from ..precision import precision_of
 from .arrays import choose
 from .keys import keep_digits
 from .parsing import parse_lines
@@ -87,5 +88,6 @@ def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
         row_title=stated,
         keys=texts,
         has_default_index=has_index and is_default,
+        precision=precision_of(numbers),
     )
     return keep_digits(table, lambda columns: (numbers.iloc[:, j] for j in columns))

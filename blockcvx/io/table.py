@@ -82,6 +82,7 @@ class Table:
         row_title: The title of the column that named the rows, or None.
         keys: Each column that is not data, such as an identifier or a date, as text by its title.
         has_default_index: Whether the file stores pandas' index 0, 1, 2 in place of row names.
+        precision: For `Problem`, the rounding of each column's type in the file. None for text.
     """
 
     values: Any
@@ -94,6 +95,7 @@ class Table:
     row_title: str | None = None
     keys: Mapping[str, Names] = field(default_factory=dict)
     has_default_index: bool = False
+    precision: np.ndarray | None = None
 
     @printable
     def __str__(self) -> str:
@@ -114,7 +116,12 @@ class Table:
 
     def take_columns(self, index: Any) -> "Table":
         """The columns at these positions."""
-        return replace(self, values=self.values[:, index], columns=_take(self.columns, index))
+        return replace(
+            self,
+            values=self.values[:, index],
+            columns=_take(self.columns, index),
+            precision=None if self.precision is None else self.precision[index],
+        )
 
     def without_columns(self, index: Sequence[int]) -> "Table":
         """The other columns."""

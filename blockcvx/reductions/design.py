@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from ..precision import DOUBLE_PRECISION
 from ..validation import SMALLEST_MAGNITUDE, Floats, Indices, Mask, as_dense, is_sparse
-from .precision import DOUBLE_PRECISION
 
 _CHUNK_ENTRIES = 1 << 16
 _CHUNK_ROWS = 1024  # the error of a running sum grows with its length

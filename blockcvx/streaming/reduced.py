@@ -10,9 +10,9 @@ from ..labelled import pair_rows
 from ..labels import names_of
 from ..partition import Partition
 from ..penalties import Penalty
+from ..precision import is_constant_but_for_rounding, precision_of
 from ..problem import Problem
 from ..reductions.design import Design, scale_factors
-from ..reductions.precision import is_constant_but_for_rounding, precision_of
 from ..text import printable
 from ..validation import as_real_array, is_sparse
 from .rows import Rows, as_sized

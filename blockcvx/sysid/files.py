@@ -13,7 +13,8 @@ from ..io.reading import finish, parse
 from ..io.second_file import read_beside
 from ..io.table import AmbiguousError, count, find_columns, split_columns
 from ..labels import fold
-from ..validation import Indices, as_dense
+from ..precision import DOUBLE_PRECISION, as_precision
+from ..validation import Floats, Indices, as_dense
 from .clocks import RowOptions, is_time_key, names_runs
 from .records import Record, as_record
 from .trajectories import join_records
@@ -59,7 +60,9 @@ class Reader:
             if u is not None:
                 rows: dict[Hashable, Indices] = {None: np.arange(u.values.shape[0])}
                 values = np.asarray(as_dense(u.values), dtype=float)
-                inputs.append(Record(u.source, values, u.columns, rows, lines=u.lines))
+                inputs.append(
+                    Record(u.source, values, _precision(u), u.columns, rows, lines=u.lines)
+                )
             elif input_files:
                 u = read_beside(table, self.options, input_files[k], self.input_options)
                 inputs.append(self._record(u, of_states=False))
@@ -78,8 +81,10 @@ class Reader:
         options = self.row_options
         options = replace(options, run=_title(table, options.run), time=_title(table, options.time))
         record = as_record(table.source, frame, options, of_states=of_states)
+        by_title = {table.title(j): value for j, value in enumerate(_precision(table))}
         record = replace(
             record,
+            precision=np.array([by_title.get(t, DOUBLE_PRECISION) for t in record.columns or ()]),
             columns=record.columns if table.columns else None,
             index=record.index if table.rows else None,
             lines=table.lines,
@@ -106,6 +111,10 @@ class Reader:
             elif is_needed or not (key.is_unique and key.dtype.kind in "iuf"):
                 frame.insert(frame.shape[1], title, key, allow_duplicates=True)
         return frame
+
+
+def _precision(table: Table) -> Floats:
+    return as_precision(table.precision, table.values, table.values.shape[1])
 
 
 def _typed(cells: Sequence[str]) -> pd.Index:

@@ -11,6 +11,7 @@ import pandas as pd
 from ..errors import InputError
 from ..labelled import unpack
 from ..labels import Labels
+from ..precision import DOUBLE_PRECISION, as_precision, precision_of
 from ..validation import Floats, Indices, as_real_array, require_numeric_columns
 from .clocks import Clock, RowOptions, find_roles, is_default
 from .transitions import Names
@@ -23,6 +24,7 @@ class Record:
     Attributes:
         name: what messages call it.
         values: a column for each variable, with NaN for a missing value.
+        precision: the relative rounding of each variable.
         columns: the names of the variables, or None.
         runs: the rows of each run by its label, which is None if nothing tells runs apart.
         clock: the times of the rows, or None if only their order gives those.
@@ -33,6 +35,7 @@ class Record:
 
     name: str
     values: Floats
+    precision: Floats
     columns: Names
     runs: dict[Hashable, Indices]
     clock: Clock | None = None
@@ -89,7 +92,7 @@ def as_records(
 
 
 def as_record(
-    name: str, table: pd.DataFrame | Floats, options: RowOptions, *, of_states: bool
+    name: str, table: pd.DataFrame | np.ndarray, options: RowOptions, *, of_states: bool
 ) -> Record:
     if isinstance(table, np.ndarray):
         return _from_array(name, table, options, of_states)
@@ -112,6 +115,7 @@ def as_record(
     return Record(
         name=name,
         values=as_real_array(name, variables.to_numpy(na_value=np.nan)),
+        precision=precision_of(variables),
         columns=None if is_default(table.columns) else tuple(map(str, variables.columns)),
         runs=roles.runs,
         clock=roles.clock,
@@ -132,13 +136,19 @@ def _require_numbers(name: str, variables: pd.DataFrame) -> None:
         ) from error
 
 
-def _from_array(name: str, array: Floats, options: RowOptions, of_states: bool) -> Record:
+def _from_array(name: str, array: np.ndarray, options: RowOptions, of_states: bool) -> Record:
     matrix = array[:, None] if array.ndim == 1 else array
     if matrix.ndim != 2 or (of_states and not matrix.size):
         raise InputError(f"{name} is empty or has shape {array.shape}: pass a row for each step")
     if of_states and {options.run, options.time} - {None, "none"}:
         return as_record(name, pd.DataFrame(matrix), options, of_states=True)
-    return Record(name, matrix, columns=None, runs={None: np.arange(len(matrix))})
+    return Record(
+        name=name,
+        values=as_real_array(name, matrix),
+        precision=as_precision(None, matrix, matrix.shape[1]),
+        columns=None,
+        runs={None: np.arange(len(matrix))},
+    )
 
 
 def _depth(name: str, value: Any) -> int:
@@ -148,12 +158,15 @@ def _depth(name: str, value: Any) -> int:
     return _table_or_array(name, value).ndim
 
 
-def _table_or_array(name: str, value: Any) -> pd.DataFrame | Floats:
+def _table_or_array(name: str, value: Any) -> pd.DataFrame | np.ndarray:
+    """The numbers keep their type, which tells their precision."""
     table = unpack(value)
     if isinstance(table.values, pd.DataFrame):
         return table.values
     if table.rows is None:
-        return as_real_array(name, table.values)
+        doubles = as_real_array(name, table.values)
+        is_narrower = (precision_of(table.values) > DOUBLE_PRECISION).all()
+        return doubles.astype(table.values.dtype) if is_narrower else doubles
     frame = pd.DataFrame(table.values)
     frame.index = _as_index(table.rows, len(frame))
     frame.columns = _as_index(table.columns, frame.shape[1])

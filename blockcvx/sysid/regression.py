@@ -13,8 +13,8 @@ from ..validation import Floats, Indices, Mask, checked_column_squares, column_s
 from .layout import Layout
 from .transitions import Transitions
 
-# A variation below these shares of a variable's magnitude, or of its deviation, is rounding.
-OF_MAGNITUDE, OF_DEVIATION = 16 * np.finfo(float).eps, 1e-11
+# Projections leave errors of their own, below this share of a variable's deviation.
+OF_DEVIATION = 1e-11
 
 
 class Samples:
@@ -39,7 +39,8 @@ class Samples:
         self.columns = np.hstack([centred.X, centred.Y])
         self.mean = np.hstack([np.asarray(centred.x_mean), np.asarray(centred.y_mean)])
         deviation = _root_mean_square(self.columns)
-        rounding = OF_MAGNITUDE * np.abs(self.mean)
+        precision = np.append(np.tile(data.precision, lags), data.precision[: data.n_states])
+        rounding = precision * np.hypot(self.mean, deviation)
         self.varies = deviation > rounding
         self.deviation = np.where(self.varies, deviation, 1.0)
         self.columns *= self.varies / self.deviation
@@ -106,6 +107,11 @@ class Regression:
     def is_settled(self) -> bool:
         """Whether nothing is left to explain, or nothing to explain it with."""
         return not (self.Y.size and self.live.any())
+
+    @property
+    def resolution(self) -> float:
+        """The most that rounding in the data can change a correlation."""
+        return float(self.x_resolution[self.live].max(initial=0) + self.y_resolution.max(initial=0))
 
     def _weights(self) -> Floats:
         """The dual norm of a block of ones, so that λ is on the scale of a correlation."""

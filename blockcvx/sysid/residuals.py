@@ -4,7 +4,6 @@ import numpy as np
 from scipy.special import chdtrc
 
 from ..validation import Floats, Indices
-from .regression import OF_MAGNITUDE
 from .transitions import Transitions
 
 MAX_LAGS = 24  # two years of months, or a day of hours
@@ -19,7 +18,7 @@ def negligible_noise(data: Transitions, states: Indices) -> Floats:
     value enters two steps, but they are no part of the dynamics.
     """
     magnitude = np.abs(data.values[:, states]).max(axis=0)
-    return NEGLIGIBLE * data.step_deviation[states] + OF_MAGNITUDE * magnitude
+    return NEGLIGIBLE * data.step_deviation[states] + data.precision[states] * magnitude
 
 
 def autocorrelation_scores(data: Transitions, residual: Floats, lags: int) -> Floats:

@@ -93,13 +93,16 @@ class Identification:
 
         Success proves that the penalised fit has no edge into the subsystem besides those of the
         graphs. It covers neither the selection nor the refit, and does not show that the graph
-        is the true one.
+        is the true one. The proof is about `problem(subsystem)`, whose scaling is rounded, so a
+        verdict that such rounding could change is given as undecided.
         """
         from ..witness import certify
 
         i = self._number(subsystem)
         lam = self.lams[i] if lam is None else lam
-        return certify(self.problem(i), lam, support=self.support(i), solver=solver)
+        regression = self._regressions.of(i, int(self.subsystem_lags[i]))
+        certificate = certify(regression.problem(), lam, support=self.support(i), solver=solver)
+        return certificate.allowing_for(regression.resolution / certificate.lam)
 
     def _number(self, subsystem: int | str) -> int:
         if isinstance(subsystem, str) and self.names and subsystem in self.names:

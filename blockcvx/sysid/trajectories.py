@@ -60,8 +60,19 @@ def join_records(
             "states has no two consecutive samples: pass a row for each time step"
             + "".join(f", and check that {note}" for note in states[0].notes)
         )
-    n_states = states[0].values.shape[1]
-    return Transitions(np.vstack(values), history, n_states, state_names, input_names)
+    return Transitions(
+        values=np.vstack(values),
+        precision=np.append(_coarsest_precision(state_columns), _coarsest_precision(input_columns)),
+        history=history,
+        n_states=states[0].values.shape[1],
+        state_names=state_names,
+        input_names=input_names,
+    )
+
+
+def _coarsest_precision(columns: dict[Record, Indices]) -> Floats:
+    precisions = [record.precision[order] for record, order in columns.items()]
+    return np.max(precisions, axis=0) if precisions else np.zeros(0)
 
 
 def _timelines(runs: list[Run]) -> list[Timeline]:

@@ -17,12 +17,14 @@ class Transitions:
 
     Attributes:
         values: a row for each sample: its states, and then the inputs that act on the next one.
+        precision: the relative rounding of each column.
         history: for each sample, how many of the rows before it lead up to it without a gap.
         n_states: how many columns of `values` are states.
         state_names, input_names: of the columns, or None.
     """
 
     values: Floats
+    precision: Floats
     history: Indices
     n_states: int
     state_names: Names

@@ -75,6 +75,9 @@ class Trajectories:
 class Destinations:
     out_a: Annotated[Path | None, Option(metavar="FILE", help="Write A here."), Output.TABLE] = None
     out_b: Annotated[Path | None, Option(metavar="FILE", help="Write B here."), Output.TABLE] = None
+    out_offset: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the offset here."), Output.TABLE
+    ] = None
     out_graph: Annotated[
         Path | None,
         Option(metavar="FILE", help="Write the graph here: columns drive rows."),
@@ -87,6 +90,7 @@ class Destinations:
         for file, *table in (
             (self.out_a, result.A, result.state_names, _lagged(result.state_names, result.lags)),
             (self.out_b, result.B, result.state_names, _lagged(result.input_names, result.lags)),
+            (self.out_offset, result.offset[:, None], result.state_names, ("offset",)),
             (self.out_graph, result.graph, result.names, result.names),
         ):
             if file is not None:

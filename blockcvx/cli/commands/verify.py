@@ -69,6 +69,7 @@ class Comparison:
             sample_weight=own.sample_weight,
             feature_names=X.columns,
             response_names=Y.columns,
+            precision=X.precision,
         )
 
 

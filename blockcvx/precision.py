@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..validation import Floats, Mask, as_dense, as_real_array
+from .errors import InputError
+from .validation import Floats, Mask, as_dense, as_real_array
 
 # The typical relative error of a value, in machine epsilons of its type. Data is the result of
 # arithmetic, such as a sum of shares. Doubles can spare the digits to allow for a long calculation.
@@ -38,15 +38,14 @@ def precision_of(X: Any) -> Floats:
     """The precision of an array's type, or of each column's type in a table."""
     if not hasattr(X, "columns"):
         return np.array(_precision_of_type(getattr(X, "dtype", None)))
-    types = X.dtypes if hasattr(X, "dtypes") else X.schema.types  # a data frame, or Arrow's table
-    return np.array([_precision_of_type(column_type) for column_type in types])
+    return np.array([_precision_of_type(column_type) for column_type in X.dtypes])
 
 
 def _precision_of_type(column_type: object) -> float:
     name = str(getattr(column_type, "name", column_type)).lower()
     if "float16" in name or "halffloat" in name:
         return HALF_PRECISION
-    if "float32" in name or name in ("float", "float[pyarrow]"):
+    if "float32" in name or name == "float[pyarrow]":
         return SINGLE_PRECISION
     return DOUBLE_PRECISION
 
