@@ -86,6 +86,8 @@ def _unrounded(value: Any) -> Any:
 
 def _comparable(entry: Any) -> Any:
     """`entry` in a type that Python compares with a float exactly."""
+    if isinstance(entry, np.ndarray):  # of no dimensions
+        entry = entry[()]
     if isinstance(entry, np.integer):
         return int(entry)
     return Decimal(entry) if isinstance(entry, str) else entry

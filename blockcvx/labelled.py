@@ -115,7 +115,7 @@ def in_order(name: str, value: Any, rows: Labels | None, columns: Labels | None)
     """
     table = unpack(value)
     values = table.values
-    if table.rows is None and table.columns is None:
+    if (table.rows is None or rows is None) and (table.columns is None or columns is None):
         return values
     shape = tuple(len(labels.values) for labels in (rows, columns) if labels)
     if values.shape == shape[::-1] != shape:
@@ -243,13 +243,14 @@ def _require_no_key_column(
     first_name: str, first: "_Columns", name: str, table: "_Columns"
 ) -> None:
     """A key belongs in the index. Dropping its column unasked would change the shape of Θ."""
-    for key, _ in shared_keys(first, table):
-        if not key == first.index.name == table.index.name:
-            raise InputError(
-                f"{first_name} and {name} share the column {key!r} of distinct values, so it names "
-                f"their rows and is not data: call set_index({key!r}) on both; if it is data, pass "
-                f"numpy.asarray({name}) to pair the rows by position"
-            )
+    keys = [key for key, _ in shared_keys(first, table)]
+    if any(not key == first.index.name == table.index.name for key in keys):
+        shown = repr(keys) if keys[1:] else repr(keys[0])
+        raise InputError(
+            f"{first_name} and {name} share the column{'s' * (len(keys) > 1)} {shown}, which "
+            f"names their rows and is not data: call set_index({shown}) on both; if it is data, "
+            f"pass numpy.asarray({name}) to pair the rows by position"
+        )
 
 
 class _Columns(Mapping[Hashable, Values]):

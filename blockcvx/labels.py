@@ -4,13 +4,15 @@
    text matches the number or the date that it spells.
 2. A list without labels pairs by position.
 3. A default index counts as no labels, unless the other list is a permutation of it.
-4. A column of distinct values that two tables share is their key.
+4. A column of distinct values that two tables share is their key. So are several that are
+   distinct together.
 
 Each caller words its own refusals: `what` names the two lists, and `remedy` says how to correct
 them and how to pair by position on purpose.
 """
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 Values = Collection[Hashable]  # a list, a 1-D array, or a pandas Index or Series
 Name = TypeVar("Name", bound=Hashable)
+MOSTLY = 0.95  # of the values of a key are distinct
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +104,10 @@ def shared_keys(
     names = {fold(str(name)): name for name in second}
     shared = [(name, names[key]) for name in first if (key := fold(str(name))) in names]
     keys = [(a, b) for a, b in shared if _is_key(_as_index(first[a]), _as_index(second[b]))]
+    if not keys and len(shared) < min(len(first), len(second)):
+        in_memory = [(a, b) for a, b in shared if len(first[a]) and len(second[b])]
+        if _are_joint_key([first[a] for a, _ in in_memory], [second[b] for _, b in in_memory]):
+            keys = in_memory
     # A table of nothing but keys would have no data: it is regressed on its own columns.
     return keys if len(keys) < min(len(first), len(second)) else []
 
@@ -236,16 +243,27 @@ def _is_key(first: "pd.Index", second: "pd.Index") -> bool:
     if first.dtype.kind not in "iuf" or second.dtype.kind not in "iuf":
         return first.is_unique and second.is_unique
     a, b = np.sort(first.dropna()), np.sort(second.dropna())
-    if any(len(values) < 2 or (values[1:] == values[:-1]).any() for values in (a, b)):
+    # One repeated row does not make a key into data: `match` must get to refuse it.
+    if any(len(np.unique(values)) < max(MOSTLY * len(values), 2) for values in (a, b)):
         return False
-    if np.array_equal(a, b):
+    if len(a) == len(b) and np.allclose(a, b, rtol=0, atol=1e-12 * np.ptp(a)):
         return True
     if (a != np.round(a)).any() or (b != np.round(b)).any():
         return False
     # Large counts are distinct too, but they neither recur in another table nor run consecutively.
     are_consecutive = np.ptp(a) == len(a) - 1 and np.ptp(b) == len(b) - 1
-    n_shared = len(np.intersect1d(a, b, assume_unique=True))
+    n_shared = len(np.intersect1d(a, b))
     return bool(are_consecutive or 2 * n_shared > min(len(a), len(b)))
+
+
+def _are_joint_key(first: list[Values], second: list[Values]) -> bool:
+    """Whether these columns, such as firm and year, hold the same rows in both tables."""
+    if not first or set(first[0]) != set(second[0]):
+        return False
+    first_rows, second_rows = list(zip(*first, strict=True)), list(zip(*second, strict=True))
+    # The same rows in another order are meant as a key even if they repeat: `match` refuses those.
+    is_key = first_rows != second_rows or len(set(first_rows)) == len(first_rows)
+    return is_key and Counter(first_rows) == Counter(second_rows)
 
 
 def _mismatch(have: "pd.Index", need: "pd.Index", allow_extra: bool) -> str:

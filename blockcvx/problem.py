@@ -46,6 +46,7 @@ class Problem:
         row_labels: the labels of the samples, or None.
         rounding: the first number given that a double cannot hold, in words; or None. Such a
             problem can be solved, but nothing can be proved about it.
+        has_rounded_weights: whether "size" gave fractions or roots, such as 5/3 or √2.
     """
 
     X: Any
@@ -61,6 +62,7 @@ class Problem:
     row_labels: Labels | None
     is_vector: bool
     rounding: str | None
+    has_rounded_weights: bool
     precision: Floats
     _column_squares: Floats
 
@@ -116,7 +118,9 @@ class Problem:
             _column_squares=column_squares,
         )
         vars(self)["weights"] = self._as_weights(weights)
-        weights = None if isinstance(weights, str) else weights  # "size" holds no number to round
+        is_by_size = isinstance(weights, str)
+        vars(self)["has_rounded_weights"] = is_by_size and bool((self.weights % 1).any())
+        weights = None if is_by_size else weights
         given = {"X": X, "Y": Y, "weights": unpack(weights).values, "sample_weight": sample_weight}
         roundings = [find_rounding(name, value) for name, value in given.items()]
         vars(self)["rounding"] = next(filter(None, roundings), None)

@@ -263,3 +263,22 @@ def test_a_constant_that_no_theta_changes_buys_no_tolerance(offset, n_features):
         assert (report.optimal, report.negligible.any()) == (False, False)
         with pytest.raises(AssertionError, match="NOT optimal"):
             assert_optimal(shifted, lam, wrong)
+
+
+@pytest.mark.parametrize(
+    ("value", "weight", "offset", "penalty"),
+    [
+        (1, 1, -1e4, bc.Nonnegative()),
+        (1, np.inf, 1e4, None),
+        (1, 1e6, 1e4, None),
+        (1e-6, 1, 1e4, None),
+    ],
+)
+def test_a_column_that_cannot_enter_does_not_widen_the_tolerance(value, weight, offset, penalty):
+    """The centred columns have correlations of 1 to 3 with y, so zero is wrong at λ = 0.4."""
+    centred = np.random.default_rng(0).standard_normal((60, 8))
+    centred -= centred.mean(axis=0)
+    design, y = np.c_[centred, np.full(60, value)], centred[:, :3] @ [1, 2, 3] + offset
+    problem = bc.Problem(design, y, penalty=penalty, weights=[1] * 8 + [weight])
+    assert bc.audit(problem, 0.4, np.zeros(9)).optimal is False
+    assert bc.audit(problem, 0.4, bc.solve(problem, 0.8)).optimal is False

@@ -214,3 +214,25 @@ def test_the_subgradient_from_the_duals_is_kept_beside_the_recomputed_one(solver
         model = bc.restricted_model(problem, 0.5, [True, False]).solve(solver)
         np.testing.assert_array_equal(cert.dual_subgradient, model.subgradient)
         np.testing.assert_allclose(cert.dual_subgradient, [[0.9, 0.1], [0, 0.7]], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "penalty"), [([1, 2], bc.L2()), ([3, 5], bc.LInf()), ([3, 4], bc.LInf())], ids=str
+)
+def test_rounded_size_weights_do_not_break_a_tie(sizes, penalty, tmp_path):
+    """Copies of one column, in blocks that are weighted by size, all have the same ratio."""
+    x = np.array([1.0, 2, 4, 8])
+    X = np.tile(x[:, None], sum(sizes))
+    problem = bc.Problem(X, x, bc.Partition(sizes), penalty, weights="size")
+    for support in ([1, 0], [0, 1]):
+        assert bc.certify(problem, 0.5, support).verdict is bc.Verdict.UNDECIDED
+    assert bc.certify(problem, 0.5, [1, 1]).unique is not True
+    with pytest.raises(bc.InputError, match="rounded weights"):
+        bc.certify(problem, 0.5, [1, 0]).save(tmp_path / "proof.npz")
+
+
+def test_the_summary_shows_what_weights_hide():
+    problem = bc.Problem(np.eye(3), [3, 2, 1], weights=[1, np.inf, 2], sample_weight=[1, 4, 0])
+    summary = repr(bc.certify(problem, 0.1))
+    assert "Sample weights from 1 to 4; 1 of 3 samples have weight 0" in summary
+    assert "Block weights from 1 to inf; forced to zero (1): 1" in summary

@@ -139,6 +139,12 @@ def assert_true(line, cert, instance, whole, arrays, manifest):
         assert found[3] is None or is_near(found[3], 1 - ratios[~support[:, 0]].max())
     elif line.startswith(("Given support", "Tested a support")):
         assert lists(support)
+    elif line.startswith("Sample weights"):
+        shares = arrays["sample_weight"]
+        assert f"to {shares.max():.3g}; {(shares == 0).sum()} of 9 samples" in line
+    elif line.startswith("Block weights"):
+        assert f"from {arrays['weights'].min():.3g} to {arrays['weights'].max():.3g}" in line
+        assert "forced" not in line or lists(np.isinf(arrays["weights"]))
     elif line.startswith("Selected"):
         assert lists(cert.nonzero) or ("all of" in line and (cert.nonzero == support).all())
     elif line.startswith("Not excluded"):
@@ -155,7 +161,9 @@ def assert_true(line, cert, instance, whole, arrays, manifest):
             elif " to " in words:
                 low, high = (1 + float(end[1:]) for end in words.split(" to "))
                 assert low - 1e-15 <= ratio <= high + 1e-15
-            elif words[0] in "≤<":
+            elif words == "(just below)":
+                assert ratio <= 1
+            elif words[0] == "≤":
                 parts = words[2:].split("-", 1) if words.startswith("≤ 1-") else [words[2:], 0]
                 assert ratio <= float(parts[0]) - float(parts[1])
             elif words[0] == "0":

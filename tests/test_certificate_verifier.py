@@ -225,3 +225,15 @@ def test_yeast(data_dir, alone):
     cert = bc.certify(problem, 0.3 * problem.lambda_max, solver="prox")
     assert all(words in repr(cert) for words in ("Selected 20 of 106 blocks", "margin 0.0028"))
     assert alone(cert) == 0
+
+
+@pytest.mark.parametrize("columns", [None, 1, True, "", {}, [1], [-1], [[1]], [True]], ids=repr)
+def test_no_column_is_flattened_on_the_word_of_a_file(columns, tmp_path):
+    file, X = tmp_path / "proof.npz", np.array([[1.0, 1], [2, -1], [3, 5]])
+    bc.certify(bc.Problem(X, X[:, 1], standardize=True), 0.01, [1, 0]).save(file)
+    assert verifier.main([str(file)]) == 1
+    arrays = dict(np.load(file))
+    manifest = json.loads(arrays["manifest"].tobytes()) | {"constant_columns": columns}
+    arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
+    np.savez(file, **arrays)
+    assert verifier.main([str(file)]) == command("verify", file) == 2

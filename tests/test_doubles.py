@@ -108,3 +108,13 @@ def test_a_whole_number_in_a_file_is_not_rounded(kind, tmp_path):
     writers[kind]()
     with pytest.raises(bc.InputError, match=r"1700000000000000001.*a double cannot hold"):
         bc.io.load_table(file)
+
+
+def test_no_rounded_alpha_truth_or_nested_number_is_proved():
+    X, y = np.eye(10)[:, :2], [3, 1] + [0] * 8
+    with pytest.raises(bc.InputError, match="a double cannot hold"):
+        bc.BlockLasso(Fraction(1, 10), fit_intercept=False).fit(X, y).certify(support=[1, 0])
+    with pytest.raises(bc.InputError, match=r"truth\[1\]"):
+        bc.certify(bc.Problem(X, y), 0.6, truth=[2, Fraction(1, 10**400)])
+    with pytest.raises(bc.InputError, match="a double cannot hold"):
+        bc.certify(bc.Problem([[1.0, 0], [0, np.array(2**53 + 1)]], [1, 1]), 0.1)

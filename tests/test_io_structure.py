@@ -340,3 +340,53 @@ def test_numbers_beside_a_matlab_string_and_table_are_read(tmp_path):
         assert_array_equal(read_table(source).values, sample())
     with pytest.raises(InputError, match="no numeric variable 'T': choose among 'X'"):
         read_table(f"{file}:T")
+
+
+def samples():
+    values = np.random.default_rng(0).gamma(4, 10, (N, 4)).round(1)
+    return pd.DataFrame(values, [f"s{k}" for k in range(N)], list("abcd"))
+
+
+def with_subtotals(table):
+    groups = table[:15], table[15:]
+    return pd.concat([part for g in groups for part in (g, g.sum().to_frame(f"{len(g)}").T)])
+
+
+@pytest.mark.parametrize(
+    "summarised",
+    [
+        lambda table: pd.concat([table, table.describe()]),
+        lambda table: pd.concat([table, table.agg(["mean", "std", "min", "max"])]),
+        with_subtotals,
+        lambda table: pd.concat([with_subtotals(table), table.agg(["sum"])]),
+    ],
+    ids=["describe", "four summaries", "subtotals", "subtotals and a total"],
+)
+def test_following_the_advice_leaves_only_the_samples(summarised, save):
+    file, skipped = save(summarised(samples()), index=True), []
+    for _ in range(3):
+        try:
+            table = read_table(file, ReadOptions(skip_lines=skipped))
+        except InputError as error:
+            skipped += map(int, re.search(r"skip_lines=\[(.*?)\]", str(error))[1].split(","))
+    assert_array_equal(table.values, samples())
+
+
+@pytest.mark.parametrize("codes", [(-999, -888), (-99, -98), (9999, 9998), (999, 888)])
+def test_a_family_of_codes_is_found(codes, save):
+    table = samples()
+    table.iloc[:3, 1], table.iloc[5:8, 1] = codes
+    with pytest.raises(InputError, match=rf"missing=\[{codes[0]},{codes[1]}\]"):
+        read_table(save(table))
+
+
+def test_codes_in_a_last_column_under_another_title_are_no_data(save):
+    codes = KEYS["CustomerID"]
+    x = save(pd.DataFrame({"id": codes, "a": samples()["a"].to_numpy()}))
+    y = save(pd.DataFrame({"y": samples()["b"].to_numpy(), "SEQN": codes[::-1]}), name="Y")
+    with pytest.raises(InputError, match="the last column may name the rows"):
+        load_data(x, y)
+
+
+def test_a_header_that_starts_with_a_number_sign_has_two_columns(save):
+    assert read_table(save("# of kids,age\n1,30\n2,41\n0,25\n")).columns == ("# of kids", "age")

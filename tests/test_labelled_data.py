@@ -11,7 +11,7 @@ import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import GroupKFold
+from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 
 import blockcvx as bc
 
@@ -362,3 +362,49 @@ def test_a_lazy_xarray_is_reduced_and_predicted_lazily():
     X, Y = tables(ROW_LABELS["dates"])
     lazy = CONTAINERS["lazy xarray"](X)
     assert isinstance(bc.BlockLasso(0.1).fit(lazy, Y).predict(lazy), da.Array)
+
+
+@pytest.mark.parametrize(
+    "index",
+    [*ROW_LABELS.values(), pd.Index(2 * SHUFFLE), pd.Index(np.sort(RNG.permutation(99)[:N]))],
+    ids=[*ROW_LABELS, "as after train_test_split", "as after a filter"],
+)
+@pytest.mark.parametrize("cv", [4, KFold(4, shuffle=True, random_state=0)], ids=["plain", "dealt"])
+def test_a_default_index_stays_one_in_the_folds_of_a_search(index, cv):
+    model = bc.BlockLasso(0.01)
+    expected = cross_val_score(model, VALUES, RESPONSES, cv=cv)
+    for x_index, y_index in ((index, None), (None, index)):
+        X, Y = pd.DataFrame(VALUES, x_index), pd.DataFrame(RESPONSES, y_index)
+        assert_allclose(cross_val_score(model, X, Y, cv=cv, error_score="raise"), expected)
+
+
+def test_a_search_still_refuses_tables_that_lost_different_rows():
+    X, Y = pd.DataFrame(VALUES).drop(3), pd.DataFrame(RESPONSES).drop(20)
+    with pytest.raises(bc.InputError, match="row labels"):
+        cross_val_score(bc.BlockLasso(0.01), X, Y, error_score="raise")
+
+
+def test_two_columns_that_are_distinct_together_are_a_key():
+    keys = pd.DataFrame({"firm": np.arange(N) // 10, "year": 2000 + np.arange(N) % 10})
+    X, Y = keys.assign(a=VALUES[:, 0]), keys.assign(y=2 * VALUES[:, 0])
+    Y = Y.iloc[SHUFFLE].reset_index(drop=True)
+    with pytest.raises(bc.InputError, match=r"set_index\(\['firm', 'year'\]\)"):
+        bc.Problem(X, Y)
+    problem = bc.Problem(*(table.set_index(["firm", "year"]) for table in (X, Y)))
+    assert_allclose(bc.solve(problem, 0).theta, [[2]])
+
+
+@pytest.mark.parametrize(
+    ("x_key", "y_key"),
+    [(np.arange(N) + 100, np.r_[101, 101 : 100 + N]), (np.arange(N) * 0.1, np.arange(N) / 10)],
+    ids=["one repeated", "rounded apart"],
+)
+def test_a_key_with_a_flaw_is_no_data(x_key, y_key):
+    X = pd.DataFrame({"key": x_key, "a": VALUES[:, 0]})
+    with pytest.raises(bc.InputError, match="share the column 'key'"):
+        bc.Problem(X, pd.DataFrame({"key": y_key[::-1], "y": RESPONSES[:, 0]}))
+
+
+def test_an_estimator_certifies_a_table_with_a_list():
+    model = bc.BlockLasso(0.1).fit(pd.DataFrame(VALUES), RESPONSES[:, 0].tolist())
+    assert model.certify().verdict is bc.Verdict.SUCCESS

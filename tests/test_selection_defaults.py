@@ -276,3 +276,12 @@ with joblib.parallel_config(backend="multiprocessing"):
     assert np.array_equal(bc.cross_validate(problem, n_lams=10, n_jobs=2).errors, expected)
 """
     subprocess.run([sys.executable, "-c", program], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("n_large", [15, 40])
+def test_noise_in_large_units_does_not_hide_signal_in_small_ones(seed, n_large):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((200, n_large + 3)) * ([1e3] * n_large + [1] * 3)
+    model = bc.BlockLassoCV().fit(X, X[:, -3:].sum(axis=1) + 0.3 * rng.standard_normal(200))
+    assert_allclose(model.coef_[-3:], 1, atol=0.15)

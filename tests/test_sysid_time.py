@@ -168,9 +168,11 @@ def test_a_run_and_a_time_column_are_no_states():
 
 def test_clocks_are_known_by_their_values():
     frame = pd.DataFrame(X, columns=[*"abc"])
+    for title, ticks in (("elapsed", EVERY * 0.02), ("s", np.round(EVERY / 60, 3))):
+        timed = frame.assign(**{title: ticks})
+        assert_same(sysid.identify(timed), expected())
+        assert_same(sysid.identify(timed[::-1], time=title), expected())
     for clock in (
-        {"elapsed": EVERY * 0.02},
-        {"s": np.round(EVERY / 60, 3)},
         {"Year": MONTHS.year, "Month": MONTHS.month},
         {"Date": HOURS.tz_convert("UTC").date, "Time": HOURS.tz_convert("UTC").time},
         {"Unnamed: 0": EVERY, "day": DAYS},
@@ -181,8 +183,8 @@ def test_clocks_are_known_by_their_values():
 
 
 def test_a_clock_in_a_file_without_a_header():
-    np.savetxt("x.txt", np.column_stack([EVERY / 50, X])[::-1])
-    for flags in ("", "--time 1"):
+    for step, flags in ((1, ""), (-1, "--time 1")):
+        np.savetxt("x.txt", np.column_stack([EVERY / 50, X])[::step])
         record = command(f"x.txt {flags}")
         assert record["state_names"] is None
         assert_same(record, expected())
@@ -217,7 +219,7 @@ IRREGULAR = pd.Index(np.random.default_rng(7).exponential(size=T).cumsum(), name
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"states": PLAIN[::-1]}, "may only number the rows"),
+        ({"states": PLAIN[::-1]}, "may be no time"),
         ({"states": PLAIN.assign(Jahr=2400 - EVERY)}, "time='Jahr'"),
         ({"states": PLAIN.set_axis(IRREGULAR)}, "even steps"),
         ({"states": pd.concat([DATED, DATED]).sort_index()}, "times of states repeat"),
@@ -243,3 +245,24 @@ IRREGULAR = pd.Index(np.random.default_rng(7).exponential(size=T).cumsum(), name
 def test_what_cannot_be_put_in_order_is_refused(arguments, message):
     with pytest.raises(bc.InputError, match=message):
         sysid.identify(**{"states": DATED} | arguments)
+
+
+@pytest.mark.parametrize("title", ["fuel", "T"])
+def test_a_falling_ramp_does_not_reverse_time(title):
+    table = pd.DataFrame(X, columns=list("abc")).assign(**{title: 100 - EVERY / 8})
+    with pytest.raises(bc.InputError, match=f"column '{title}' repeats or goes back"):
+        sysid.identify(table, U)
+    assert sysid.identify(table, U, time="none").edges == EDGES
+
+
+@pytest.mark.parametrize("date_format", [None, "%G-W%V"])
+def test_iso_weeks_order_the_rows(date_format):
+    weeks = pd.date_range("2019-12-02", periods=T, freq="7D").strftime("%G-W%V")
+    table = pd.DataFrame(X, weeks, list("abc"))[::-1]
+    result = sysid.identify(table, date_format=date_format)
+    assert_allclose(result.A, sysid.identify(X).A)
+
+
+def test_a_state_that_differs_only_between_runs_needs_no_lags():
+    table = pd.DataFrame(X, columns=list("abc")).assign(subject=EVERY // 100, time=EVERY % 100)
+    assert sysid.identify(table, U).lags == 1

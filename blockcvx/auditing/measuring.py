@@ -47,9 +47,14 @@ class Measurement:
 
     @cached_property
     def _best_gain(self) -> Floats:
-        """What the best single column for each response would take off the loss."""
+        """About what the best single column for each response would take off the objective."""
+        problem = self.problem
+        rows, cols = problem.blocks.row_axis, problem.blocks.col_axis
         with np.errstate(all="ignore"):
-            gains = (self.problem.design.correlate(self.residual).T / self.column_norms) ** 2 / 2
+            correlation = problem.penalty.nearest_feasible(problem.design.correlate(self.residual))
+            # A block gains only by what its dual norm has over λ.
+            correlation *= np.fmax(1 - self.lam / self.levels, 0)[rows.owner][:, cols.owner]
+            gains = (correlation.T / self.column_norms) ** 2 / 2
             return self.by_block_column(np.fmax.reduce(gains, axis=1, initial=0.0))
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from ..errors import InputError
 from ..problem import Problem
 from ..text import printable
 from ..validation import Floats, Mask
@@ -100,6 +101,8 @@ class Certificate:
         zero: blocks of `support` that are zero in `theta`.
         duplicates: groups of blocks (i, j) whose columns are equal once centred and scaled.
         own_support: whether `support` is the estimate's own, rather than given.
+        hangs_on_rounding: whether the verdict is undecided only because rounded weights or scaling
+            could reverse it.
         solver: where Θ̃ came from. If CVXPY's dual variables fail their cross-check, the prox
             solver takes over.
         violating, undecided: the inactive blocks proved to reach 1, and those left open.
@@ -138,6 +141,7 @@ class Certificate:
     refined: tuple[Refined, ...]
     verification: Verification | None = None
     own_support: bool = False
+    hangs_on_rounding: bool = False
     solver: str | None = None
     dual_subgradient: Floats | None = None
     truth: Floats | None = None
@@ -163,26 +167,39 @@ class Certificate:
         return [Violation(b, self.problem.block_name(*b), float(self.lower[b] - 1)) for b in blocks]
 
     def allowing_for(self, error: float) -> "Certificate":
-        """This certificate, or an undecided one if an `error` in each ratio could reverse it."""
+        """This certificate without the claims that an `error` in each ratio could reverse.
+
+        It is for a problem that was rounded on its way from what the user stated.
+        """
         lower, upper = np.maximum(self.lower - error, 0), self.upper + error
-        undecided = ~self.support & np.isfinite(self.problem.weights) & (upper >= 1)
-        if (lower[~self.support] >= 1).any() or not undecided.any():
+        may_enter = np.isfinite(self.problem.weights) & (lower < 1) & (upper >= 1)
+        undecided = may_enter & ~self.support
+        # More digits are only ever used where doubles cannot tell.
+        if not (undecided.any() or (may_enter & self.excluded).any() or self.rational):
             return self
         no_blocks = np.zeros_like(self.support)
-        return replace(
+        doubted = replace(
             self,
+            unique=None,
+            exact_recovery=None,
+            distance=None,
+            nonzero=no_blocks,
+            excluded=self.excluded & ~may_enter,
+        )
+        if (lower[~self.support] >= 1).any() or not undecided.any():
+            return doubted
+        return replace(
+            doubted,
             verdict=Verdict.UNDECIDED,
             lower=lower,
             upper=upper,
             margin=float(1 - upper[~self.support].max()),
-            unique=None,
-            exact_recovery=None,
-            nonzero=no_blocks,
             excluded=no_blocks,
             violating=no_blocks,
             undecided=undecided,
             rational={},
             refined=(),
+            hangs_on_rounding=True,
         )
 
     def save(self, file: str | PathLike[str]) -> str:
@@ -190,10 +207,18 @@ class Certificate:
 
         Returns:
             The digest that `verify` and the standalone verifier will print for it.
+
+        Raises:
+            InputError: if it `hangs_on_rounding`, since a file's numbers count as exact.
         """
         from .evidence import with_evidence
         from .storage import write
 
+        if self.hangs_on_rounding:
+            raise InputError(
+                "the verdict hangs on rounded weights or scaling, which a file would take "
+                "as exact: try another λ or support, or give the weights as numbers"
+            )
         return write(with_evidence(self), file)
 
     @printable

@@ -256,6 +256,8 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
     )
     # The file says which columns are taken as constant, whatever this release would decide.
     constant = np.zeros(rows.length, dtype=bool)
+    if not isinstance(manifest["constant_columns"], list):
+        raise ValueError("constant_columns is no list")
     constant[[_as_index(a, rows.length) for a in manifest["constant_columns"]]] = True
     if constant.any():
         precision = np.full(rows.length, MAX_PRECISION)

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
+from ..problem import Problem
 from ..text import listing
 from ..validation import Mask
 from .result import Certificate, Verdict, Verification
@@ -21,7 +22,8 @@ def summarise(cert: Certificate) -> str:
         headline += " (numerical, not proved)"
     elif cert.rational:
         headline += " (with exact arithmetic)"
-    lines = [headline, repr(cert.problem), *_support(cert), *_outside(cert), *_claims(cert)]
+    lines = [headline, repr(cert.problem), *_weights(cert.problem)]
+    lines += [*_support(cert), *_outside(cert), *_claims(cert)]
     lines.append(_meaning(cert))
     if cert.verification is not None:
         lines += _verification(cert.verification)
@@ -50,6 +52,21 @@ def _rounded(bound: float, digits: int, direction: str) -> str:
 def _ranked(cert: Certificate, blocks: Mask, most: int = SHOWN) -> Iterator[tuple[int, int]]:
     places = np.argwhere(blocks)
     return ((i, j) for i, j in places[np.argsort(-cert.upper[blocks], kind="stable")[:most]])
+
+
+def _weights(problem: Problem) -> Iterator[str]:
+    """Weights can hide a sample or a block from the proof, so a reader must see them."""
+    if (shares := problem.sample_weight) is not None:
+        kept = shares[shares > 0]
+        yield (
+            f"Sample weights from {kept.min():.3g} to {kept.max():.3g}; "
+            f"{len(shares) - len(kept)} of {len(shares)} samples have weight 0"
+        )
+    if (problem.weights != 1).any():
+        line = f"Block weights from {problem.weights.min():.3g} to {problem.weights.max():.3g}"
+        if (forced := np.isinf(problem.weights)).any():
+            line += f"; forced to zero ({forced.sum()}): {problem.list_blocks(forced)}"
+        yield line
 
 
 def _support(cert: Certificate) -> Iterator[str]:
@@ -101,7 +118,7 @@ def _outside(cert: Certificate) -> Iterator[str]:
 
 def _below_one(lower: float, upper: float) -> str:
     if upper >= 0.9999:
-        return f"≤ 1-{_rounded(1 - upper, 1, ROUND_FLOOR)}" if upper < 1 else "< 1"
+        return f"≤ 1-{_rounded(1 - upper, 1, ROUND_FLOOR)}" if upper < 1 else "(just below)"
     return f"{upper:.4f}" if upper - lower < 1e-6 else f"≤ {_rounded(upper, 4, ROUND_CEILING)}"
 
 
@@ -170,7 +187,10 @@ def _verification(found: Verification) -> Iterator[str]:
         f"{outcome(found.verifier)}. All other claims are the fast checker's."
     )
     if found.compared:
-        yield "The file's data are those given, and so are the names above."
+        yield (
+            "The file's data are those given, and so are the names above. Check its penalty, "
+            "options and weights there."
+        )
     else:
         yield "The data and the names are the file's own: they were not compared with any others."
     yield f"Digest (SHA-256): {found.digest}"

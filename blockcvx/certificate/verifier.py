@@ -12,6 +12,8 @@ deviations of X's columns (or ones, if the file is not standardised), it is to m
 over the blocks of the support, where |R|^2 = sum_k s_k |row k of R|^2. All solutions have one
 residual R*. The *ratio* of block i is N*(X_i' s R* / sigma_i) / t_i, with N* the dual norm. The
 witness succeeds if every block outside the support has a ratio below 1, and otherwise it fails.
+The file may list `constant_columns`, which vary by rounding alone. Each is replaced by its first
+value, and the output names them.
 
 The file offers candidates for Theta, which are not trusted. The proof is one inequality, which
 holds for any candidate with residual R and duality gap G:
@@ -42,6 +44,7 @@ Interval = tuple[fmpq, fmpq]
 
 BITS = 512  # of a ball's midpoint. Fewer would decide less, but nothing wrongly
 MAX_ENTRIES = 20_000_000  # of X, zeros included
+MOST_SPREAD = 0.08  # of a constant column, over its magnitude: 8 errors of the coarsest precision
 HEAVIER = 1 + fmpq(1, 2**40)  # see BlockColumn.weights_for_tie; any factor above 1 is valid
 ZERO, ONE = fmpq(0), fmpq(1)
 
@@ -157,6 +160,8 @@ class Statement:
         self.support = (self.doubles("support", *self.weights.shape) != 0) | (self.weights == 0)
         require(self.lam > 0 and (self.weights >= 0).all(), "lambda or a weight is out of range")
         require(self.s is None or (self.s.min() >= 0 and self.s.any()), "bad sample weights")
+        are_columns = all(type(a) is int and 0 <= a < self.p for a in self.constant_columns)
+        require(type(self.constant_columns) is list and are_columns, "bad constant columns")
         self.norm = Norm(manifest["penalty"])
         require(self.weights.all() or not self.norm.nonnegative, "a constrained block has weight 0")
         self.theta, self.X = self.doubles("theta", self.p, self.r), self.entries_of_X()
@@ -231,7 +236,10 @@ class Data:
         X, (places, values) = np.zeros((statement.d, statement.p)), statement.X
         X[places] = values
         self.s, self.X, self.Y = rational(s[s > 0]), X[s > 0], statement.Y[s > 0]
-        self.X[:, statement.constant_columns] = self.X[0, statement.constant_columns]
+        for a in statement.constant_columns:
+            spread, size = np.ptp(self.X[:, a]), np.abs(self.X[:, a]).max()
+            require(spread <= MOST_SPREAD * size, "a column that is taken as constant is not")
+            self.X[:, a] = self.X[0, a]
         self.total = self.s.sum()
         self.X_transposed = fmpq_mat(statement.p, len(self.s))
         self.sigma = np.full(statement.p, ONE)
@@ -388,6 +396,9 @@ def main(arguments: list[str]) -> int:
         print(f"Samples: {statement.d}, predictors: {statement.p}, responses: {statement.r}")
         print(f"Penalty: {json.dumps(statement.manifest['penalty'])}")
         print(f"Intercept: {statement.intercept}, standardised: {statement.standardize}")
+        print(f"Block weights: {statement.weights.min()} to {statement.weights.max()}")
+        if (s := statement.s) is not None:
+            print(f"Sample weights: {s.min()} to {s.max()}, {(s == 0).sum()} of them zero")
         if statement.constant_columns:
             print(f"Columns of X taken as constant, from 0: {statement.constant_columns}")
         print(f"Support tested: {statement.support.sum()} of {statement.support.size} blocks")

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ..certificate import Certificate
 
 FIELDS = (
-    *("verdict", "lam", "margin", "unique", "exact_recovery", "distance", "rigorous", "solver"),
+    *("verdict", "lam", "margin", "unique", "distance", "rigorous", "solver"),
     *("dual_discrepancy", "own_support", "violations", "duplicates", "false_positives"),
     *("false_negatives", "max_error", "support", "tied", "zero", "lower", "upper", "theta"),
     *("nonzero", "excluded"),
@@ -32,8 +32,12 @@ Require = Annotated[
 
 
 def as_record(certificate: "Certificate") -> dict[str, Any]:
-    names_of = certificate.problem.names_of
+    problem, names_of = certificate.problem, certificate.problem.names_of
     return attributes(certificate, FIELDS) | {
+        # An estimate's own support is no hypothesis, so nothing is recovered.
+        "exact_recovery": None if certificate.own_support else certificate.exact_recovery,
+        "constant_columns": problem.constant_columns.nonzero()[0],
+        "weights": problem.weights,
         "selected": list(names_of(certificate.nonzero)),
         "not_excluded": list(names_of(~certificate.nonzero & ~certificate.excluded)),
     }

@@ -30,6 +30,7 @@ from ..validation import (
     as_real_array,
 )
 from .grouping import as_axis
+from .searches import pair_fold_rows
 
 if TYPE_CHECKING:
     from ..certificate import Certificate
@@ -103,7 +104,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _paired(self, X: Any, y: Any, sample_weight: Any, fitting: bool) -> list[Labelled]:
         """The data with its rows paired. Only a Dask X whose rows a fit reduces is not loaded."""
         arguments = {"X": X, "y": y, "sample_weight": sample_weight}
-        tables = pair_rows(arguments, load=False)
+        tables = pair_fold_rows(arguments, load=False)
         X, y = as_sized(tables[0].values), tables[1].values
         if is_lazy(X):
             if fitting and should_stream(X, n_responses=math.prod(np.shape(y)[1:])):
@@ -186,7 +187,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """R² of the predictions, with labelled rows and responses paired as in `fit`."""
         check_is_fitted(self, "coef_")
         arguments = {"X": X, "y": y, "sample_weight": sample_weight}
-        x_table, y_table, weight_table = pair_rows(arguments, load=False)
+        x_table, y_table, weight_table = pair_fold_rows(arguments, load=False)
         y = in_order("y", y_table, rows=None, columns=self._responses)
         predictions = self.predict(x_table)
         if is_lazy(predictions):  # together, as a shuffle orders its rows anew each time

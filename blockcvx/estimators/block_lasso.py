@@ -56,7 +56,7 @@ class BlockLasso(BlockRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit at `alpha`."""
-        lam = as_number("alpha", self.alpha)
-        return self._fit_at(
-            self._problem(X, y, sample_weight), lam, (X, y, sample_weight), self.n_jobs
-        )
+        as_number("alpha", self.alpha)
+        problem = self._problem(X, y, sample_weight)
+        # Unrounded, so that `certify` can refuse an alpha that a double cannot hold.
+        return self._fit_at(problem, self.alpha, (X, y, sample_weight), self.n_jobs)

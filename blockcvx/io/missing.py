@@ -33,20 +33,37 @@ def refuse_codes(table: Table) -> None:
         ends = extreme.reduce(table.values, axis=0).astype(float)
         for j in np.flatnonzero(np.isfinite(ends) & ((ends <= -9) | (ends >= 99))).tolist():
             code, column = float(ends[j]), table.values[:, j]
-            if _is_code(code, column):
-                shown = repr(code).removesuffix(".0")
+            if codes := _codes(code, column):
+                shown, *others = (repr(code).removesuffix(".0") for code in codes)
                 raise AmbiguousError(
                     f"{shown} in {table.place(int(np.argmax(column == code)), j)} lies far from "
-                    f"the rest of its column and may mean a missing value: set missing=[{shown}], "
-                    "or trust_values=True if it is a number"
+                    "the rest of its column and may mean a missing value: set "
+                    f"missing=[{','.join([shown, *others])}], or trust_values=True if it is a "
+                    "number"
                 )
+
+
+def _codes(end: float, column: np.ndarray) -> list[float]:
+    """The codes at one end of a column. They may come as a family, such as −999 and −888."""
+    if _is_limit(end):
+        family = np.unique(column[(column / end >= 0.5) & (column != end)])
+        rest = column[~np.isin(column, family)]
+        is_family = 0 < len(family) <= 2 and not (family % 1).any() and len(np.unique(rest)) > 5
+        if is_family and _is_code(end, rest):
+            return [end, *family.tolist()]
+    return [end] if _is_code(end, column) else []
+
+
+def _is_limit(value: float) -> bool:
+    """Whether a value is the largest that some number of digits or of bits can hold."""
+    digits = f"{abs(value):.7g}"
+    return bool(re.fullmatch(r"99+(\.\d\d?|\.9+)?", digits)) or abs(value) in _INTEGER_LIMITS
 
 
 def _is_code(value: float, column: np.ndarray) -> bool:
     """Whether the least or the greatest value of a column is more likely a code than a number."""
-    digits = f"{abs(value):.7g}"
-    is_limit = re.fullmatch(r"99+(\.\d\d?|\.9+)?", digits) or abs(value) in _INTEGER_LIMITS
-    is_round = value < 0 and re.fullmatch(r"\d{1,5}", digits)
+    is_limit = _is_limit(value)
+    is_round = value < 0 and re.fullmatch(r"\d{1,5}", f"{abs(value):.7g}")
     if not (is_limit or is_round or abs(value) > 1e19):
         return False
     repeats = np.count_nonzero(column == value)

@@ -1,6 +1,5 @@
 """Read a second file on the same samples. No choice made for the first may cost it data."""
 
-from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 
@@ -79,17 +78,8 @@ def _key_titles(table: Table) -> list[str]:
 
 def _shared_titles(X: Table, Y: Table) -> list[str]:
     """The folded titles of the columns that identify the rows of both files, alone or together."""
-    x, y = _columns(X), _columns(Y)
-    keys = [title for title, _ in shared_keys(x, y)]
-    keys += [title for title in _key_titles(X) if title == fold(X.row_title or "")]
-    common = [title for title in x if title in y]
-    if keys or len(common) in (0, len(x), len(y)):
-        return keys
-    # The same rows in another order are meant as a key even if they repeat: `match` refuses those.
-    x_rows = list(zip(*(x[title] for title in common), strict=True))
-    y_rows = list(zip(*(y[title] for title in common), strict=True))
-    is_key = x_rows != y_rows or len(set(x_rows)) == len(x_rows)
-    return common if is_key and Counter(x_rows) == Counter(y_rows) else []
+    keys = [title for title, _ in shared_keys(_columns(X), _columns(Y))]
+    return keys + [title for title in _key_titles(X) if title == fold(X.row_title or "")]
 
 
 def _columns(table: Table) -> dict[str, Values]:
@@ -101,21 +91,25 @@ def _columns(table: Table) -> dict[str, Values]:
 
 
 def _refuse_unmarked_key(X: Table, Y: Table, is_stated: bool) -> None:
-    """Stop at a first column that repeats the other file's sample codes under another title."""
+    """Stop at a column that repeats the other file's sample codes under another title."""
 
-    def codes(table: Table) -> Names:
+    def codes(table: Table, j: int) -> Names:
         if table.rows or table.values.shape[1] == 1 or sparse.issparse(table.values):
             return table.rows or ()
-        return tuple(name for name in as_names(table.values[:, 0]) if name.isdecimal())
+        return tuple(name for name in as_names(table.values[:, j]) if name.isdecimal())
 
     table, other = (X, Y) if Y.rows else (Y, X)
-    shared = set(codes(X)).intersection(codes(Y))
-    if other.rows:
-        is_chance = is_numbering(other.rows) and not is_stated
-    else:  # few rows, or a table that is regressed on itself
-        is_chance = len(shared) < 10 or bool(X.columns and X.columns == Y.columns)
-    if len(shared) >= 0.9 * X.values.shape[0] and not is_chance:
-        raise AmbiguousError(
-            f"{table.source}: the first column may name the rows, as in {other.source}, or be "
-            f"data: set row_names=True or row_names=False{FOR_Y if table is Y else ''}"
-        )
+    for j in (0, -1) if other.rows else (0,):
+        shared = set(codes(X, j)).intersection(codes(Y, j))
+        if other.rows:
+            is_chance = is_numbering(other.rows) and not is_stated
+        else:  # few rows, or a table that is regressed on itself
+            is_chance = len(shared) < 10 or bool(X.columns and X.columns == Y.columns)
+        if len(shared) >= 0.9 * X.values.shape[0] and not is_chance:
+            which, remedy = "first", "set row_names=True or row_names=False"
+            if j:
+                which, remedy = "last", "give both columns one title, or set row_names=False"
+            raise AmbiguousError(
+                f"{table.source}: the {which} column may name the rows, as in {other.source}, or "
+                f"be data: {remedy}{FOR_Y if table is Y else ''}"
+            )

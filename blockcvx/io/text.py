@@ -94,6 +94,7 @@ def find_separator(lines: Lines, options: ReadOptions) -> str:
         candidates = [separator for separator in candidates if separator != " "]
     # A file of one column is read with a separator that it lacks.
     separator = max(candidates, key=characters_in_numbers, default="\t")
+    head = [line for line in islice(lines.values(), 1) if line.startswith("# of ")] + head
     return "\t" if separator == "," and _is_one_column(head, options.decimal) else separator
 
 

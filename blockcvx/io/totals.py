@@ -1,14 +1,15 @@
-"""Find a row of totals or means at either end of a table, whatever its name."""
+"""Find a row of totals or means at either end of a table, and subtotals, whatever their names."""
 
 import re
 from collections.abc import Sequence
 from decimal import Decimal
+from typing import NoReturn
 
 import numpy as np
 
 from .table import AmbiguousError, Table
 
-_MOST_ROWS = 3  # at one end, as in total, mean and standard deviation
+_MOST_ROWS = 8  # at one end, as from pandas' describe
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 500, 40
 # A row is a summary if a sample would agree so closely with less than this probability.
 _CHANCE, _CHANCE_WITH_ODD_NAME = 1e-5, 1e-2
@@ -19,6 +20,8 @@ def refuse_totals(table: Table) -> None:
     """Stop at a row that holds the totals or the means of the rows before or after it."""
     height, width = table.values.shape
     values = table.values[:, :: 1 + width // _SAMPLE_COLUMNS]
+    if table.rows and (subtotals := _subtotals(values)):
+        _refuse(table, subtotals[0], subtotals)
     totals, counts = values.sum(axis=0, dtype=float), np.full(values.shape[1], height)
     if np.isnan(totals).any():
         totals, counts = np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)
@@ -34,12 +37,32 @@ def refuse_totals(table: Table) -> None:
                 count=counts - (~np.isnan(values[outer])).sum(axis=0),
                 has_odd_name=bool(names and _is_odd(names[0], names[1:])),
             ):
-                lines = sorted(i + 1 if table.lines is None else table.lines[i] for i in outer)
-                raise AmbiguousError(
-                    f"{table.place(row)} holds the totals or means of the other rows, so it looks "
-                    "like a summary and not a sample: leave it out with "
-                    f"skip_lines=[{','.join(map(str, lines))}], or keep it with trust_values=True"
-                )
+                _refuse(table, row, outer)
+
+
+def _refuse(table: Table, row: int, rows: list[int]) -> NoReturn:
+    lines = sorted(i + 1 if table.lines is None else table.lines[i] for i in rows)
+    raise AmbiguousError(
+        f"{table.place(row)} holds the totals, means or counts of other rows, so it looks like a "
+        "summary and not a sample: leave it out with "
+        f"skip_lines=[{','.join(map(str, lines))}], or keep it with trust_values=True"
+    )
+
+
+def _subtotals(values: np.ndarray) -> list[int]:
+    """The rows that each add up the rows since the one before, if there are several such."""
+    sums = np.cumsum(np.nan_to_num(values), axis=0) - np.nan_to_num(values)  # of the rows above
+    rows, start = [], 0
+    while start < len(values):
+        group = slice(start + 2, start + _SAMPLE_ROWS)
+        adds_up = np.isclose(values[group], sums[group] - sums[start], rtol=1e-6).all(axis=1)
+        found = np.flatnonzero(adds_up & values[group].all(axis=1))
+        if not len(found):
+            break
+        rows.append(start + 2 + int(found[0]))
+        start = rows[-1] + 1
+    # Small whole numbers add up by chance, but not all the way down to a grand total or the end.
+    return rows if len(rows) > 1 and start >= len(values) - 1 else []
 
 
 def _is_odd(name: str, others: Sequence[str]) -> bool:
@@ -76,7 +99,13 @@ def _is_summary(
     # The margin of a pivot table is a weighted mean, which is only near the plain one.
     slack = spread / 8 if has_odd_name and len(row) > 2 else 1e-6 * spread
     chance = np.ones(len(row))
-    for target, tolerance in ((total, total_rounding), (mean_or_none, rounding)):
+    targets = (
+        (total, total_rounding),
+        (total / 2, total_rounding),  # beside subtotals, which count each row again
+        (mean_or_none, rounding),
+        (count, rounding),
+    )
+    for target, tolerance in targets:
         error = np.abs(row - target)
         agrees = error <= tolerance + slack + 1e-6 * np.abs(target)
         # How often a sample comes as close: as seen, or by a Cauchy law for its heavy tails.

@@ -46,6 +46,8 @@ def has_ended(scores: Scores, n_latest: int) -> bool:
         return False
     if scores.is_exhausted.all():
         return True
+    if scores.has_signal_left.mean() > 0.5:
+        return False
     return _has_risen(scores.errors) and _has_grown(scores, int(mean.argmin()))
 
 

@@ -17,6 +17,7 @@ from .refitting import UndeterminedRefitError, refit_column
 # A path is exhausted once its residual is this near to orthogonal to every column (a cosine), or
 # its training error this far below the held-out one. Neither depends on the columns' units.
 ORTHOGONAL, INTERPOLATING = 1e-4, 1e-3
+SIGNIFICANCE = 0.01  # about the chance that a residual of noise is taken to hold signal
 
 
 class _FoldStage(NamedTuple):
@@ -28,6 +29,7 @@ class _FoldStage(NamedTuple):
     n_blocks: Floats
     most_blocks: float
     is_exhausted: bool
+    has_signal_left: bool
     theta: Floats
 
 
@@ -41,10 +43,13 @@ class Scores:
         n_blocks: folds × λ: the selected penalised blocks, averaged over the block columns.
         most_blocks: for each fold, about the most that `n_blocks` can reach.
         is_exhausted: for each fold, whether a smaller λ would leave its fit much as it is.
+        has_signal_left: for each fold, whether a column in any units follows its residual more
+            closely than chance would have it.
     """
 
     most_blocks: Floats
     is_exhausted: Mask
+    has_signal_left: Mask
 
     def __init__(
         self,
@@ -84,6 +89,7 @@ class Scores:
         self.n_blocks = np.hstack([self.n_blocks, [fold.n_blocks for fold in folds]])
         self.most_blocks = np.array([fold.most_blocks for fold in folds])
         self.is_exhausted = np.array([fold.is_exhausted for fold in folds])
+        self.has_signal_left = np.array([fold.has_signal_left for fold in folds])
         self._starts = [fold.theta for fold in folds]
 
 
@@ -109,13 +115,15 @@ def _score(
             errors += _refit_errors(fold, j, fits) if refit else [fold.error(j, f) for f in fits]
             n_blocks += [is_free[fit.blocks, j].sum() for fit in fits]
         last = [outcome.fit for outcome in path.outcomes[-1]]
+        residual = _Residual(fold, last, is_free)
         return _FoldStage(
             errors=errors,
             converged=path.converged,
             reached_max_iter=path.reached_max_iter,
             n_blocks=n_blocks / training.blocks.shape[1],
             most_blocks=np.minimum(is_free.sum(axis=0), training.design.n_observations).mean(),
-            is_exhausted=_is_exhausted(fold, last, is_free),
+            is_exhausted=residual.is_exhausted(),
+            has_signal_left=residual.has_signal(),
             theta=training.assemble(last),
         )
 
@@ -133,21 +141,32 @@ def _refit_errors(fold: Fold, j: int, fits: Sequence[Fit]) -> list[float]:
     return [by_support[blocks.tobytes()] for blocks in supports]
 
 
-def _is_exhausted(fold: Fold, fits: Sequence[Fit], is_free: Mask) -> bool:
-    """Whether the blocks of `is_free` have nothing left to fit, beyond each block column's fit."""
-    training, design = fold.training, fold.training.design
-    rows, cols = training.blocks.row_axis, training.blocks.col_axis
-    residual = design.Y.copy()
-    for j, fit in enumerate(fits):
-        residual[:, cols.block(j)] -= design.predict(rows.members(fit.blocks), fit.values)
-    held_out_error = sum(fold.error(j, fit) for j, fit in enumerate(fits))
-    squares = np.vdot(residual, residual)
-    if squares / (design.n_samples * residual.shape[1]) <= INTERPOLATING * held_out_error:
-        return True
-    correlation = design.correlate(residual)
-    if training.penalty.constrains:  # a coefficient held at zero has nothing to fit
-        theta = design.from_user_units(training.assemble(fits))
-        correlation[(theta == 0) & (training.penalty.nearest_feasible(correlation) == 0)] = 0
-    correlation[~is_free[rows.owner][:, cols.owner]] = 0
-    limits = ORTHOGONAL * np.sqrt(squares * column_squares(design.X))
-    return bool((np.linalg.norm(correlation, axis=1) <= limits).all())
+class _Residual:
+    """What each block column's fit leaves of a fold's training rows, for the blocks `is_free`."""
+
+    def __init__(self, fold: Fold, fits: Sequence[Fit], is_free: Mask) -> None:
+        training, design = fold.training, fold.training.design
+        rows, cols = training.blocks.row_axis, training.blocks.col_axis
+        residual = design.Y.copy()
+        for j, fit in enumerate(fits):
+            residual[:, cols.block(j)] -= design.predict(rows.members(fit.blocks), fit.values)
+        correlation = design.correlate(residual)
+        if training.penalty.constrains:  # a coefficient held at zero has nothing to fit
+            theta = design.from_user_units(training.assemble(fits))
+            correlation[(theta == 0) & (training.penalty.nearest_feasible(correlation) == 0)] = 0
+        correlation[~is_free[rows.owner][:, cols.owner]] = 0
+        lengths = np.sqrt(column_squares(design.X))[:, None]
+        self._design, self._squares = design, column_squares(residual)
+        self._explained = np.square(correlation / np.where(lengths > 0, lengths, 1.0))
+        self._held_out_error = sum(fold.error(j, fit) for j, fit in enumerate(fits))
+
+    def is_exhausted(self) -> bool:
+        """Whether there is nothing left to fit."""
+        if self._squares.mean() / self._design.n_samples <= INTERPOLATING * self._held_out_error:
+            return True
+        return bool(self._explained.sum(axis=1).max() <= ORTHOGONAL**2 * self._squares.sum())
+
+    def has_signal(self) -> bool:
+        """Whether a column explains more of a response than noise would, by a χ² bound."""
+        bound = 2 * np.log(self._explained.size / SIGNIFICANCE)
+        return bool((self._design.n_observations * self._explained > bound * self._squares).any())

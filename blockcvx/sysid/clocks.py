@@ -67,8 +67,8 @@ class Clock:
     Attributes:
         key: where they are.
         readings: the times, in each way that they can be read.
-        is_counter: whether they are whole numbers that nothing shows to be times. Row numbers
-            show gaps, but not which way time runs, since a table may have been reversed by hand.
+        is_counter: whether they are numbers that nothing shows to be times. Those show gaps, but
+            not which way time runs: they may number the rows of a reversed table, or be a ramp.
     """
 
     key: Key
@@ -320,7 +320,9 @@ def _read_clock(name: str, key: Key, options: RowOptions) -> Clock | None:
     is_row_number = key.title is None and key.values.dtype.kind in "iu"
     found = readings(key.values, None if is_row_number else options.date_format)
     if found:
-        return Clock(key, found, is_counter=found[0].dtype.kind == "i" and not is_time)
+        may_be_other = found[0].dtype.kind in ("if" if key.columns else "i")
+        may_be_temperature = key.title == "T" and not is_stated and bool(key.columns)
+        return Clock(key, found, is_counter=may_be_other and (may_be_temperature or not is_time))
     # Labels with digits may be dates in a spelling that pandas lacks, and then in any order.
     have_digits = key.values.astype(str).str.contains(r"\d")
     if is_time or 2 * have_digits.sum() > len(have_digits) or not key.values.is_unique:

@@ -41,7 +41,7 @@ def readings(labels: pd.Index, date_format: str | None = None) -> list[Times]:
     texts = labels.astype(str).str.strip()
     if _NUMERIC_DATE.fullmatch(texts[0]):
         return _numeric_dates(texts)
-    for parse in (_iso_dates, _months, _quarters, _numbered, _durations, _free_dates):
+    for parse in (_iso_dates, _weeks, _months, _quarters, _numbered, _durations, _free_dates):
         with suppress(ValueError, OverflowError):
             if not pd.isna(times := parse(texts)).any():
                 return [times]
@@ -71,8 +71,11 @@ def _instants(dates: pd.Index, date_format: str | None = None) -> Times:
 
 
 def _formatted(labels: pd.Index, date_format: str) -> Times:
+    texts = labels.astype(str).str.removesuffix(".0")
     try:
-        return _instants(labels.astype(str).str.removesuffix(".0"), date_format)
+        if re.search("%[UVW]", date_format) and not re.search("%[aAuw]", date_format):
+            return _instants(texts + " 1", date_format + " %u")  # a week needs a day
+        return _instants(texts, date_format)
     except ValueError as error:
         cause = str(error).partition(". You might")[0]
         raise InputError(f"date_format={date_format!r} does not fit: {cause}") from error
@@ -96,6 +99,11 @@ def _numbers(labels: pd.Index) -> Times:
 
 def _iso_dates(texts: pd.Index) -> Times:
     return _instants(texts.str.replace(_WEEK_END, "", regex=True), "ISO8601")
+
+
+def _weeks(texts: pd.Index) -> Times:
+    """2020-W40."""
+    return _formatted(texts, "%G-W%V")
 
 
 def _months(texts: pd.Index) -> Times:

@@ -17,8 +17,10 @@ def negligible_noise(data: Transitions, states: Indices) -> Floats:
     Saved noise-free data leaves such residuals. They are correlated in time, since each rounded
     value enters two steps, but they are no part of the dynamics.
     """
-    magnitude = np.abs(data.values[:, states]).max(axis=0)
-    return NEGLIGIBLE * data.step_deviation[states] + data.precision[states] * magnitude
+    values, steps = data.values[:, states], data.step_deviation[states]
+    rounding = data.precision[states] * np.abs(values).max(axis=0)
+    # A ramp, or a state that differs only between runs, has no spread in its steps.
+    return NEGLIGIBLE * np.where(steps > rounding, steps, values.std(axis=0)) + rounding
 
 
 def autocorrelation_scores(data: Transitions, residual: Floats, lags: int) -> Floats:

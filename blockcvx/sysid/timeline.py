@@ -70,8 +70,8 @@ def _order(name: str, times: Times) -> Indices:
     steps = steps if is_forward else -steps
     if not steps.all() or 2 * _is_near(steps, _usual_step(steps)).sum() < len(steps):
         raise InputError(
-            f"the times of {name} repeat, and not as in runs that stand one after another: drop "
-            f"the repeated rows, {REMEDY}"
+            f"the times of {name} repeat, and not as in runs that stand one after another: join "
+            f"the columns that give the time into one, drop any repeated rows, {REMEDY}"
         )
     return np.arange(len(times))[:: 1 if is_forward else -1]
 

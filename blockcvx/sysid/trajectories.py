@@ -118,7 +118,7 @@ def _require_counting_up(run: Run) -> None:
         key = run.record.clock.key
         remedy = "sort the rows by it" if key.title is None else f"pass time={str(key.title)!r}"
         raise InputError(
-            f"{run.name}: {key} repeats or goes back, and may only number the rows. If it is the "
+            f"{run.name}: {key} repeats or goes back, and may be no time. If it is the "
             f"time, {remedy}; if the rows are in order, pass time='none'; if runs are stacked, "
             "give them apart or name each row's run"
         )

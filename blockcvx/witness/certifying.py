@@ -10,9 +10,10 @@ from ..certificate.checker import TIE_WIDTH, Examination
 from ..certificate.evidence import decide_with_more_digits, is_small
 from ..certificate.frame import Frame
 from ..certificate.truth import compared_with
+from ..doubles import find_rounding, require_unrounded
 from ..errors import InputError
 from ..interruptible import interruptibly
-from ..problem import Problem
+from ..problem import Problem, theta_of
 from ..progress import track
 from ..reductions import Fit
 from ..solving import solve
@@ -25,6 +26,7 @@ MAX_CLAIM_UNKNOWNS = 120  # exact arithmetic for `unique` and `exact_recovery` a
 POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
 TIGHTER = (1e-11, 0.0)  # the first usually reveals the pattern, at a fraction of the cost
 MAX_SUPPORT_ROUNDS = 8
+WEIGHT_ROUNDING = 1e-12  # allowed in each ratio, for weights such as √2 that are a few ulps off
 FIRST_ITERATIONS, TIGHTENING_ITERATIONS = 20_000, 5000
 
 
@@ -48,7 +50,8 @@ def certify(
     if truth is not None:
         if support is not None:
             raise InputError("support and truth are both given: truth has a support, so pass one")
-        truth = problem.as_theta(truth, "truth")
+        given, truth = theta_of(truth).values, problem.as_theta(truth, "truth")
+        require_unrounded(find_rounding("truth", given))
         support = problem.blocks.support_of(truth)
 
     search = _Search(problem, lam, settings, prefer_duals=solver == "auto")
@@ -57,6 +60,8 @@ def certify(
     else:
         search.examine_support(problem.as_support(support))
     certificate = search.certificate(own_support=support is None)
+    if problem.has_rounded_weights:
+        certificate = certificate.allowing_for(WEIGHT_ROUNDING)
     if truth is None:
         return certificate
     estimate = certificate.theta
