@@ -154,7 +154,8 @@ def make_instance(seed, composite=False):
         X[:, owner == owner[-1]] = _copy(rng, X[:, owner == at_one[0]], intercept, standardize)[
             :, ::-1
         ]
-        weights[-1] = weights[at_one[0]]
+        # In another block column, a weight of 0 would put the copy into the support.
+        weights[-1] = np.where(weights[at_one[0]] > 0, weights[at_one[0]], weights[-1])
     for j, oracle in enumerate(oracles):
         oracle.set_data(X, weights[:, j], scale_now())
     instance.problem = problem_now()
