@@ -1,3 +1,3 @@
-from .cli import main
+from blockcvx.cli import main
 
 main()

@@ -5,18 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
-from .partition import Partition
-from .text import printable
-from .validation import (
-    Floats,
-    Mask,
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import (
     as_count,
     as_number,
     as_real_array,
     require_finite,
     require_generable,
 )
+from blockcvx.core.partition import Partition
+from blockcvx.errors import InputError
+
+__all__ = ["BlockRegression", "make_block_regression"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

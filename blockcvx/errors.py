@@ -1,21 +1,62 @@
 """The errors and warnings that blockcvx raises."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
+from typing import Self
 
-from .text import printable
+from blockcvx._utils.text import printable
 
 
-class InputError(ValueError):
-    """An argument or a file cannot be used. The message names it, the value and the remedy."""
+@dataclass(frozen=True)
+class Option:
+    """An option that a message tells the user to set. Each interface spells it in its own way.
+
+    Attributes:
+        name: the keyword in Python.
+        value: what to set it to, or None if the message leaves that open.
+    """
+
+    name: str
+    value: object = None
 
     @printable
     def __str__(self) -> str:
-        return super().__str__()
+        return self.name if self.value is None else f"{self.name}={self.value!r}"
+
+
+class Message(Exception):
+    """An error or a warning whose text is given in parts: plain text, and each `Option`."""
+
+    def spelled(self, spell: Callable[[Option], str]) -> str:
+        """The text, with each option as `spell` writes it."""
+        return "".join(spell(part) if isinstance(part, Option) else str(part) for part in self.args)
+
+    @printable
+    def __str__(self) -> str:
+        return self.spelled(str)
 
     @printable
     def __repr__(self) -> str:
-        return super().__repr__()
+        return f"{type(self).__name__}({self.spelled(str)!r})"
+
+
+class InputError(Message, ValueError):
+    """An argument or a file cannot be used. The message names it, the value and the remedy.
+
+    Attributes:
+        argument: the name of the argument at fault, if the message starts with it.
+    """
+
+    def __init__(self, *parts: str | Option, argument: str | None = None) -> None:
+        super().__init__(*parts)
+        self.argument = argument
+
+    def renamed(self, name: str) -> Self:
+        """The same error, for an interface in which `argument` is called `name`."""
+        first, *rest = self.args
+        return type(self)(name + first.removeprefix(self.argument or ""), *rest, argument=name)
 
 
 class SizeLimitError(InputError):
@@ -30,7 +71,7 @@ class MissingExtraError(ImportError):
     """A feature needs an optional dependency that is not installed."""
 
 
-class ConvergenceWarning(UserWarning):
+class ConvergenceWarning(Message, UserWarning):
     """A solve stopped before its duality gap reached the tolerance."""
 
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from instances import BASIC_PENALTIES, random_instance, reference_solution
 from scipy import sparse
 
 import blockcvx as bc
+from tests.instances import BASIC_PENALTIES, random_instance, reference_solution
 
 PENALTIES = [
     *BASIC_PENALTIES,

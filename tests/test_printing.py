@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import blockcvx as bc
-from blockcvx.text import printable
+from blockcvx._utils.text import printable
 
 X = 2 * np.eye(4)
 Y = X @ [[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]]

@@ -1,11 +1,8 @@
-"""The checker: the user's numbers and any candidate in, enclosures and a verdict out.
+"""The primal-dual witness: `certify` proves a verdict, and `verify` proves a saved one again."""
 
-It trusts no solver, so a solver's bug can leave a verdict undecided but cannot make it wrong.
-Labels such as (E3) refer to docs/proof.md.
-"""
-
+from .certify import certify
 from .checker import check
 from .result import Certificate, Verdict
 from .verification import verify
 
-__all__ = ["Certificate", "Verdict", "check", "verify"]
+__all__ = ["Certificate", "Verdict", "certify", "check", "verify"]

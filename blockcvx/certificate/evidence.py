@@ -6,12 +6,14 @@ from functools import partial
 import numpy as np
 from flint import ctx
 
-from ..penalties import is_rigorous
-from ..problem import Problem
-from ..progress import track
-from ..validation import Floats, column_squares
+from blockcvx._utils.arrays import Floats, column_squares
+from blockcvx._utils.progress import track
+from blockcvx.core.duality_gap import duality_gap
+from blockcvx.core.problem import Problem
+from blockcvx.penalties import is_rigorous
+
 from . import verifier
-from .checker import Examination
+from .checker.check import Examination
 from .refinement import Decision, refine
 from .result import Certificate, Verdict
 from .storage import to_arrays
@@ -94,13 +96,17 @@ def _decide(certificate: Certificate, column: verifier.BlockColumn) -> Decision 
 
 def _likely_errors(certificate: Certificate) -> Floats:
     """Ten times the radius that the verifier will find for each ratio, estimated in doubles."""
-    problem, lam, design = certificate.problem, certificate.lam, certificate.problem.design
+    problem, lam, design = (
+        certificate.problem,
+        certificate.lam,
+        certificate.problem.preprocessed.design,
+    )
     lengths, errors = np.sqrt(column_squares(design.X))[:, None], []
     with np.errstate(all="ignore"):
         theta = design.from_user_units(problem.as_theta(certificate.theta))
-        for j, column in enumerate(problem.block_columns(certificate.support)):
-            assessment = column.assess(lam, column.fit_of(theta))
-            radius = np.sqrt(2 * (assessment.gap + assessment.rounding) / design.n_samples)
+        for j, column in enumerate(problem.preprocessed.block_columns(certificate.support)):
+            gap = duality_gap(column, lam, column.fit_of(theta))
+            radius = np.sqrt(2 * (gap.value + gap.rounding) / design.n_samples)
             width = len(column.responses)
             gains = column.axis.per_block(partial(problem.penalty.gain, n_cols=width), lengths)
             errors.append(10 * np.sqrt(width) * gains * radius / (lam * problem.weights[:, j]))

@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from ..duality import penalty_term
-from ..polishing.system import PatternSystem
-from ..problem import Problem
-from ..reductions import BlockColumn
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+from blockcvx.core.block_column import BlockColumn, penalty_term
+from blockcvx.core.problem import Problem
+from blockcvx.solvers.newton_system import PatternSystem
+
 from . import verifier
+from .checker.structure import from_flint
 from .result import RationalTheta, Refined
-from .structure import from_flint
 from .verifier import Array, Interval
 
 MAX_STEPS = 20
@@ -44,7 +44,7 @@ def refine(
     With `tie`, the aim is to show that this inactive block is tied with an active duplicate.
     """
     weights = column.weights if tie is None else column.weights_for_tie(tie)
-    reduced = problem.block_columns(column.statement.support)[column.j]
+    reduced = problem.preprocessed.block_columns(column.statement.support)[column.j]
     if not 0 < len(column.rows) <= MAX_NEWTON_ROWS:
         return None
     with ctx.workprec(verifier.BITS), np.errstate(all="ignore"):

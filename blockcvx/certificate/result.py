@@ -8,10 +8,41 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ..errors import InputError
-from ..problem import Problem
-from ..text import printable
-from ..validation import Floats, Mask
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import printable
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+
+_JSON_FIELDS = (
+    "verdict",
+    "lam",
+    "margin",
+    "unique",
+    "distance",
+    "rigorous",
+    "solver",
+    "dual_discrepancy",
+    "own_support",
+    "violations",
+    "duplicates",
+    "false_positives",
+    "false_negatives",
+    "max_error",
+    "support",
+    "tied",
+    "zero",
+    "lower",
+    "upper",
+    "theta",
+    "nonzero",
+    "excluded",
+    "intercept",
+    "subgradient",
+    "dual_subgradient",
+    "noise_term",
+    "incoherence_term",
+)
 
 
 class Verdict(Enum):
@@ -220,6 +251,24 @@ class Certificate:
                 "as exact: try another λ or support, or give the weights as numbers"
             )
         return write(with_evidence(self), file)
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx certify --json` prints of it."""
+        names_of = self.problem.names_of
+        record = as_record(
+            self,
+            _JSON_FIELDS,
+            # An estimate's own support is no hypothesis, so nothing is recovered.
+            exact_recovery=None if self.own_support else self.exact_recovery,
+            constant_columns=np.flatnonzero(self.problem.constant_columns),
+            weights=self.problem.weights,
+            selected=list(names_of(self.nonzero)),
+            not_excluded=list(names_of(~self.nonzero & ~self.excluded)),
+        )
+        if self.verification is None:
+            return record
+        # Which solver found the candidate is only the file's word.
+        return record | as_record(self.verification, Verification._fields, solver=None)
 
     @printable
     def __repr__(self) -> str:

@@ -14,14 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..io.atomic import atomic_write
-from ..partition import Axis, Partition
-from ..penalties import from_record, to_record
-from ..precision import MAX_PRECISION, find_constant_columns
-from ..problem import Problem
-from ..text import plain
-from ..validation import Floats, Mask, as_number, is_sparse, read_only
+from blockcvx._utils.arrays import Floats, Mask, is_sparse, read_only
+from blockcvx._utils.text import plain
+from blockcvx._utils.validation import as_number
+from blockcvx.arguments.precision import MAX_PRECISION, find_constant_columns
+from blockcvx.core.partition import Axis, Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.io.atomic import atomic_write
+from blockcvx.penalties import from_record, to_record
+
 from .result import Certificate, RationalTheta, Refined
 from .verifier import Array, Statement
 

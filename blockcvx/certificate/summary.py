@@ -5,9 +5,10 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 import numpy as np
 
-from ..problem import Problem
-from ..text import listing
-from ..validation import Mask
+from blockcvx._utils.arrays import Mask
+from blockcvx._utils.text import listing
+from blockcvx.core.problem import Problem
+
 from .result import Certificate, Verdict, Verification
 
 SHOWN = 5

@@ -4,11 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..reductions import BlockColumn
-from ..reductions.design import remove_span
-from ..validation import Floats
-from .checker import Examination
-from .frame import Frame
+from blockcvx._utils.arrays import Floats, remove_span
+
+from .checker.check import Examination
+from .checker.frame import Frame
 from .result import Certificate, Verdict
 
 RELATIVE_ERROR = 1e-4  # that a confirmed figure may have
@@ -22,11 +21,10 @@ def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> 
     true_blocks, found = problem.blocks.support_of(truth), problem.blocks.support_of(estimate)
 
     # (45): S̃ is the noise that X_A cannot fit, plus what X_A passes on from S̃_A.
-    design, unfitted = problem.design, np.empty(problem.design.Y.shape)
-    grid, active = problem.blocks, certificate.support & np.isfinite(problem.weights)
+    design, unfitted = problem.preprocessed.design, np.empty(problem.preprocessed.design.Y.shape)
+    active = certificate.support & np.isfinite(problem.weights)
     for j, unpenalised in enumerate(np.where(active, 0.0, np.inf).T):
-        responses = grid.col_axis.block(j)
-        column = BlockColumn(design, grid.row_axis, responses, problem.penalty, unpenalised)
+        column = problem.preprocessed.block_column(j, unpenalised)
         unfitted[:, column.responses] = remove_span(column.basis, column.Y)
     from_noise = design.correlate(unfitted) / (design.n_samples * lam)
     passed_on = certificate.subgradient.reshape(truth.shape) - from_noise

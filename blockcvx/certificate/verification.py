@@ -6,16 +6,17 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
-from ..doubles import require_unrounded
-from ..errors import DisagreementError, InputError
-from ..problem import Problem, require_problem
-from ..progress import Progress
-from ..text import listing, plain
+from blockcvx._utils.progress import Progress
+from blockcvx._utils.text import listing, plain
+from blockcvx.arguments.doubles import require_unrounded
+from blockcvx.core.problem import Problem, require_problem
+from blockcvx.errors import DisagreementError, InputError
+
 from . import verifier
-from .checker import Examination
+from .checker.check import Examination
+from .checker.findings import enclose_rational
+from .checker.frame import Frame
 from .evidence import decide_with_more_digits, is_small
-from .findings import enclose_rational
-from .frame import Frame
 from .result import Certificate, Verdict, Verification
 from .storage import Stored, names_of, read
 from .truth import compared_with, confirmed

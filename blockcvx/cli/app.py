@@ -11,9 +11,10 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from .. import __version__
-from ..errors import ConvergenceWarning, DisagreementError, InputError, MissingExtraError
-from ..text import SPELL_OUT
+from blockcvx import __version__
+from blockcvx._utils.text import SPELL_OUT
+from blockcvx.errors import ConvergenceWarning, DisagreementError, InputError, MissingExtraError
+
 from . import commands
 from .destinations import checking_outputs
 from .groups import expand_groups

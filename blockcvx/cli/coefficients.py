@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ..text import listing, plain
+from blockcvx._utils.text import listing, plain
+
 from .destinations import Output
 
 if TYPE_CHECKING:
-    from ..problem import Problem
-    from ..validation import Floats
+    from blockcvx._utils.arrays import Floats
+    from blockcvx.core.problem import Problem
 
 ThetaFile = Annotated[
     Path | None,
@@ -20,7 +21,7 @@ ThetaFile = Annotated[
 
 
 def save_theta(file: Path, problem: "Problem", theta: "Floats", intercept: "Floats") -> None:
-    from ..io import write_theta
+    from blockcvx.io import write_theta
 
     fitted = intercept if problem.fit_intercept else None
     write_theta(file, theta, fitted, problem.feature_names, problem.response_names)

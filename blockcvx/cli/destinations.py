@@ -13,8 +13,8 @@ from inspect import signature
 from pathlib import Path
 from typing import get_args
 
-from ..errors import InputError
-from ..io.atomic import File, is_stream, require_writable
+from blockcvx.errors import InputError
+from blockcvx.io.atomic import File, is_stream, require_writable
 
 
 class Output(Enum):
@@ -81,11 +81,11 @@ def make_folder(folder: Path) -> None:
 
 def _check_format(file: Path, kind: Output) -> None:
     if kind is Output.TABLE:
-        from ..io.writing import table_format
+        from blockcvx.io.writing import table_format
 
         table_format(file)
     elif kind is Output.PICTURE:
-        from ..plot import canvas
+        from blockcvx.plot import canvas
 
         canvas.image_format(file)
         canvas.offscreen_axes()  # fails without the plot extra

@@ -7,15 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import InputError
+from blockcvx.errors import InputError
+
 from .output import note
 from .penalty_choice import PenaltyChoice
 from .reading import Reading, YReading
 
 if TYPE_CHECKING:
-    from ..io import Data
-    from ..partition import Partition
-    from ..problem import Problem
+    from blockcvx.core.partition import Partition
+    from blockcvx.core.problem import Problem
+    from blockcvx.io import Data
 
 SPEC = "one block size, a list of sizes, or a name,group file"
 TARGET = "A response column of X, by name or position among the data; repeatable."
@@ -34,8 +35,8 @@ class Grid:
     cols: Annotated[str | None, Option(metavar="SPEC", help="Block columns, likewise.")] = None
 
     def partition(self, p: int, r: int, features: Any = None, responses: Any = None) -> "Partition":
-        from ..io import parse_blocks
-        from ..partition import Axis, Partition
+        from blockcvx.core.partition import Axis, Partition
+        from blockcvx.io import parse_blocks
 
         def axis(spec: str, size: int, names: Any) -> Axis:
             labels = parse_blocks(spec, size, names)
@@ -67,8 +68,8 @@ class ProblemOptions:
     match_rows: MatchRows = True
 
     def read(self) -> "Data":
-        from ..io import load_data
-        from ..progress import Progress
+        from blockcvx._utils.progress import Progress
+        from blockcvx.io import load_data
 
         with Progress("Reading"):
             data = load_data(
@@ -85,9 +86,9 @@ class ProblemOptions:
 
     def load(self, may_reduce: bool = False) -> "Problem":
         """With `may_reduce`, a tall memory-mapped X is reduced in chunks and never copied."""
-        from ..io import read_weights
-        from ..problem import Problem
-        from ..streaming import is_mapped, reduce_rows, should_stream
+        from blockcvx.core.problem import Problem
+        from blockcvx.core.streaming import is_mapped, reduce_rows, should_stream
+        from blockcvx.io import read_weights
 
         penalty, data = self.choice.build(), self.read()
         X, Y = data.X, data.Y
@@ -116,7 +117,7 @@ class Strength:
     lam_ratio: Annotated[float | None, Option(help="λ as a fraction of λ_max.")] = None
 
     def check(self) -> None:
-        from ..validation import as_number
+        from blockcvx._utils.validation import as_number
 
         if (self.lam is None) == (self.lam_ratio is None):
             raise InputError("give exactly one of --lam and --lam-ratio")
@@ -142,14 +143,14 @@ def read_grid(reader: Any, file: str, blocks: "Partition", features: Any, respon
 
 
 def load_support(file: str, problem: "Problem") -> Any:
-    from ..io import read_support
+    from blockcvx.io import read_support
 
     names = problem.feature_names, problem.response_names
     return read_grid(read_support, file, problem.blocks, *names)
 
 
 def load_theta(file: str, problem: "Problem", for_audit: bool = False) -> Any:
-    from ..io import read_theta
+    from blockcvx.io import read_theta
 
     shape, names = (problem.X.shape[1], problem.Y.shape[1]), problem.feature_names
     table = read_theta(file, shape, names, problem.response_names, for_audit=for_audit)

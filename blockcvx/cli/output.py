@@ -1,16 +1,14 @@
 """What commands print and write, and their exit statuses."""
 
 import json
-import math
 import re
 import sys
-from collections.abc import Iterable, Mapping
-from enum import Enum, IntEnum
-from typing import Annotated, Any, NoReturn
+from enum import IntEnum
+from typing import Annotated, NoReturn
 
 import typer
 
-from ..text import plain
+from blockcvx._utils.text import plain
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
@@ -58,35 +56,10 @@ def note(message: object) -> None:
     print("\n".join(map(plain, str(message).split("\n"))), file=sys.stderr)
 
 
-def as_plain_data(value: Any) -> Any:
-    """For JSON, which has no NaN or infinity: they become null."""
-    if isinstance(value, Enum):
-        return value.value
-    if hasattr(value, "tolist"):
-        if _is_all_finite(value):  # a wide Θ is too long to visit number by number
-            return value.tolist()
-        value = value.tolist()
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    if isinstance(value, Mapping):
-        return {str(key): as_plain_data(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_plain_data(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _is_all_finite(array: Any) -> bool:
-    import numpy as np
-
-    return np.asarray(array).dtype.kind in "biuf" and bool(np.isfinite(array).all())
-
-
-def attributes(result: Any, names: Iterable[str]) -> dict[str, Any]:
-    return {name: getattr(result, name) for name in names}
-
-
 def finish(result: object, status: Exit = Exit.SUCCESS) -> NoReturn:
     """Print a dictionary as JSON and anything else as text, and exit."""
-    text = json.dumps(as_plain_data(result)) if isinstance(result, dict) else str(result)
+    from blockcvx._utils.records import plain_data
+
+    text = json.dumps(plain_data(result)) if isinstance(result, dict) else str(result)
     print(text, flush=True)
     sys.exit(status)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..errors import InputError
+from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
-    from ..penalties import Penalty
+    from blockcvx.penalties import Penalty
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +33,7 @@ class PenaltyChoice:
     ] = False
 
     def build(self) -> "Penalty":
-        from ..penalties import Nonnegative, from_record
+        from blockcvx.penalties import Nonnegative, from_record
 
         record: dict[str, Any] = {"name": _name(self.penalty)}
         if self.base is not None:

@@ -19,7 +19,7 @@ class Picture:
 
     def draw(self, kind: str, result: Any) -> None:
         if self.plot is not None:
-            from .. import plot
-            from ..plot.canvas import offscreen_axes
+            from blockcvx import plot
+            from blockcvx.plot.canvas import offscreen_axes
 
             plot.save(getattr(plot, kind)(result, ax=offscreen_axes()), self.plot)

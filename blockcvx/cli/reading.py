@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from ..errors import InputError
+from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
-    from ..io import ReadOptions
+    from blockcvx.io import ReadOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class Reading:
     drop_missing: Annotated[bool, Option("--drop-missing", help="Drop incomplete rows.")] = False
 
     def options(self) -> "ReadOptions":
-        from ..io import ReadOptions
+        from blockcvx.io import ReadOptions
 
         lines = [line.strip() for given in self.skip_line or () for line in given.split(",")]
         if not all(map(str.isdecimal, lines)):

@@ -1,10 +1,5 @@
-"""scikit-learn estimators."""
+"""From a problem to a fitted model: cross-validation, the refit and scikit-learn's interface."""
 
-from ..errors import import_extra
+import lazy_loader
 
-import_extra("sklearn", "sklearn")
-
-from .block_lasso import BlockLasso  # noqa: E402
-from .block_lasso_cv import BlockLassoCV  # noqa: E402
-
-__all__ = ["BlockLasso", "BlockLassoCV"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

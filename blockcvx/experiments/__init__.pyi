@@ -2,10 +2,10 @@ from .catalogue import NAMES as NAMES
 from .catalogue import run_experiment as run_experiment
 from .catalogue import run_experiments as run_experiments
 from .experiment import ExperimentResult as ExperimentResult
-from .measures import estimation_error as estimation_error
-from .measures import mismatch_error as mismatch_error
-from .measures import relative_mismatch_error as relative_mismatch_error
-from .measures import relative_sample_size as relative_sample_size
+from .metrics import estimation_error as estimation_error
+from .metrics import mismatch_error as mismatch_error
+from .metrics import relative_mismatch_error as relative_mismatch_error
+from .metrics import relative_sample_size as relative_sample_size
 from .recovery import MonteCarlo as MonteCarlo
 from .recovery import monte_carlo as monte_carlo
 from .runner import run_trials as run_trials

@@ -3,13 +3,14 @@
 import numpy as np
 import scipy.linalg
 
-from ..datasets import BlockRegression
-from ..metrics import estimation_error
-from ..partition import Partition
-from ..penalties import L1
-from ..problem import Problem
-from ..solving import solve
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem
+from blockcvx.datasets import BlockRegression
+from blockcvx.penalties import L1
+from blockcvx.solvers import solve
+
+from .metrics import estimation_error
 
 LASSO_TOLERANCE = 1e-4
 

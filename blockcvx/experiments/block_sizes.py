@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..datasets import make_block_regression
-from ..problem import Problem
-from ..solving import solve
+from blockcvx.core.problem import Problem
+from blockcvx.datasets import make_block_regression
+from blockcvx.solvers import solve
+
 from .baselines import lasso_path, lasso_problem, least_errors, least_squares, refit
 from .drawing import curve, legend_below, panels
 from .experiment import Experiment, Study

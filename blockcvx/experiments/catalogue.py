@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..validation import as_number, require_choice
+from blockcvx._utils.validation import as_number, require_choice
+
 from .experiment import Experiment, ExperimentResult
 from .runner import run_trials
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from time import monotonic
 from typing import Any, NoReturn
 
-from ..errors import InputError
-from ..io.atomic import atomic_write
+from blockcvx.errors import InputError
+from blockcvx.io.atomic import atomic_write
 
 FORMAT = "blockcvx trials 1"
 SECONDS_BETWEEN_WRITES = 2.0

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import cholesky
 
-from ..partition import Partition
-from ..problem import Problem
-from ..theory import Guarantee, fixed_design_guarantee
-from ..validation import Floats
-from ..witness import certify
+from blockcvx._utils.arrays import Floats
+from blockcvx.certificate import certify
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem
+from blockcvx.theory import Guarantee, fixed_design_guarantee
+
 from .drawing import REFERENCE, curve, legend_below, panels
 from .experiment import Experiment, Study
 from .grids import grid_points

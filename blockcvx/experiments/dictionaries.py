@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from scipy.linalg import hadamard
 
-from ..partition import Partition
-from ..validation import Floats, read_only
+from blockcvx._utils.arrays import Floats, read_only
+from blockcvx.core.partition import Partition
 
 DESIGNS = {"hadamard": "spikes and Hadamard", "gaussian": "Gaussian"}
 

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..datasets import make_block_regression
-from ..metrics import mismatch_error, relative_mismatch_error
-from ..problem import Problem
-from ..witness import certify
+from blockcvx.certificate import certify
+from blockcvx.core.problem import Problem
+from blockcvx.datasets import make_block_regression
+
 from .baselines import lasso_path, lasso_problem, least_errors, refit
 from .drawing import REFERENCE, curve, legend_below, panels
 from .experiment import Experiment, Study
 from .grids import Point
+from .metrics import mismatch_error, relative_mismatch_error
 from .recovery import claims_of
 from .summaries import summarise
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from ..errors import import_extra
-from ..io.atomic import atomic_write
-from ..text import printable
+from blockcvx._utils.text import printable
+from blockcvx.errors import import_extra
+from blockcvx.io.atomic import atomic_write
+
 from .grids import Point
 from .runner import Trial
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
+from blockcvx.errors import InputError, SizeLimitError
 
 Point = dict[str, Any]
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..theory import near_isometry_bound
+from blockcvx.theory import near_isometry_bound
+
 from .dictionaries import DESIGNS, dictionary, groups_of
 from .drawing import legend_below, panels
 from .experiment import Experiment, Study

@@ -11,15 +11,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .. import metrics
-from ..certificate import Certificate, Verdict
-from ..errors import InputError
-from ..penalties import Penalty
-from ..problem import Problem
-from ..prox.threads import one_blas_thread
-from ..text import plain, printable
-from ..validation import as_count, as_number, is_sparse
-from ..witness import certify
+from blockcvx._utils.arrays import is_sparse
+from blockcvx._utils.text import plain, printable
+from blockcvx._utils.threads import one_blas_thread
+from blockcvx._utils.validation import as_count, as_number
+from blockcvx.certificate import Certificate, Verdict, certify
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+from blockcvx.penalties import Penalty
+
+from . import metrics
 from .grids import Point, grid_points
 from .runner import random_stream, run_trials
 from .summaries import CONFIDENCE, as_confidence, summarise

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..penalties import L2
-from ..problem import Problem
-from ..solving import solve
-from ..theory import (
+from blockcvx.core.problem import Problem
+from blockcvx.penalties import L2
+from blockcvx.solvers import solve
+from blockcvx.theory import (
     GroupLassoGuarantee,
     group_lasso_guarantee,
     proof_conditions,
     random_group_signal,
 )
+
 from .dictionaries import dictionary, groups_of
 from .drawing import REFERENCE, curve, legend_below, panels
 from .experiment import Experiment, Study

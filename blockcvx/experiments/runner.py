@@ -10,10 +10,11 @@ import pandas as pd
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before threads are limited.
 from joblib import Parallel, delayed
 
-from ..errors import InputError
-from ..progress import Progress
-from ..prox.threads import one_blas_thread
-from ..validation import as_count
+from blockcvx._utils.progress import Progress
+from blockcvx._utils.threads import one_blas_thread
+from blockcvx._utils.validation import as_count, as_n_jobs
+from blockcvx.errors import InputError
+
 from .checkpoint import Checkpoint, Outcomes
 from .grids import Point, as_scalar, grid_points, require_manageable
 
@@ -48,8 +49,7 @@ def run_trials(
     points, n_trials = grid_points(grid), as_count("n_trials", n_trials)
     require_manageable(len(points) * n_trials)
     seed = as_count("seed", seed, least=0)
-    if n_jobs is not None and n_jobs != -1:
-        n_jobs = as_count("n_jobs", n_jobs)
+    n_jobs = as_n_jobs(n_jobs)
     if not callable(trial):
         raise InputError(f"trial is a {type(trial).__name__}: pass a function")
     if "trial" in points[0]:

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..doubles import require_unrounded
-from ..errors import InputError
-from ..labelled import pair_rows
-from ..partition import Partition
-from ..problem import Problem
-from ..validation import Floats, as_count, as_matrix, as_number, is_sparse
+from blockcvx._utils.arrays import Floats, is_sparse
+from blockcvx._utils.validation import as_count, as_matrix, as_number
+from blockcvx.arguments.doubles import require_unrounded
+from blockcvx.arguments.labelled import pair_rows
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

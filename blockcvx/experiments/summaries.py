@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv, stdtrit
 
-from ..errors import InputError
-from ..validation import as_count, as_number
+from blockcvx._utils.validation import as_count, as_number
+from blockcvx.errors import InputError
 
 CONFIDENCE = 0.95
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..problem import Problem
-from ..witness import certify
+from blockcvx.certificate import certify
+from blockcvx.core.problem import Problem
+
 from .drawing import REFERENCE, curve, legend_below, panels
 from .experiment import Experiment, Study
 from .grids import Point, grid_points

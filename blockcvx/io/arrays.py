@@ -11,10 +11,11 @@ import numpy as np
 from scipy import io as scipy_io
 from scipy import sparse
 
-from ..doubles import find_rounding
-from ..errors import InputError, SizeLimitError, import_extra
-from ..labels import quoted
-from ..precision import precision_of
+from blockcvx.arguments.doubles import find_rounding
+from blockcvx.arguments.labels import quoted
+from blockcvx.arguments.precision import precision_of
+from blockcvx.errors import InputError, SizeLimitError, import_extra
+
 from .table import ReadOptions, Table, find_columns
 
 MAX_SIDE = 500_000_000

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ..errors import InputError
+from blockcvx.errors import InputError
 
 File = str | os.PathLike[str]
 

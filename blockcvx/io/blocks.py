@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
-from ..labels import Labels, fold, is_numbering, pair, quoted
+from blockcvx.arguments.labels import Labels, fold, is_numbering, pair, quoted
+from blockcvx.errors import InputError
+
 from .cells import unprotect
 from .intercept import without_intercept
 from .parsing import split_rows

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+
 from .atomic import File, atomic_write
 from .table import Table
 from .writing import table_format, write_table

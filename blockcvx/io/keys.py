@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..doubles import LARGEST_EXACT_INTEGER
-from ..errors import InputError
-from ..labels import fold
+from blockcvx.arguments.doubles import LARGEST_EXACT_INTEGER
+from blockcvx.arguments.labels import fold
+from blockcvx.errors import InputError
+
 from .table import AmbiguousError, Names, ReadOptions, Table
 
 UNTITLED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.1")  # as pandas and R read an empty title back

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
-from ..labels import quoted
+from blockcvx.arguments.labels import quoted
+from blockcvx.errors import InputError
+
 from .cells import Notation, unprotect
 from .keys import is_index_title
 from .table import AmbiguousError, ReadOptions, find_columns

@@ -7,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
+from blockcvx.errors import InputError
+
 from .cells import Notation
 from .table import FOR_Y, AmbiguousError, Table, count
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
-from ..labels import Labels, fold, is_numbering, match, pair
-from ..text import printable
+from blockcvx._utils.text import printable
+from blockcvx.arguments.labels import Labels, fold, is_numbering, match, pair
+from blockcvx.errors import InputError
+
 from .keys import UNTITLED
 from .missing import complete_rows
 from .reading import Source, read_table

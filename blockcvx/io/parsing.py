@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
+from blockcvx.errors import InputError
+
 from .cells import NUMBER, Notation, unprotect
 from .keys import keep_digits
 from .layout import Layout, Rows, find_layout

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from scipy import sparse
 
-from ..errors import InputError, MissingExtraError
-from ..text import plain
+from blockcvx._utils.text import plain
+from blockcvx.errors import InputError, MissingExtraError
+
 from . import arrays, sheets
 from .keys import set_keys_aside
 from .missing import mark_codes, refuse_codes

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from scipy import sparse
 
-from ..errors import InputError
-from ..labels import Values, fold, is_numbering, shared_keys
+from blockcvx.arguments.labels import Values, fold, is_numbering, shared_keys
+from blockcvx.errors import InputError
+
 from .keys import UNTITLED, as_names
 from .reading import Source, finish, names_an_option, parse
 from .table import FOR_Y, AmbiguousError, Names, ReadOptions, Table, UnknownColumnError

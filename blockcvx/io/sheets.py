@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import import_extra
-from ..precision import precision_of
+from blockcvx.arguments.precision import precision_of
+from blockcvx.errors import import_extra
+
 from .arrays import choose
 from .keys import keep_digits
 from .parsing import parse_lines

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..labels import fold, quoted
-from ..text import plain, printable
+from blockcvx._utils.text import plain, printable
+from blockcvx.arguments.labels import fold, quoted
+from blockcvx.errors import InputError
 
 Names = tuple[str, ...]
 FOR_Y = " (in y_options)"  # ends a message whose remedy is for the second file

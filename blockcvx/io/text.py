@@ -7,7 +7,8 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from ..errors import InputError, SizeLimitError
+from blockcvx.errors import InputError, SizeLimitError
+
 from .cells import NUMBER
 from .table import AmbiguousError, ReadOptions
 

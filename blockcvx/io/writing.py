@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
+from blockcvx.errors import InputError
+
 from .atomic import atomic_write
 from .cells import protect
 

@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..penalties import Penalty
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+from blockcvx.core.kkt import kkt_residuals
+from blockcvx.penalties import Penalty
+
 from .block_form import BlockForm
 
 TOLERANCE = 1e-7
@@ -79,10 +81,13 @@ def _prox_fault(
     allowed = 10 * TOLERANCE * np.linalg.norm(s) * np.linalg.norm(block / peak)
     value, alignment = penalty.value(near[None])[0], np.vdot(s, near)
     dual, slack = reference(s)
+    residuals = kkt_residuals(
+        norms=value, dual_norms=np.array(dual), inner_products=alignment, weights=1.0
+    )
     nearby = near + 0.01 * np.concatenate([form.probes, -form.probes])
-    if not abs(value - alignment) <= allowed:
+    if not abs(residuals.slack) <= allowed:
         reason = f"⟨s, x⟩ is {alignment * peak:.9g} where the value of x is {value * peak:.9g}"
-    elif not dual <= 1 + 10 * slack:
+    elif not residuals.dual_excess <= 10 * slack:
         reason = f"s has dual norm {dual:.9g}, above 1"
     elif (np.einsum("jk,ijk->i", s, nearby) > penalty.value(nearby) + allowed).any():
         reason = "the penalty falls below ⟨s, ·⟩ near x"

@@ -8,11 +8,12 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.atom import Atom
 
-from ..errors import InputError
-from ..penalties import Penalty
-from ..progress import track
-from ..rounding import power_of_two_above
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+from blockcvx._utils.progress import track
+from blockcvx._utils.rounding import power_of_two_above
+from blockcvx.errors import InputError
+from blockcvx.penalties import Penalty
+
 from .conic import ConicProgram
 from .rescaling import rescaled
 

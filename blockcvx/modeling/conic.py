@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+
 from .running import run_clarabel, run_scs
 
 
@@ -22,7 +23,7 @@ SOLVER_OPTIONS: dict[str, dict[str, Any]] = {
 # sooner, then give a better answer.
 _ATTEMPTS = ((1e-13, 0.99), (1e-12, 0.8), (1e-10, 0.7), (1e-11, 0.5), (1e-9, 0.8))
 _GOOD_ENOUGH = 1e-10
-_HASTY_SCS = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 1000}
+_EARLY_SCS = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 1000}
 
 
 class _Run(NamedTuple):
@@ -65,17 +66,17 @@ class ConicProgram:
                 break
         return min(runs, key=lambda run: run.error)
 
-    def solve(self, patient: bool = True, hasty: bool = False) -> float:
+    def solve(self, full_accuracy: bool = True, stop_early: bool = False) -> float:
         """Give the variables their values; returns how far below its own the optimum may lie.
 
-        `patient` asks for Clarabel's last digits, for answers that nothing polishes afterwards.
-        `hasty` stops SCS early, where polishing may well do the rest.
+        `full_accuracy` asks for Clarabel's last digits, for answers that nothing polishes afterwards.
+        `stop_early` stops SCS early, where polishing may well do the rest.
         """
         with np.errstate(all="ignore"):
-            if patient and self._solver == "clarabel":
+            if full_accuracy and self._solver == "clarabel":
                 run = self._best_run(self.data)
             else:
-                early = _HASTY_SCS if hasty and self._solver == "scs" else {}
+                early = _EARLY_SCS if stop_early and self._solver == "scs" else {}
                 run = self._run(self.data, SOLVER_OPTIONS[self._solver] | early)
             # `unpack_results` would warn of an inaccuracy that the duality gap is there to judge,
             # and a filter for that warning would hold for every thread.

@@ -6,13 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import InputError
-from ..penalties import Penalty
-from ..penalties.base import Prox, or_one_block
-from ..penalties.supplied import Supplied
-from ..rounding import above, power_of_two_above
-from ..text import plain, printable
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+from blockcvx._utils.rounding import above, power_of_two_above
+from blockcvx._utils.text import plain, printable
+from blockcvx.errors import InputError
+from blockcvx.penalties import Penalty
+from blockcvx.penalties.base import Prox, or_one_block
+from blockcvx.penalties.supplied import Supplied
+
 from .agreement import TOLERANCE, disagreement, show, trial_blocks
 from .block_form import MAX_ELONGATION, BlockForm
 

@@ -7,11 +7,12 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from ..errors import InputError
-from ..partition import Partition
-from ..penalties import Penalty
-from ..problem import fitted_grid
-from ..validation import Floats, Indices, as_real_array, require_nonnegative
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.validation import as_real_array, require_nonnegative
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import fitted_grid
+from blockcvx.errors import InputError
+from blockcvx.penalties import Penalty
 
 # Each shape of block costs an atom. Past this many, blocks of similar size share one.
 MAX_SHAPES = 24

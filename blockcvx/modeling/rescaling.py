@@ -23,7 +23,7 @@ from cvxpy.constraints.constraint import Constraint
 from cvxpy.transforms import indicator
 from scipy import sparse
 
-from ..rounding import power_of_two_above
+from blockcvx._utils.rounding import power_of_two_above
 
 # Some atoms are made by functions, and their classes are not public.
 _POWER: Any = type(cp.power(cp.Variable(), 3))

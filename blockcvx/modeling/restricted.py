@@ -11,15 +11,16 @@ from typing import Any, Self
 import cvxpy as cp
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..partition import Partition
-from ..problem import Problem, require_problem
-from ..progress import track
-from ..reductions import BlockColumn, Fit
-from ..reductions.design import remove_span
-from ..rounding import power_of_two_above
-from ..text import printable
-from ..validation import Floats, as_number, is_sparse, require_choice
+from blockcvx._utils.arrays import Floats, is_sparse, remove_span
+from blockcvx._utils.progress import track
+from blockcvx._utils.rounding import power_of_two_above
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_number, require_choice
+from blockcvx.core.block_column import BlockColumn, Fit
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem, require_problem
+from blockcvx.errors import InputError, Option, SizeLimitError
+
 from .conic import SOLVER_OPTIONS, ConicProgram
 from .norm import weighted_norms
 from .rescaling import rescaled
@@ -70,7 +71,9 @@ class ColumnModel:
         if (entries := column.model_entries) > MAX_MODEL_ENTRIES:
             raise SizeLimitError(
                 f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
-                f'{MAX_MODEL_ENTRIES:,}: use solver="prox" or a smaller support'
+                f"{MAX_MODEL_ENTRIES:,}: use ",
+                Option("solver", "prox"),
+                " or a smaller support",
             )
         X = column.solver_columns(column.axis.members(self.blocks))
         lengths = np.sqrt((X * X).sum(axis=0))
@@ -133,11 +136,13 @@ class ColumnModel:
         total = self.problem.solution.opt_val * self._y_unit**2 + 0.5 * np.vdot(rest, rest)
         return float(total / self.column.design.n_samples)
 
-    def solve(self, solver: str, hasty: bool = False) -> None:
+    def solve(self, solver: str, stop_early: bool = False) -> None:
         """Leaves `is_solved` false if the solver gives up."""
         if self.theta is not None:
             program = ConicProgram(self.problem, solver)
-            error = program.solve(patient=not self.column.penalty.rigorous, hasty=hasty)
+            error = program.solve(
+                full_accuracy=not self.column.penalty.rigorous, stop_early=stop_early
+            )
             self.iterations = program.iterations
             self.error = error * self._y_unit**2 / self.column.design.n_samples
 
@@ -201,13 +206,15 @@ class RestrictedModel:
     @property
     def theta(self) -> Floats:
         """Θ̃ in the user's units."""
-        return self.data.shaped(self.data.assemble([model.fit() for model in self._solved()]))
+        return self.data.shaped(
+            self.data.preprocessed.assemble([model.fit() for model in self._solved()])
+        )
 
     @property
     def subgradient(self) -> Floats:
         """S̃ on all blocks, from the dual variables."""
         duals = [model.dual_residual() for model in self._solved()]
-        return self.data.subgradient_from_duals(duals, self.lam)
+        return self.data.preprocessed.subgradient_from_duals(duals, self.lam)
 
     @property
     def discrepancy(self) -> float:
@@ -224,5 +231,7 @@ def restricted_model(problem: Problem, lam: float, support: Any = None) -> Restr
     """State (41) in CVXPY for a p̄×r̄ `support`; None allows every block."""
     require_problem(problem)
     lam = as_number("lam", lam, positive=True)
-    columns = problem.block_columns(None if support is None else problem.as_support(support))
+    columns = problem.preprocessed.block_columns(
+        None if support is None else problem.as_support(support)
+    )
     return RestrictedModel(problem, lam, tuple(ColumnModel(column, lam) for column in columns))

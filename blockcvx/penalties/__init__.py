@@ -3,8 +3,9 @@
 from dataclasses import fields
 from typing import Any
 
-from ..errors import InputError
-from ..validation import require_choice
+from blockcvx._utils.validation import require_choice
+from blockcvx.errors import InputError
+
 from .base import Penalty, PolyhedralPenalty
 from .dirty import Dirty
 from .l1 import L1

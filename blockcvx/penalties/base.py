@@ -10,9 +10,10 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from ..errors import InputError
-from ..rounding import above, below
-from ..validation import Floats, Mask, as_number, as_real_array, require_finite
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.rounding import above, below
+from blockcvx._utils.validation import as_number, as_real_array, require_finite
+from blockcvx.errors import InputError
 
 # prox(block, size, n_cols, t, parameters) replaces block[:size], a block in row-major order, by
 # the prox of t·‖·‖ there. A built-in one also runs on FLINT's balls, so it calls nothing of `math`.
@@ -83,21 +84,31 @@ class Penalty(ABC):
     """A norm on blocks. Only `value`, `dual_norm` and `cvxpy_form` are required."""
 
     name: ClassVar[str]
-    # A class has these two only if it says so itself: they are not inherited.
+    # A class has the next five only if it says so itself: they are not inherited.
     # Whether the checker's hooks account for every rounding error. It counts only if built in.
     rigorous: ClassVar[bool] = False
     # Whether the value ignores a block's shape, the order of its entries and any added zeros, and,
     # unless the penalty `constrains`, their signs.
     is_entrywise: ClassVar[bool] = False
+    # Whether it is the Frobenius norm, whose curvature the checker can use.
+    is_euclidean: ClassVar[bool] = False
+    # Whether the homotopy can follow its solutions, which are piecewise linear in λ.
+    has_linear_path: ClassVar[bool] = False
+    # Whether it is a sum over the entries, so that each is a block of its own.
+    is_separable: ClassVar[bool] = False
     # Whether the value is infinite somewhere, so that a zero weight does not remove the penalty.
     constrains: bool = False
+    # Whether that constraint is Θ ≥ 0, so that a refit is non-negative least squares.
+    is_nonnegative: ClassVar[bool] = False
+    # Whether its CVXPY form needs a semidefinite cone, which is slow to solve.
+    is_semidefinite: ClassVar[bool] = False
     # Only `Custom` can lack these. A norm with a sign constraint counts as having both.
     is_homogeneous: bool = True
     is_norm: bool = True
 
     def __init_subclass__(cls) -> None:
         """What was proved about one norm says nothing about another that is derived from it."""
-        stale = ["rigorous", "is_entrywise"]
+        stale = ["rigorous", "is_entrywise", "is_euclidean", "has_linear_path", "is_separable"]
         parent = next(base for base in cls.__bases__ if issubclass(base, Penalty))
         if cls.value is not parent.value or cls.dual_norm is not parent.dual_norm:
             stale += ["value_above", "dual_norm_bounds", "gain", "face", "span"]
@@ -133,6 +144,14 @@ class Penalty(ABC):
     def require_norm(self, operation: str) -> None:
         """Raise an `InputError` if this penalty is no norm, which `operation` needs."""
         return
+
+    def require_unconstrained(self, cause: str) -> None:
+        """Unpenalised blocks are fitted by least squares, which would drop a constraint."""
+        if self.constrains:
+            raise InputError(
+                f"{cause}, but {self!r} would keep its constraint on unpenalised blocks, "
+                "which is not supported: pass a small positive value"
+            )
 
     def nearest_feasible(self, theta: Floats) -> Floats:
         """The nearest Θ at which the penalty is finite."""

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..labelled import unpack
-from ..labels import names_of
-from ..rounding import above, below, up
-from ..validation import Floats, Mask, as_number, as_real_array, require_moderate
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.rounding import above, below, up
+from blockcvx._utils.validation import as_number, as_real_array, require_moderate
+from blockcvx.arguments.labelled import unpack
+from blockcvx.arguments.labels import names_of
+from blockcvx.errors import InputError
+
 from .base import (
     TIE_TOLERANCE,
     Penalty,

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..rounding import up
-from ..validation import Floats, Mask
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.rounding import up
+
 from .base import PolyhedralPenalty, Prox, block_max, block_sum, or_one_block, scalar_loop
 
 
@@ -23,6 +24,8 @@ class L1(PolyhedralPenalty):
     name = "l1"
     rigorous = True
     is_entrywise = True
+    has_linear_path = True
+    is_separable = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..validation import Floats, Mask
+from blockcvx._utils.arrays import Floats, Mask
+
 from .base import Penalty, Prox, block_dot, block_max, or_one_block, scalar_loop, spread
 
 
@@ -26,6 +27,7 @@ class L2(Penalty):
     name = "l2"
     rigorous = True
     is_entrywise = True
+    is_euclidean = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

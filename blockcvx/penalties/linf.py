@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ..rounding import above, up
-from ..validation import Floats, Mask
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.rounding import above, up
+
 from .base import (
     TIE_TOLERANCE,
     PolyhedralPenalty,
@@ -49,6 +50,7 @@ class LInf(PolyhedralPenalty):
     name = "linf"
     rigorous = True
     is_entrywise = True
+    has_linear_path = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..validation import Floats, Mask
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx.errors import InputError
+
 from .base import Penalty, Prox, block_max, or_one_block, scalar_loop, spread
 from .dirty import Dirty
 from .l1 import L1
@@ -39,6 +40,7 @@ class Nonnegative(Penalty):
     rigorous = True
     is_entrywise = True
     constrains = True
+    is_nonnegative = True
 
     def __post_init__(self) -> None:
         # The formulas hold only for a norm that ignores the signs of the entries.

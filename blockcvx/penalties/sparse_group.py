@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..rounding import above, down, gamma, up
-from ..validation import Floats, Mask, as_number
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.rounding import above, down, gamma, up
+from blockcvx._utils.validation import as_number
+from blockcvx.errors import InputError
+
 from .base import Penalty, Prox, descending, n_entries, or_one_block, scalar_loop, spread
 from .l1 import L1, soft_threshold
 from .l2 import L2, shorten

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..validation import Floats
+from blockcvx._utils.arrays import Floats
+from blockcvx.errors import InputError
+
 from .base import Prox
 
 # A result this small beside its input is zero seen through rounding, as in v − projection(v).

@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError, import_extra
-from ..io.atomic import atomic_write
-from ..text import plain
+from blockcvx._utils.text import plain
+from blockcvx.errors import InputError, import_extra
+from blockcvx.io.atomic import atomic_write
 
 # From the Okabe-Ito palette, which colour-blind readers can tell apart.
 BLUE, VERMILION, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#E69F00", "#009E73", "#999999"

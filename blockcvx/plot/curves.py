@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import import_extra
+from blockcvx.errors import import_extra
+
 from . import canvas
 
 if TYPE_CHECKING:
-    from ..paths import Path
+    from blockcvx.solvers.path import Path
 
 NAMED = 8
 

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..certificate.summary import describe_margin
+from blockcvx.certificate.summary import describe_margin
+
 from . import canvas
 
 if TYPE_CHECKING:
-    from ..certificate import Certificate
+    from blockcvx.certificate import Certificate
 
 NAMED = 4
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..labels import names_of
-from ..partition import Axis, Partition
-from ..problem import theta_of
-from ..validation import Floats, Indices, as_real_array, require_finite
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.validation import as_real_array, require_finite
+from blockcvx.arguments.labels import names_of
+from blockcvx.core.partition import Axis, Partition
+from blockcvx.core.problem import theta_of
+from blockcvx.errors import InputError
+
 from . import canvas
 
 MOST_GRID_LINES = 60

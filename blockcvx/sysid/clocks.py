@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..labelled import index_labels
-from ..labels import fold, quoted
-from ..text import printable
-from ..validation import Indices
+from blockcvx._utils.arrays import Indices
+from blockcvx._utils.text import printable
+from blockcvx.arguments.labelled import index_labels
+from blockcvx.arguments.labels import fold, quoted
+from blockcvx.errors import InputError
+
 from . import ticks
 from .dates import Times, first_unreadable, readings
 

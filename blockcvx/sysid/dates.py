@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from blockcvx.errors import InputError
 
 Times = NDArray[Any]  # integers, floats, datetime64 or timedelta64
 

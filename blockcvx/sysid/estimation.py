@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..penalties import LInf, Penalty
-from ..validation import as_count, as_flag, as_number, read_only
+from blockcvx._utils.arrays import read_only
+from blockcvx._utils.validation import as_count, as_flag, as_number
+from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.penalties import LInf, Penalty
+
 from .clocks import RowOptions
 from .fitting import Fit, fit_choosing_lags, fit_with_lags
 from .lags import most_lags

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..io import ReadOptions, Table
-from ..io.keys import UNTITLED
-from ..io.reading import finish, parse
-from ..io.second_file import read_beside
-from ..io.table import AmbiguousError, count, find_columns, split_columns
-from ..labels import fold
-from ..precision import DOUBLE_PRECISION, as_precision
-from ..validation import Floats, Indices, as_dense
+from blockcvx._utils.arrays import Floats, Indices, as_dense
+from blockcvx.arguments.labels import fold
+from blockcvx.arguments.precision import DOUBLE_PRECISION, as_precision
+from blockcvx.errors import InputError
+from blockcvx.io import ReadOptions, Table
+from blockcvx.io.keys import UNTITLED
+from blockcvx.io.reading import finish, parse
+from blockcvx.io.second_file import read_beside
+from blockcvx.io.table import AmbiguousError, count, find_columns, split_columns
+
 from .clocks import RowOptions, is_time_key, names_runs
 from .records import Record, as_record
 from .trajectories import join_records

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..progress import Progress
-from ..solving import solve
-from ..validation import Floats, Mask
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.progress import Progress
+from blockcvx.solvers import solve
+
 from .lags import LagSearch, Terms
 from .regression import Regression, Regressions
 from .selection import select

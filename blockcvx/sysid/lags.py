@@ -11,7 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..validation import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask
+
 from .layout import Layout
 from .residuals import MAX_LAGS, autocorrelation_scores, negligible_noise
 from .selection import block_cost, few_samples_factor

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..partition import Axis, Partition
-from ..validation import Indices, Mask, as_count, as_real_array
+from blockcvx._utils.arrays import Indices, Mask
+from blockcvx._utils.validation import as_count, as_real_array
+from blockcvx.core.partition import Axis, Partition
+from blockcvx.errors import InputError
+
 from .transitions import Names, Transitions
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..labels import Labels, match, pair
-from ..validation import Indices
+from blockcvx._utils.arrays import Indices
+from blockcvx.arguments.labels import Labels, match, pair
+from blockcvx.errors import InputError
+
 from .clocks import is_default
 from .dates import Times, kind_of
 from .records import Record

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..errors import InputError
-from ..labelled import unpack
-from ..labels import Labels
-from ..precision import DOUBLE_PRECISION, as_precision, precision_of
-from ..validation import Floats, Indices, as_real_array, require_numeric_columns
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.validation import as_real_array, require_numeric_columns
+from blockcvx.arguments.labelled import unpack
+from blockcvx.arguments.labels import Labels
+from blockcvx.arguments.precision import DOUBLE_PRECISION, as_precision, precision_of
+from blockcvx.errors import InputError
+
 from .clocks import Clock, RowOptions, find_roles, is_default
 from .transitions import Names
 

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from ..validation import Floats, Indices
+from blockcvx._utils.arrays import Floats, Indices
+
 from .regression import Regression
 
 

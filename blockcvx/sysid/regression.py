@@ -4,12 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..partition import Axis, Partition
-from ..penalties import Penalty
-from ..problem import Problem
-from ..reductions import standard_design
-from ..reductions.design import remove_span
-from ..validation import Floats, Indices, Mask, checked_column_squares, column_squares
+from blockcvx._utils.arrays import Floats, Indices, Mask, column_squares, remove_span
+from blockcvx._utils.validation import checked_column_squares
+from blockcvx.core.compression import ALWAYS_QR, triangle_of
+from blockcvx.core.partition import Axis, Partition
+from blockcvx.core.preprocessing import preprocess
+from blockcvx.core.problem import Problem
+from blockcvx.penalties import Penalty
+
 from .layout import Layout
 from .transitions import Transitions
 
@@ -33,7 +35,7 @@ class Samples:
         self.n_samples, self.n_predictors = before.shape
         checked_column_squares("states and inputs", before)
         checked_column_squares("states", after)
-        centred = standard_design(
+        centred = preprocess(
             before, after, fit_intercept=True, standardize=False, sample_weight=None
         )
         self.columns = np.hstack([centred.X, centred.Y])
@@ -49,11 +51,11 @@ class Samples:
     @cached_property
     def compact(self) -> Floats:
         """At most as many rows as columns, with the same mean products of columns."""
-        height, width = self.columns.shape
-        if height <= width:
-            return self.columns
-        # Not Cholesky: noise-free data makes the columns dependent.
-        return np.linalg.qr(self.columns, mode="r") * np.sqrt(width / height)
+        # Noise-free data makes the columns dependent.
+        triangle = triangle_of(self.columns, ALWAYS_QR)
+        if triangle is self.columns:
+            return triangle
+        return triangle * np.sqrt(len(triangle) / len(self.columns))
 
     def offset(self, states: Indices, coefficients: Floats) -> Floats:
         """The offsets that go with these states' coefficients, in the user's units."""

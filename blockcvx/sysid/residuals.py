@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from ..validation import Floats, Indices
+from blockcvx._utils.arrays import Floats, Indices
+
 from .transitions import Transitions
 
 MAX_LAGS = 24  # two years of months, or a day of hours

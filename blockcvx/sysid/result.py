@@ -5,16 +5,42 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..io.table import count
-from ..problem import Problem
-from ..text import listing, plain, printable
-from ..validation import Floats, Indices, Mask, as_count
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import listing, plain, printable
+from blockcvx._utils.validation import as_count
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+from blockcvx.io.table import count
+
 from .regression import Regressions
 from .transitions import Names
 
 if TYPE_CHECKING:
-    from ..certificate import Certificate
+    from blockcvx.certificate import Certificate
+
+_JSON_FIELDS = (
+    "names",
+    "state_names",
+    "input_names",
+    "input_group_names",
+    "n_samples",
+    "n_runs",
+    "edges",
+    "graph",
+    "input_graph",
+    "undetermined",
+    "A",
+    "B",
+    "offset",
+    "noise",
+    "lams",
+    "refitted",
+    "converged",
+    "lags",
+    "subsystem_lags",
+    "autocorrelated",
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +122,7 @@ class Identification:
         is the true one. The proof is about `problem(subsystem)`, whose scaling is rounded, so a
         verdict that such rounding could change is given as undecided.
         """
-        from ..witness import certify
+        from blockcvx.certificate import certify
 
         i = self._number(subsystem)
         lam = self.lams[i] if lam is None else lam
@@ -115,6 +141,10 @@ class Identification:
                 + (", or one of names" if self.names else "")
             )
         return subsystem
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx identify --json` prints of it."""
+        return as_record(self, _JSON_FIELDS)
 
     @printable
     def __repr__(self) -> str:

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from ..solving.backends import Settings, solve_sequence
-from ..validation import Indices, Mask
+from blockcvx._utils.arrays import Indices, Mask
+from blockcvx.solvers.backends import Settings, solve_sequence
+
 from .layout import Layout
 from .refit import Refit
 from .regression import Regression

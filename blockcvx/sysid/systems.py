@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..partition import Partition
-from ..validation import Floats, Mask, as_count, as_number, as_real_array, require_finite
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.validation import as_count, as_number, as_real_array, require_finite
+from blockcvx.core.partition import Partition
+from blockcvx.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

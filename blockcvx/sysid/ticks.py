@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from ..validation import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask
 
 # The share of a column's steps that are equal if it is a clock with gaps, and one without.
 WITH_GAPS, THROUGHOUT = 0.6, 0.95

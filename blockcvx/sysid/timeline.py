@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
-from ..validation import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx.errors import InputError
+
 from .dates import Times
 
 TOLERANCE = 0.25  # of the step: months and clocks that jitter are within it, a skipped step is not

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ..dask_frames import is_lazy_frame, load_frames
-from ..errors import InputError
-from ..labels import match
-from ..validation import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx.arguments.dask_frames import is_lazy_frame, load_frames
+from blockcvx.arguments.labels import match
+from blockcvx.errors import InputError
+
 from .clocks import RowOptions
 from .dates import kind_of
 from .pairing import ABSENT, Run, input_rows, input_runs, runs_of

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..validation import Floats, Indices
+from blockcvx._utils.arrays import Floats, Indices
 
 MAX_VARIABLES = 20_000  # times the lags; A and B are dense
 Names = tuple[str, ...] | None

@@ -10,11 +10,13 @@ from unittest import SkipTest
 
 import numpy as np
 
-from ..auditing import AuditReport, audit
-from ..errors import InputError
-from ..problem import Problem
-from ..text import plain, printable
-from ..validation import Floats, as_dense, as_real_array
+from blockcvx._utils.arrays import Floats, as_dense
+from blockcvx._utils.text import plain, printable
+from blockcvx._utils.validation import as_real_array
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+
+from .auditing import AuditReport, audit
 
 Solver = Callable[..., Any]
 

@@ -8,11 +8,13 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import hadamard
 
-from ..errors import InputError
-from ..partition import Partition
-from ..penalties import BUILT_IN, Penalty, from_record
-from ..problem import Problem
-from ..validation import Floats, read_only, require_choice
+from blockcvx._utils.arrays import Floats, read_only
+from blockcvx._utils.validation import require_choice
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+from blockcvx.penalties import BUILT_IN, Penalty, from_record
+
 from .cases import Case
 from .planting import planted_problem
 

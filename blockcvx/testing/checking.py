@@ -5,10 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from ..auditing import AuditReport, audit
-from ..problem import Problem
-from ..progress import track
-from ..text import plain, printable
+from blockcvx._utils.progress import track
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import plain, printable
+from blockcvx.core.problem import Problem
+
+from .auditing import AuditReport, audit
 from .cases import CaseResult, Result, Solver
 from .catalogue import battery
 
@@ -48,6 +50,11 @@ class SolverReport:
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a solver report has no truth value: use .passed")
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx battery --score --json` prints of it."""
+        results = [as_record(case, ("name", "grade", "result", "reason")) for case in self.results]
+        return as_record(self, ["passed"], results=results)
 
     @printable
     def __repr__(self) -> str:

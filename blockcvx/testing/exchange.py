@@ -13,14 +13,16 @@ from typing import Any
 import numpy as np
 from scipy.io import savemat
 
-from ..errors import InputError
-from ..io import ReadOptions, atomic_write, read_table, read_theta
-from ..io.reading import opening
-from ..partition import Partition
-from ..penalties import from_record, to_record
-from ..problem import Problem
-from ..progress import track
-from ..validation import is_sparse, require_choice
+from blockcvx._utils.arrays import is_sparse
+from blockcvx._utils.progress import track
+from blockcvx._utils.validation import require_choice
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+from blockcvx.io import ReadOptions, atomic_write, read_table, read_theta
+from blockcvx.io.reading import opening
+from blockcvx.penalties import from_record, to_record
+
 from .cases import Case, CaseResult, Result
 from .catalogue import battery
 from .checking import SolverReport

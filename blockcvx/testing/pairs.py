@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ..errors import InputError
-from ..penalties import Penalty
-from ..problem import Problem
-from ..validation import Floats, as_count, as_number
+from blockcvx._utils.arrays import Floats
+from blockcvx._utils.validation import as_count, as_number
+from blockcvx.core.kkt import kkt_residuals
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+from blockcvx.penalties import Penalty
 
 PAIR_TOLERANCE = 1e-10
 
@@ -67,11 +69,16 @@ def _of_unit_dual_norm(penalty: Penalty, block: Floats) -> Floats:
 def require_subgradient(frame: Problem, theta: Floats, S: Floats) -> None:
     """Check that ‖S_i‖_* ≤ w_i and ⟨S_i, Θ_i⟩ = w_i‖Θ_i‖ in every block."""
     blocks, penalty, weights = frame.blocks, frame.penalty, frame.weights
-    norms = blocks.per_block(penalty.value, theta)
-    costs = np.where(norms > 0, weights, 0.0) * norms
-    alignment = blocks.per_block(lambda stack: stack.sum(axis=(1, 2)), theta * S)
-    right = blocks.per_block(penalty.dual_norm, S) <= weights * (1 + PAIR_TOLERANCE)
-    right &= alignment >= costs * (1 - PAIR_TOLERANCE)
+    residuals = kkt_residuals(
+        norms=blocks.per_block(penalty.value, theta),
+        dual_norms=blocks.per_block(penalty.dual_norm, S),
+        inner_products=blocks.per_block(lambda stack: stack.sum(axis=(1, 2)), theta * S),
+        weights=weights,
+    )
+    right = residuals.dual_excess <= PAIR_TOLERANCE * weights
+    right &= np.isfinite(residuals.penalty) & (
+        residuals.slack <= PAIR_TOLERANCE * residuals.penalty
+    )
     if not right.all():
         raise InputError(
             f"subgradient is none at theta in block {frame.list_blocks(~right)}: each block needs "

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..modeling.agreement import disagreement, show, trial_blocks
-from ..modeling.block_form import BlockForm, form_of
-from ..modeling.custom import Custom
-from ..penalties import Penalty
-from ..progress import track
-from ..validation import Floats, as_count
+from blockcvx._utils.arrays import Floats
+from blockcvx._utils.progress import track
+from blockcvx._utils.validation import as_count
+from blockcvx.errors import InputError
+from blockcvx.modeling.agreement import disagreement, show, trial_blocks
+from blockcvx.modeling.block_form import BlockForm, form_of
+from blockcvx.modeling.custom import Custom
+from blockcvx.penalties import Penalty
 
 SHAPES = ((1, 1), (1, 2), (2, 1), (2, 2), (2, 3), (3, 2), (5, 4))
 MAX_SIMPLIFICATIONS = 200

@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..partition import Axis, Partition
-from ..penalties import LInf, Penalty
-from ..problem import Problem
-from ..text import printable
-from ..validation import Floats, Mask, as_count, as_number, require_generable
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_count, as_number, require_generable
+from blockcvx.core.partition import Axis, Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+from blockcvx.penalties import LInf, Penalty
+
 from .pairs import draw_pair, require_subgradient
 
 

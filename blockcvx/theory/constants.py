@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..partition import Axis
-from ..problem import Problem
-from ..progress import track
-from ..text import listing, plain, printable
-from ..validation import Mask
+from blockcvx._utils.arrays import Mask
+from blockcvx._utils.progress import track
+from blockcvx._utils.records import Record
+from blockcvx._utils.text import listing, plain, printable
+from blockcvx.core.partition import Axis
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+
 from .gram import Gram
 from .setting import with_support
 
@@ -20,7 +22,7 @@ SMALLEST_GAMMA = 1e-5
 
 
 @dataclass(frozen=True)
-class ColumnConstants:
+class ColumnConstants(Record):
     """The constants of one block column, as in `DesignConstants`.
 
     Each `*_block` names the block row that attains the extreme, or is None if none does. That of
@@ -41,7 +43,7 @@ class ColumnConstants:
 
 
 @dataclass(frozen=True, repr=False)
-class DesignConstants:
+class DesignConstants(Record):
     """Each constant at its worst over the block columns, which `columns` lists one by one.
 
     G is XᵀX/d or the covariance, A the active blocks, and B_i = G_iA·G_AA⁻¹ for an inactive block.

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..problem import Problem
-from ..progress import Progress
-from ..text import plain, printable
-from ..validation import Floats, as_dense, column_squares
+from blockcvx._utils.arrays import Floats, as_dense, column_squares
+from blockcvx._utils.progress import Progress
+from blockcvx._utils.records import Record
+from blockcvx._utils.text import plain, printable
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError, SizeLimitError
+
 from .gram import tiles
 from .setting import as_setting
 
@@ -18,7 +20,7 @@ LARGEST_DENSE_EIGENPROBLEM = 2048
 
 
 @dataclass(frozen=True, repr=False)
-class Coherence:
+class Coherence(Record):
     """Measures of X after each column is scaled to unit norm.
 
     Attributes:

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..partition import Axis
-from ..validation import Floats, Indices, as_dense, is_sparse
+from blockcvx._utils.arrays import Floats, Indices, as_dense, is_sparse
+from blockcvx.core.partition import Axis
+from blockcvx.errors import InputError, SizeLimitError
 
 LARGEST_SUPPORT, LARGEST_COVARIANCE = 10_000, 20_000
 # Past this condition number, of the matrix scaled to unit diagonal, an inverse keeps few digits.

@@ -6,11 +6,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..errors import InputError
-from ..partition import Partition
-from ..problem import Problem
-from ..text import printable
-from ..validation import Floats, as_count, as_number, column_squares, read_only
+from blockcvx._utils.arrays import Floats, column_squares, read_only
+from blockcvx._utils.records import Record
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_count, as_number
+from blockcvx.core.partition import Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
+
 from .geometry import Coherence, coherence_of
 from .setting import as_setting, as_sigma, require_response_count
 
@@ -59,7 +62,7 @@ class Groups:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GroupLassoGuarantee:
+class GroupLassoGuarantee(Record):
     """The slides' theorem, for `penalty=L2()` on X with unit columns: `X / column_norms`.
 
     Attributes:

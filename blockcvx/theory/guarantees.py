@@ -4,15 +4,17 @@ from dataclasses import dataclass, field, replace
 from math import ceil, exp, log, sqrt
 from typing import Any
 
-from ..text import printable
-from ..validation import as_count
+from blockcvx._utils.records import Record
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_count
+
 from .constants import DesignConstants, constants_of, gamma_of
 from .setting import as_probability, as_sigma, require_response_count, with_support
 from .tails import Sizes
 
 
 @dataclass(frozen=True, repr=False)
-class Guarantee:
+class Guarantee(Record):
     """A promise about the ℓ∞ block estimator at λ = `lam`, if `applies`.
 
     Except with probability `failure`: the witness succeeds, the estimate is unique and zero

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import InputError
-from ..labelled import pair_rows
-from ..text import printable
-from ..validation import Floats, as_real_array, require_finite
+from blockcvx._utils.arrays import Floats
+from blockcvx._utils.records import Record
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_real_array, require_finite
+from blockcvx.arguments.labelled import pair_rows
+from blockcvx.errors import InputError
+
 from .gram import Gram
 from .group_lasso import Groups
 from .setting import as_setting, as_sigma
@@ -27,7 +30,7 @@ class Condition(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class ProofConditions:
+class ProofConditions(Record):
     """If all three hold, the group lasso at `lam` has ‖Xβ − Xβ̂‖² ≤ `error_bound`; else it is None.
 
     I is the support, z the noise, and t = σ√(2m·log(pm)).

@@ -5,13 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..labelled import pair_rows, unpack
-from ..labels import names_of
-from ..partition import Axis, Partition
-from ..problem import Problem
-from ..validation import (
-    Mask,
+from blockcvx._utils.arrays import Mask
+from blockcvx._utils.validation import (
     as_count,
     as_matrix,
     as_number,
@@ -19,6 +14,11 @@ from ..validation import (
     checked_column_squares,
     require_moderate,
 )
+from blockcvx.arguments.labelled import pair_rows, unpack
+from blockcvx.arguments.labels import names_of
+from blockcvx.core.partition import Axis, Partition
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError, SizeLimitError
 
 LARGEST_BLOCK = 4_000
 MOST_RESPONSES = 1_000_000_000

@@ -7,11 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, SizeLimitError
-from ..problem import Problem
-from ..progress import Progress
-from ..text import printable
-from ..validation import Floats, Mask, as_count
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.progress import Progress
+from blockcvx._utils.records import Record
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_count
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError, SizeLimitError
+
 from .constants import constants_of
 from .gram import Gram
 from .setting import as_probability, as_sigma, require_response_count, with_support
@@ -22,7 +25,7 @@ BATCH_ENTRIES = 2**21
 
 
 @dataclass(frozen=True, repr=False)
-class SimulatedLam:
+class SimulatedLam(Record):
     """At any λ above `lam` the witness fails with probability at most `failure`, if `applies`.
 
     That statement is itself right with probability `confidence` over the `draws`. When an

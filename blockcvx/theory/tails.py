@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from math import exp, log
 from typing import Any, Self
 
-from ..errors import InputError
-from ..partition import Partition
-from ..validation import as_number, require_moderate
+from blockcvx._utils.validation import as_number, require_moderate
+from blockcvx.core.partition import Partition
+from blockcvx.errors import InputError
+
 from .constants import DesignConstants
 
 

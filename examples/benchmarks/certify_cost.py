@@ -15,7 +15,7 @@ from unittest.mock import patch
 from measuring import available_cases, cases, problem_of, process_cost, timed
 
 import blockcvx as bc
-from blockcvx.witness.certifying import _Search
+from blockcvx.certificate.certify import _Search
 
 SECONDS_PER_TIMING = 0.3
 

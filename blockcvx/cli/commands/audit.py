@@ -5,15 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...errors import InputError
-from ..options import ProblemOptions, Strength, load_theta
-from ..output import AsJson, Exit, attributes, finish
-
-FIELDS = (
-    *("optimal", "support_matches", "lam", "tol", "objective", "gap", "suboptimality"),
-    *("relative_suboptimality", "distance", "implied_lam", "hints", "violations"),
-    *("wrongly_zero", "wrongly_nonzero", "negligible"),
-)
+from blockcvx.cli.options import ProblemOptions, Strength, load_theta
+from blockcvx.cli.output import AsJson, Exit, finish
+from blockcvx.errors import InputError
 
 
 def command(
@@ -27,7 +21,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Judge another solver's Θ, and say why it is wrong."""
-    from ...auditing import audit
+    from blockcvx.testing.auditing import audit
 
     strength.check()
     if theta is None and data.target:
@@ -38,4 +32,4 @@ def command(
     report = audit(problem, strength.value(problem), load_theta(theta, problem, True), tol)
     claims = [report.optimal, report.support_matches if require_support else True]
     status = Exit.FAILURE if False in claims else Exit.UNDECIDED if None in claims else Exit.SUCCESS
-    finish(attributes(report, FIELDS) if as_json else report, status)
+    finish(report.to_dict() if as_json else report, status)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...errors import InputError
-from ...text import plain
-from ..output import AsJson, Exit, attributes, finish
+from blockcvx._utils.text import plain
+from blockcvx.cli.output import AsJson, Exit, finish
+from blockcvx.errors import InputError
 
 
 def command(
@@ -28,7 +28,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Export test cases for another solver, or score its answers."""
-    from ...testing import export_battery, score_answers
+    from blockcvx.testing import export_battery, score_answers
 
     if answers is None:
         features = _words(supports and supports.replace("-", "_"))
@@ -38,8 +38,7 @@ def command(
         raise InputError("--format, --penalty and --supports are for the export: drop them")
     report = score_answers(folder, answers, tol, support=require_support)
     status = Exit.SUCCESS if report.passed else Exit.FAILURE if report.failures else Exit.UNDECIDED
-    results = [attributes(found, ("name", "grade", "result", "reason")) for found in report.results]
-    finish({"passed": report.passed, "results": results} if as_json else report, status)
+    finish(report.to_dict() if as_json else report, status)
 
 
 def _words(typed: str | None) -> list[str] | None:

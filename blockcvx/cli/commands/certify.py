@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from ..coefficients import ThetaFile, intercept_lines, save_theta
-from ..destinations import Output
-from ..options import (
+from blockcvx.cli.coefficients import ThetaFile, intercept_lines, save_theta
+from blockcvx.cli.destinations import Output
+from blockcvx.cli.options import (
     ProblemOptions,
     Solver,
     Strength,
@@ -15,12 +15,12 @@ from ..options import (
     load_support,
     load_theta,
 )
-from ..output import AsJson, attributes, finish, note
-from ..plotting import Picture
-from ..verdicts import Claim, Require, as_record, exit_status
+from blockcvx.cli.output import AsJson, finish, note
+from blockcvx.cli.plotting import Picture
+from blockcvx.cli.verdicts import Claim, Require, exit_status
 
 if TYPE_CHECKING:
-    from ...certificate import Certificate
+    from blockcvx.certificate import Certificate
 
 DECIMALS = "Decimal numbers are read as the nearest doubles, and the proof is about those."
 SKIPPED = "Other values of λ: skipped, as the search would dominate the run. --window forces it."
@@ -44,7 +44,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Prove whether the primal-dual witness succeeds."""
-    from ...witness import certify
+    from blockcvx.certificate import certify
 
     strength.check()
     problem = data.load()
@@ -67,14 +67,14 @@ def command(
         saved = [f"Digest (SHA-256) of the saved proof: {digest}"] if digest else []
         finish("\n".join([str(certificate), *intercept, *lines, *saved]), status)
     more = {"lambda_max": problem.lambda_max, "window": record, "digest": digest}
-    finish(as_record(certificate) | more, status)
+    finish(certificate.to_dict() | more, status)
 
 
 def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], dict[str, Any]]:
     """What other values of λ would give for the same support, as text and for JSON."""
-    from ...certificate import Verdict
-    from ...witness.intervals import around
-    from ...witness.windowing import window_beside
+    from blockcvx.certificate import Verdict
+    from blockcvx.certificate.window.intervals import around
+    from blockcvx.certificate.window.search import window_beside
 
     window = window_beside(certificate, limited)
     if window is None:
@@ -94,7 +94,8 @@ def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], d
         return [line, window.caveat], record
     any_lam = True if window.exact else None if window.exact_undecided else False
     record |= {"any_lam": any_lam}
-    record |= attributes(window, ("success", "exact", "undecided", "exact_undecided"))
+    intervals = window.to_dict()
+    record |= {key: intervals[key] for key in ("success", "exact", "undecided", "exact_undecided")}
     succeeding = f"The witness succeeds for {window.describe(window.success)}."
     if certificate.own_support:  # nobody asked for this support to be recovered
         return [succeeding, window.caveat], record

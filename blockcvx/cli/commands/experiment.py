@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...errors import import_extra
-from ..destinations import check_files, make_folder
-from ..output import AsJson, finish, note
+from blockcvx.cli.destinations import check_files, make_folder
+from blockcvx.cli.output import AsJson, finish, note
+from blockcvx.errors import import_extra
 
 NAMES_HELP = (
     "figure-1a, figure-1b, figure-1c, error-rates, transition, group-lasso, near-isometry, "
@@ -36,7 +36,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Reproduce an experiment of the sources, as a figure and its table."""
-    from ...experiments import NAMES, run_experiments
+    from blockcvx.experiments import NAMES, run_experiments
 
     chosen = [each for name in names for each in (NAMES if name == "all" else [name])]
     results = run_experiments(

@@ -8,23 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from ...errors import InputError
-from ..destinations import Output
-from ..options import SPEC
-from ..output import AsJson, Exit, attributes, finish, note
-from ..penalty_choice import PenaltyChoice
-from ..plotting import Picture
-from ..reading import Reading, YReading
+from blockcvx.cli.destinations import Output
+from blockcvx.cli.options import SPEC
+from blockcvx.cli.output import AsJson, Exit, finish, note
+from blockcvx.cli.penalty_choice import PenaltyChoice
+from blockcvx.cli.plotting import Picture
+from blockcvx.cli.reading import Reading, YReading
+from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
-    from ...sysid import Identification
-    from ...sysid.transitions import Names, Transitions
-
-FIELDS = (
-    *("names", "state_names", "input_names", "input_group_names", "n_samples", "n_runs", "edges"),
-    *("graph", "input_graph", "undetermined", "A", "B", "offset", "noise", "lams", "refitted"),
-    *("converged", "lags", "subsystem_lags", "autocorrelated"),
-)
+    from blockcvx.sysid import Identification
+    from blockcvx.sysid.transitions import Names, Transitions
 
 
 class BlankRows(StrEnum):
@@ -53,9 +47,9 @@ class Trajectories:
     y_reading: YReading
 
     def read(self) -> "Transitions":
-        from ...progress import Progress
-        from ...sysid.clocks import RowOptions
-        from ...sysid.files import Reader
+        from blockcvx._utils.progress import Progress
+        from blockcvx.sysid.clocks import RowOptions
+        from blockcvx.sysid.files import Reader
 
         reader = Reader(
             options=self.reading.options(),
@@ -85,7 +79,7 @@ class Destinations:
     ] = None
 
     def write(self, result: "Identification") -> None:
-        from ...io import write_table
+        from blockcvx.io import write_table
 
         for file, *table in (
             (self.out_a, result.A, result.state_names, _lagged(result.state_names, result.lags)),
@@ -128,7 +122,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Estimate A, B and the graph of x⁺ = Ax + Bu + w from trajectories."""
-    from ...sysid import identify
+    from blockcvx.sysid import identify
 
     n_lags = _as_lags(lags)
     penalty, samples = choice.build(), data.read()
@@ -146,7 +140,7 @@ def command(
     elif not result.converged or "undecided" in (verdicts or ()):
         status = Exit.UNDECIDED
     if as_json:
-        finish(attributes(result, FIELDS) | {"verdicts": verdicts}, status)
+        finish(result.to_dict() | {"verdicts": verdicts}, status)
     if verdicts is None:
         finish(result, status)
     tally = ", ".join(f"{verdicts.count(kind)} {kind}" for kind in dict.fromkeys(verdicts))
@@ -163,7 +157,7 @@ def _as_lags(text: str) -> int | Literal["auto"]:
 
 def _groups(kind: str, spec: str | None, width: int, names: "Names") -> dict[str, Any]:
     """A SPEC as an argument of `identify`. Unlike the sizes of blocks, these may be 0."""
-    from ...io import parse_blocks
+    from blockcvx.io import parse_blocks
 
     if spec is None:
         return {}
@@ -176,7 +170,7 @@ def _groups(kind: str, spec: str | None, width: int, names: "Names") -> dict[str
 
 
 def _verdicts(result: "Identification") -> list[str]:
-    from ...progress import track
+    from blockcvx._utils.progress import track
 
     count = len(result.graph)
     return [result.certify(i).verdict.value for i in track(range(count), "Certifying", count)]

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from ..destinations import Output
-from ..options import Jobs, MaxIter, ProblemOptions, Solver, Tolerance
-from ..output import AsJson, Exit, finish
-from ..plotting import Picture
+from blockcvx.cli.destinations import Output
+from blockcvx.cli.options import Jobs, MaxIter, ProblemOptions, Solver, Tolerance
+from blockcvx.cli.output import AsJson, Exit, finish
+from blockcvx.cli.plotting import Picture
 
 
 def command(
@@ -31,9 +31,9 @@ def command(
     """Solve over a sequence of λ."""
     import numpy as np
 
-    from ...io import write_table
-    from ...paths import solve_path
-    from ...text import listing
+    from blockcvx._utils.text import listing
+    from blockcvx.io import write_table
+    from blockcvx.solvers.path import solve_path
 
     problem = data.load(may_reduce=True)
     path = solve_path(
@@ -52,7 +52,10 @@ def command(
         write_table(
             out, np.column_stack([path.lams, norms]), None, ["lam", *problem.names_of(ever)]
         )
-    lines, points = [repr(path), f"{'λ':>12} {'objective':>14} {'blocks':>7}  entering"], []
+    status = Exit.SUCCESS if path.converged.all() else Exit.UNDECIDED
+    if as_json:
+        finish(path.to_dict(), status)
+    lines = [repr(path), f"{'λ':>12} {'objective':>14} {'blocks':>7}  entering"]
     before = np.zeros(problem.blocks.shape, dtype=bool)
     for solution in path:
         new, before = solution.support & ~before, solution.support
@@ -60,13 +63,4 @@ def command(
         lines.append(
             f"{solution.lam:12.6g} {solution.objective:14.8g} {before.sum():7}  {entering}"
         )
-        points.append(
-            (solution.objective, solution.gap, solution.status, [*problem.names_of(before)])
-        )
-    status = Exit.SUCCESS if path.converged.all() else Exit.UNDECIDED
-    if not as_json:
-        finish("\n".join(line.rstrip() for line in lines), status)
-    fields = dict(
-        zip(("objective", "gap", "status", "selected"), zip(*points, strict=True), strict=True)
-    )
-    finish({"lams": path.lams, "n_blocks": path.n_blocks, **fields}, status)
+    finish("\n".join(line.rstrip() for line in lines), status)

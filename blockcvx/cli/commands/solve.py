@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from ...errors import InputError
-from ..coefficients import ThetaFile, intercept_lines, save_theta
-from ..options import (
+from blockcvx.cli.coefficients import ThetaFile, intercept_lines, save_theta
+from blockcvx.cli.options import (
     Jobs,
     MaxIter,
     ProblemOptions,
@@ -17,21 +16,9 @@ from ..options import (
     Tolerance,
     load_support,
 )
-from ..output import AsJson, Exit, attributes, finish
-from ..plotting import Picture
-
-FIELDS = (
-    "lam",
-    "status",
-    "solver",
-    "objective",
-    "gap",
-    "iterations",
-    "support",
-    "theta",
-    "intercept",
-)
-CV_FIELDS = ("lams", "errors", "mean", "standard_error", "lam_min", "lam_1se", "lam", "rule")
+from blockcvx.cli.output import AsJson, Exit, finish
+from blockcvx.cli.plotting import Picture
+from blockcvx.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,15 +59,15 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Estimate Θ at one λ, given or chosen by cross-validation."""
-    from ... import selection as selecting
-    from ...solving import solve
+    from blockcvx import estimators
+    from blockcvx.solvers import solve
 
     selection.check(strength)
     problem = data.load(may_reduce=True)
     allowed = None if support is None else load_support(support, problem)
     validation = None
     if selection.cv:
-        validation = selecting.cross_validate(
+        validation = estimators.cross_validate(
             problem,
             folds=selection.folds or 5,
             rule=selection.rule or "min",
@@ -95,7 +82,7 @@ def command(
         )
     lam = strength.value(problem) if validation is None else validation.lam
     solution = solve(problem, lam, solver, tol, allowed, max_iter=max_iter, n_jobs=n_jobs)
-    model = selecting.refit(problem, solution.support) if refit else solution
+    model = estimators.refit(problem, solution.support) if refit else solution
     if out is not None:
         save_theta(out, problem, model.theta, model.intercept)
     if validation is None:
@@ -108,9 +95,10 @@ def command(
         parts = validation, solution, "Θ is refitted by least squares on these" if refit else None
         lines = [str(part) for part in parts if part] + intercept_lines(problem, model.intercept)
         finish("\n".join(lines), status)
-    record = attributes(solution, (*FIELDS, "subgradient")) | {"lambda_max": problem.lambda_max}
+    record: dict[str, object] = {**solution.to_dict()}
     if refit:
-        record |= {"penalised_theta": solution.theta} | attributes(model, ("theta", "intercept"))
+        record["penalised_theta"] = record["theta"]
+        record |= {"theta": model.theta, "intercept": model.intercept}
     if validation is not None:
-        record["cv"] = attributes(validation, (*CV_FIELDS, "converged"))
-    finish(record | {"selected": list(problem.names_of(solution.support))}, status)
+        record["cv"] = validation.to_dict()
+    finish(record, status)

@@ -1,18 +1,18 @@
 """`blockcvx theory`."""
 
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ...errors import InputError
-from ..options import TARGET, Grid, ProblemOptions, SupportFile, load_support, load_theta
-from ..output import AsJson, finish, note
-from ..penalty_choice import PenaltyChoice
-from ..reading import Reading, YReading
+from blockcvx.cli.options import TARGET, Grid, ProblemOptions, SupportFile, load_support, load_theta
+from blockcvx.cli.output import AsJson, finish, note
+from blockcvx.cli.penalty_choice import PenaltyChoice
+from blockcvx.cli.reading import Reading, YReading
+from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
-    from ...problem import Problem
+    from blockcvx.core.problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +33,8 @@ class Files:
     def load(self) -> "Problem":
         import numpy as np
 
-        from ...io import load_table
-        from ...theory.setting import as_setting
+        from blockcvx.io import load_table
+        from blockcvx.theory.setting import as_setting
 
         if self.has_responses:
             names = "x", "y", "target", "grid", "reading", "y_reading"
@@ -77,7 +77,7 @@ def command(files: Files, question: Question, as_json: AsJson = False) -> None:
     """
     _check(files, question)
     sections = _answer(files, question)
-    finish(_as_record(sections) if as_json else "\n\n".join(map(str, sections.values())))
+    finish(sections if as_json else "\n\n".join(map(str, sections.values())))
 
 
 def _check(files: Files, question: Question) -> None:
@@ -112,7 +112,7 @@ def _check(files: Files, question: Question) -> None:
 
 
 def _answer(files: Files, question: Question) -> dict[str, Any]:
-    from ... import theory
+    from blockcvx import theory
 
     problem, sigma = files.load(), question.sigma
     X, blocks = _with_names(problem)
@@ -150,7 +150,7 @@ def _with_names(problem: "Problem") -> tuple[Any, Any]:
     """X and the grid, carrying the names that the files gave."""
     import pandas as pd
 
-    from ...partition import Axis, Partition
+    from blockcvx.core.partition import Axis, Partition
 
     X, cols = problem.X, problem.blocks.col_axis
     if problem.feature_names:
@@ -158,13 +158,3 @@ def _with_names(problem: "Problem") -> tuple[Any, Any]:
     return X, Partition(
         problem.blocks.row_axis, Axis(cols.sizes, cols.order, problem.block_names[1])
     )
-
-
-def _as_record(value: Any) -> Any:
-    if is_dataclass(value):
-        derived = [name for name, item in vars(type(value)).items() if isinstance(item, property)]
-        names = [field.name for field in fields(value)] + derived
-        value = {name: getattr(value, name) for name in names}
-    if isinstance(value, dict):
-        return {name: _as_record(item) for name, item in value.items()}
-    return [_as_record(item) for item in value] if type(value) is tuple else value

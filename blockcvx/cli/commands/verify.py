@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ...errors import InputError
-from ..options import TARGET, Grid, MatchRows, ProblemOptions
-from ..output import AsJson, finish
-from ..penalty_choice import PenaltyChoice
-from ..plotting import Picture
-from ..reading import Reading, YReading
-from ..verdicts import Claim, Require, as_record, exit_status
+from blockcvx.cli.options import TARGET, Grid, MatchRows, ProblemOptions
+from blockcvx.cli.output import AsJson, finish
+from blockcvx.cli.penalty_choice import PenaltyChoice
+from blockcvx.cli.plotting import Picture
+from blockcvx.cli.reading import Reading, YReading
+from blockcvx.cli.verdicts import Claim, Require, exit_status
+from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
-    from ...certificate.storage import Stored
-    from ...problem import Problem
+    from blockcvx.certificate.storage import Stored
+    from blockcvx.core.problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +35,8 @@ class Comparison:
 
     def problem(self, stored: "Stored") -> "Problem | None":
         """The file's problem, with the data, the names and any groups of these files."""
-        from ...partition import Axis, Partition
-        from ...problem import Problem
+        from blockcvx.core.partition import Axis, Partition
+        from blockcvx.core.problem import Problem
 
         if self.data is None:
             if self != Comparison(grid=Grid(), reading=Reading(), y_reading=YReading()):
@@ -81,15 +81,11 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Prove a saved certificate again from its data."""
-    from ...certificate.storage import read
-    from ...certificate.verification import verify_stored
+    from blockcvx.certificate.storage import read
+    from blockcvx.certificate.verification import verify_stored
 
     stored = read(file)
     certificate = verify_stored(stored, comparison.problem(stored))
     picture.draw("witness", certificate)
     status = exit_status(certificate, require)
-    if not as_json:
-        finish(certificate, status)
-    assert certificate.verification is not None
-    # Which solver found the candidate is only the file's word.
-    finish(as_record(certificate) | certificate.verification._asdict() | {"solver": None}, status)
+    finish(certificate.to_dict() if as_json else certificate, status)

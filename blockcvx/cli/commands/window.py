@@ -4,15 +4,10 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from ...errors import InputError
-from ..options import ProblemOptions, SupportFile, load_support, load_theta
-from ..output import AsJson, Exit, attributes, finish
-from ..plotting import Picture
-
-FIELDS = (
-    *("success", "exact", "undecided", "exact_undecided"),
-    *("lambda_max", "resolution", "stopped_at", "support"),
-)
+from blockcvx.cli.options import ProblemOptions, SupportFile, load_support, load_theta
+from blockcvx.cli.output import AsJson, Exit, finish
+from blockcvx.cli.plotting import Picture
+from blockcvx.errors import InputError
 
 
 def command(
@@ -31,7 +26,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Find the intervals of λ in which a support is recovered."""
-    from ...witness import recovery_window
+    from blockcvx.certificate.window import recovery_window
 
     if (support is None) == (truth is None):
         raise InputError("give exactly one of --support and --truth")
@@ -48,6 +43,4 @@ def command(
         status = Exit.UNDECIDED if window.exact_undecided else Exit.FAILURE
     else:
         status = Exit.SUCCESS
-    if not as_json:
-        finish(window, status)
-    finish(attributes(window, FIELDS) | {"selected": [*problem.names_of(window.support)]}, status)
+    finish(window.to_dict() if as_json else window, status)

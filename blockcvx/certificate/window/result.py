@@ -1,0 +1,101 @@
+"""The result of `recovery_window`."""
+
+import math
+from dataclasses import dataclass
+
+from blockcvx._utils.arrays import Mask
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import listing, printable
+from blockcvx.core.problem import Problem
+
+from .intervals import Intervals
+
+_JSON_FIELDS = (
+    "success",
+    "exact",
+    "undecided",
+    "exact_undecided",
+    "lambda_max",
+    "resolution",
+    "stopped_at",
+    "support",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Window:
+    """The λ at which a support is recovered, as sorted lists of open intervals (low, high).
+
+    The ends are computed in floating point, and are not proved: `certify` proves any one λ.
+
+    Attributes:
+        success: where the witness succeeds. The last interval ends at infinity, since above
+            `lambda_max` every penalised block is zero.
+        exact: where, besides, every solution is non-zero on every block of `support`.
+        undecided, exact_undecided: where that claim is neither made nor denied.
+        resolution: 0 if the path was followed. Otherwise neighbours on the grid differ by the
+            factor 1 + resolution, and an interval or a gap narrower than that can be missed.
+        stopped_at: the λ at which the limit on work ended the search; None if it did not.
+    """
+
+    problem: Problem
+    support: Mask
+    success: Intervals
+    exact: Intervals
+    undecided: Intervals
+    exact_undecided: Intervals
+    lambda_max: float
+    resolution: float
+    stopped_at: float | None = None
+
+    def describe(self, intervals: Intervals) -> str:
+        """Intervals in words, with enough digits to tell their ends apart."""
+        return listing((self._one(*ends) for ends in intervals), len(intervals), 10)
+
+    def _one(self, low: float, high: float) -> str:
+        if not low and high == math.inf:
+            return "every λ"
+        digits = 3 + max(0, math.floor(-math.log10(1 - low / high)))
+
+        def ends(unit: float, digits: int) -> str:
+            if high == math.inf:
+                return f"above {low / unit:.{digits}g}"
+            return f"{low / unit:.{digits}g} to {high / unit:.{digits}g}"
+
+        relative = f" ({ends(self.lambda_max, digits)} of λ_max)" if self.lambda_max else ""
+        return f"λ {ends(1.0, digits + 3)}{relative}"
+
+    @property
+    def caveat(self) -> str:
+        """How far the intervals can be trusted, in words."""
+        if not self.resolution:
+            return "The intervals follow the path in floating point: their ends are not proved."
+        return (
+            f"The intervals come from a grid with steps of {100 * self.resolution:.3g}% and "
+            "refined ends: a narrower interval or gap can be missed."
+        )
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx window --json` prints of it."""
+        return as_record(self, _JSON_FIELDS, selected=list(self.problem.names_of(self.support)))
+
+    @printable
+    def __repr__(self) -> str:
+        support = self.support
+        lines = [
+            f"Recovery window for {support.sum()} of {support.size} blocks: "
+            f"{self.problem.list_blocks(support)}",
+            f"{self.problem!r}, λ_max = {self.lambda_max:.6g}",
+            f"Witness succeeds: {self.describe(self.success)}",
+            f"Exact recovery: {self.describe(self.exact)}",
+        ]
+        if self.undecided:
+            lines.append(f"Witness undecided: {self.describe(self.undecided)}")
+        if self.exact_undecided:
+            lines.append(f"Exact recovery undecided: {self.describe(self.exact_undecided)}")
+        if self.stopped_at is not None:
+            lines.append(
+                f"The search reached its limit on work at λ = {self.stopped_at:.6g}: "
+                'method "path" has no limit.'
+            )
+        return "\n".join([*lines, self.caveat])

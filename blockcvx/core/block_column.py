@@ -1,0 +1,169 @@
+"""One block column as an independent problem, with its unpenalised blocks projected out."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Indices, Mask, is_sparse, remove_span
+from blockcvx.losses import Squared
+from blockcvx.penalties import Penalty
+
+from .least_squares import LeastSquares
+from .partition import Axis
+from .preprocessing import Design
+
+
+class Fit(NamedTuple):
+    """One block column of Θ in the design's units: `values` on the rows of `blocks`."""
+
+    blocks: Indices
+    values: Floats
+
+    def only(self, kept: Mask, axis: Axis) -> "Fit":
+        """The part where `kept`, a mask over `blocks`, is true. `axis` is the whole grid's."""
+        return Fit(self.blocks[kept], self.values[kept.repeat(axis.sizes[self.blocks])])
+
+
+class BlockColumn:
+    """Minimise ½‖target − (I − QQᵀ)XΘ‖² + n·λ·Σ w_i‖Θ_i‖ over the blocks with 0 < w_i < ∞.
+
+    Q is `basis`: it spans the unpenalised columns, which `complete` fits afterwards.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        axis: Axis,
+        responses: Indices,
+        loss: Squared,
+        penalty: Penalty,
+        weights: Floats,
+    ) -> None:
+        self.design, self.axis, self.responses = design, axis, responses
+        self.loss, self.penalty, self.weights = loss, penalty, weights
+        self.Y = self.target = design.Y.take(responses, axis=1)
+        self.null_objective = loss.value(self.Y) / design.n_samples
+        self.basis = design.constant
+        self.unpenalised = (weights == 0).nonzero()[0]
+        # Zero for every block that the solvers leave alone.
+        self.inverse_weights = 1 / (
+            np.where(weights, weights, np.inf) if len(self.unpenalised) else weights
+        )
+        # The unpenalised columns that follow from the others, but for rounding.
+        self.dependent: Indices = np.empty(0, np.intp)
+        if len(self.unpenalised):
+            self._project_out(axis.members(self.unpenalised))
+
+    def _project_out(self, rows: Indices) -> None:
+        self._least_squares = LeastSquares(self.design, rows)
+        self.dependent, spanned = self._least_squares.dependent, self._least_squares.basis
+        self.basis = spanned if self.basis is None else np.hstack([self.basis, spanned])
+        self.target = self.project(self.Y)
+
+    @property
+    def zero(self) -> Fit:
+        return Fit(np.empty(0, np.intp), np.empty((0, len(self.responses))))
+
+    @property
+    def model_entries(self) -> int:
+        """The number of coefficients in this block column's CVXPY model."""
+        X, rows = self.design.X, self.axis.members(np.flatnonzero(np.isfinite(self.weights)))
+        stored = (
+            np.diff(X.indptr)[rows].sum() if is_sparse(X) else len(rows) * min(len(rows), len(X))
+        )
+        return int(stored) * len(self.responses)
+
+    def restricted_to(self, blocks: Mask) -> "BlockColumn":
+        """The same problem with the other penalised blocks held at zero."""
+        weights = np.where(blocks | (self.weights == 0), self.weights, np.inf)
+        return BlockColumn(self.design, self.axis, self.responses, self.loss, self.penalty, weights)
+
+    def thresholds(self, lam: float, blocks: Indices) -> Floats:
+        return self.design.n_samples * lam * self.weights[blocks]
+
+    def fit_of(self, theta: Floats) -> Fit:
+        """The non-zero blocks that a whole Θ, in the design's units, has in this block column."""
+        values = theta[:, self.responses]
+        blocks = self.axis.nonzero(values).nonzero()[0]
+        return Fit(blocks, values[self.axis.members(blocks)])
+
+    def penalised_part(self, fit: Fit) -> Fit:
+        """The blocks of `fit` that the solvers work on."""
+        return fit.only(self.inverse_weights[fit.blocks] > 0, self.axis)
+
+    def residual(self, fit: Fit) -> Floats:
+        return self.Y - self.design.predict(self.axis.members(fit.blocks), fit.values)
+
+    def solver_columns(self, rows: Indices) -> Any:
+        """Columns of X, the dependent ones as zeros: a solver would fit their rounding."""
+        X = self.design.X[:, rows]
+        return X * ~np.isin(rows, self.dependent) if len(self.dependent) else X
+
+    def on_independent_columns(self, fit: Fit) -> Fit:
+        """The fit in which each dependent column's part is moved to the columns it follows from."""
+        if not len(self.dependent):
+            return fit
+        theta = np.zeros((self.axis.length, len(self.responses)))
+        theta[self.axis.members(fit.blocks)] = fit.values
+        factors = self._least_squares
+        theta[factors.independent] += factors.combinations @ theta[self.dependent]
+        theta[self.dependent] = 0
+        blocks = np.union1d(fit.blocks, self.unpenalised)
+        return Fit(blocks, theta[self.axis.members(blocks)])
+
+    def complete(self, fit: Fit) -> Fit:
+        """Add the least-squares values of the unpenalised blocks, of least norm."""
+        if not len(self.unpenalised):
+            return fit
+        values = self._least_squares.solve(self.residual(fit))
+        nonzero = self.axis.select(self.unpenalised).nonzero(values)
+        added = Fit(self.unpenalised, values).only(nonzero, self.axis)
+        return Fit(
+            np.concatenate([fit.blocks, added.blocks]), np.vstack([fit.values, added.values])
+        )
+
+    def dual_norms(self, correlation: Floats) -> Floats:
+        """‖X_iᵀR‖_* / (n·w_i): block i violates optimality at every smaller λ."""
+        if not self.penalty.rigorous and not self.inverse_weights.all():
+            # A derived dual norm costs a solve for each block that is not zero.
+            correlation = correlation * (self.inverse_weights > 0)[self.axis.owner, None]
+        norms = self.axis.per_block(self.penalty.dual_norm, correlation)
+        return norms * self.inverse_weights / self.design.n_samples
+
+    def gains(self, blocks: Indices) -> Floats:
+        """For each of `blocks`, the most that ‖X_iᵀR‖_* can change per unit of change in ‖R‖."""
+        column_norms = self.design.column_norms[self.axis.members(blocks), None]
+        gain = partial(self.penalty.gain, n_cols=len(self.responses))
+        return self.axis.select(blocks).per_block(gain, column_norms)
+
+    def penalty_term(self, lam: float, fit: Fit) -> float:
+        axis = self.axis.select(fit.blocks)
+        return penalty_term(self.penalty, axis, fit.values, self.thresholds(lam, fit.blocks))
+
+    def objective(self, lam: float, fit: Fit) -> float:
+        """The objective of any Θ, for any convex penalty."""
+        if np.isinf(self.weights[fit.blocks]).any():
+            return np.inf
+        residual = remove_span(self.design.constant, self.residual(fit))
+        blocks, values = fit
+        if not self.penalty.is_homogeneous:  # then a zero block may cost something
+            whole = np.zeros((self.axis.length, len(self.responses)))
+            whole[self.axis.members(blocks)] = values
+            blocks = np.flatnonzero(np.isfinite(self.weights))
+            values = whole[self.axis.members(blocks)]
+        penalty = self.penalty_term(lam, Fit(blocks, values))
+        return (self.loss.value(residual) + penalty) / self.design.n_samples
+
+    def project(self, residual: Floats) -> Floats:
+        """What the unpenalised blocks cannot fit. Twice, as it may be a tiny share."""
+        return remove_span(self.basis, remove_span(self.basis, residual))
+
+
+def penalty_term(penalty: Penalty, axis: Axis, theta: Floats, thresholds: Floats) -> float:
+    """Σ t_i‖Θ_i‖, where a block with t_i = 0 or Θ_i = 0 costs nothing."""
+    if not len(axis):
+        return 0.0
+    norms = axis.per_block(penalty.value, theta)
+    counted = (norms != 0) & (thresholds != 0)
+    return float(norms[counted] @ thresholds[counted])

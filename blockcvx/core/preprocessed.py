@@ -1,0 +1,90 @@
+"""A problem as the solvers take it, and the way back from their answers to the user's Θ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx.losses import Squared
+from blockcvx.penalties import Penalty
+
+from .block_column import BlockColumn, Fit
+from .duality_gap import DualityGaps, duality_gaps
+from .partition import Partition
+from .preprocessing import Design
+
+
+@dataclass(frozen=True, eq=False)
+class Preprocessed:
+    """A `Problem` after centring, weighting and scaling. It falls apart into block columns.
+
+    Every Θ that its methods take or give is a p×r matrix in the user's units.
+    """
+
+    design: Design
+    blocks: Partition
+    loss: Squared
+    penalty: Penalty
+    weights: Floats
+
+    def compressed(self) -> "Preprocessed":
+        """The same problem on p + 1 rows, for a tall dense X."""
+        return replace(self, design=self.design.compressed())
+
+    def block_columns(
+        self, support: Mask | None = None, *, least_squares: bool = False
+    ) -> list[BlockColumn]:
+        """The independent problems, restricted to `support`; `least_squares` is for λ = 0."""
+        weights = self.weights if support is None else np.where(support, self.weights, np.inf)
+        if least_squares:
+            self.penalty.require_unconstrained("lam is 0")
+            weights = np.where(np.isinf(weights), np.inf, 0.0)
+        return [self.block_column(j, weights[:, j]) for j in range(self.blocks.shape[1])]
+
+    def block_column(self, j: int, weights: Floats) -> BlockColumn:
+        """Block column j, with these weights."""
+        responses = self.blocks.col_axis.block(j)
+        return BlockColumn(
+            self.design, self.blocks.row_axis, responses, self.loss, self.penalty, weights
+        )
+
+    def split(self, theta: Floats, columns: Sequence[BlockColumn]) -> list[Fit]:
+        """Θ as a fit for each block column."""
+        scaled = self.design.from_user_units(theta)
+        return [column.fit_of(scaled) for column in columns]
+
+    def assemble(self, fits: Sequence[Fit]) -> Floats:
+        """The inverse of `split`."""
+        theta = np.zeros((self.design.X.shape[1], self.design.Y.shape[1]))
+        for j, fit in enumerate(fits):
+            rows = self.blocks.row_axis.members(fit.blocks)[:, None]
+            theta[rows, self.blocks.col_axis.block(j)] = fit.values
+        return self.design.to_user_units(theta)
+
+    def lambda_max(self) -> float:
+        columns = self.block_columns()
+        correlation = self.design.correlate(np.hstack([column.target for column in columns]))
+        parts = np.split(correlation, self.blocks.col_axis.starts[1:-1], axis=1)
+        return max(float(c.dual_norms(part).max()) for c, part in zip(columns, parts, strict=True))
+
+    def objective(self, theta: Floats, lam: float) -> float:
+        columns = self.block_columns(least_squares=lam == 0)
+        fits = self.split(theta, columns)
+        return sum(c.objective(lam, fit) for c, fit in zip(columns, fits, strict=True))
+
+    def duality_gaps(self, theta: Floats, lam: float) -> DualityGaps:
+        self.penalty.require_norm("the duality gap")
+        columns = self.block_columns(least_squares=lam == 0)
+        return duality_gaps(columns, lam, self.design.from_user_units(theta))
+
+    def subgradient(self, residual: Floats, lam: float) -> Floats:
+        """S = XᵀR/(dλ), for a residual of the design. Zero for λ = 0."""
+        return self.design.correlate(residual) / (self.design.n_samples * (lam or np.inf))
+
+    def subgradient_from_duals(self, duals: Sequence[Floats], lam: float) -> Floats:
+        """`subgradient`, from the dual variable ν of each block column's residual equation."""
+        nu = np.empty(self.design.Y.shape)
+        for j, dual in enumerate(duals):
+            nu[:, self.blocks.col_axis.block(j)] = dual
+        return self.subgradient(nu, lam)

@@ -1,0 +1,225 @@
+"""Centring, weighting and scaling of the data, and their inverses."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from blockcvx._utils.arrays import (
+    Floats,
+    Indices,
+    Mask,
+    as_dense,
+    column_squares,
+    is_sparse,
+    remove_span,
+)
+from blockcvx._utils.validation import SMALLEST_MAGNITUDE
+from blockcvx.arguments.precision import DOUBLE_PRECISION
+from blockcvx.errors import InputError
+
+from .compression import compress
+
+_CHUNK_ENTRIES = 1 << 16
+_CHUNK_ROWS = 1024  # the error of a running sum grows with its length
+# What centring, merging summaries and factoring add to a column's error, relative to its norm.
+ARITHMETIC_ERROR = 2e-13
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Data whose plain loss ½‖Y − XΘ‖², divided by `n_samples`, is the user's loss.
+
+    A sparse X cannot be centred, so it stands for (I − qqᵀ)X, where q is `constant`. Y and
+    all residuals are orthogonal to q, which leaves XᵀR unchanged.
+    """
+
+    X: Any
+    Y: Floats
+    n_samples: float
+    scale: Floats | None = None
+    x_mean: Floats | None = None
+    y_mean: Floats | None = None
+    constant: Floats | None = None
+    # Each column's sum of squares, if X is still the user's, whose validation found them.
+    known_squares: Floats | None = None
+    # The typical relative error of the user's values in each column; by default that of doubles.
+    precision: Floats | None = None
+    # The user's rows of positive weight, if `n_samples` counts only the rows that stand for them.
+    n_summarised: int | None = None
+
+    @property
+    def n_observations(self) -> int:
+        """How many of the user's rows have positive weight."""
+        return int(self.n_samples) if self.n_summarised is None else self.n_summarised
+
+    @cached_property
+    def column_norms(self) -> Floats:
+        return np.sqrt(column_squares(self.X) if self.known_squares is None else self.known_squares)
+
+    def rounding(self, columns: Indices, lengths: Floats) -> Floats:
+        """The norm of the rounding error in each of `columns`, whose own norms are `lengths`."""
+        magnitudes = lengths
+        if self.x_mean is not None and self.y_mean is not None:  # X was centred
+            offsets = self.x_mean[columns] / (1 if self.scale is None else self.scale[columns])
+            magnitudes = np.hypot(lengths, np.sqrt(self.n_samples) * offsets)
+        precision = DOUBLE_PRECISION if self.precision is None else self.precision[columns]
+        return precision * magnitudes + ARITHMETIC_ERROR * lengths
+
+    def correlate(self, residual: Floats) -> Floats:
+        """XᵀR."""
+        if is_sparse(self.X):
+            return self.X.T @ residual
+        return (residual.T @ self.X).T
+
+    def predict(self, rows: Indices, values: Floats) -> Floats:
+        """XΘ, for the Θ that is `values` on `rows` and zero elsewhere."""
+        if 4 * len(rows) < self.X.shape[1] or is_sparse(self.X):
+            # Indexing would walk a row-major X down its columns, a cache miss for each entry.
+            by_rows = not is_sparse(self.X) and self.X.flags.c_contiguous
+            columns = self.X.take(rows, axis=1) if by_rows else self.X[:, rows]
+            return remove_span(self.constant, columns @ values)
+        theta = np.zeros((self.X.shape[1], values.shape[1]))
+        theta[rows] = values
+        return self.X @ theta
+
+    def residual(self, theta: Floats) -> Floats:
+        """Y − XΘ, for a whole Θ in the design's units."""
+        rows = np.flatnonzero(theta.any(axis=1))
+        return self.Y - self.predict(rows, theta[rows])
+
+    def dense_columns(self, rows: Indices) -> Floats:
+        return remove_span(self.constant, as_dense(self.X[:, rows]))
+
+    def from_user_units(self, theta: Floats) -> Floats:
+        return theta if self.scale is None else theta * self.scale[:, None]
+
+    def to_user_units(self, theta: Floats) -> Floats:
+        return theta if self.scale is None else theta / self.scale[:, None]
+
+    def intercept(self, user_theta: Floats) -> Floats:
+        """The best intercept for a Θ in the user's units."""
+        if self.x_mean is None or self.y_mean is None:
+            return np.zeros(user_theta.shape[1])
+        return self.y_mean - self.x_mean @ user_theta
+
+    def compressed(self) -> "Design":
+        """A dense design of p + 1 rows with the same loss at every Θ, for a tall dense X."""
+        X, Y = compress(self.X, self.Y)
+        return replace(self, X=X, Y=Y, known_squares=None)
+
+
+def preprocess(
+    X: Any,
+    Y: Floats,
+    *,
+    fit_intercept: bool,
+    standardize: bool,
+    sample_weight: Floats | None,
+    constant_columns: Mask | None = None,
+    precision: Floats | None = None,
+) -> Design:
+    """Reduce the user's data. This copies X once.
+
+    Each of `constant_columns` is replaced by its value in the first row of positive weight.
+    """
+    shares = np.ones(len(Y)) if sample_weight is None else sample_weight / sample_weight.max()
+    kept = np.flatnonzero(shares)
+    shares = shares[kept] / shares.sum()
+    roots = np.sqrt(shares * len(kept))[:, None]
+
+    Y = Y[kept]
+    y_mean = centre(Y, shares).sum(axis=0) if fit_intercept else None
+    Y *= roots
+    x_mean: Floats | None
+    constants = np.empty(0, np.intp) if constant_columns is None else constant_columns.nonzero()[0]
+    if is_sparse(X):
+        X = X[kept].tocsc()
+        X.sort_indices()
+        for j in constants:  # such a column has no zero, so all its rows are stored
+            X.data[X.indptr[j] : X.indptr[j + 1]] = X.data[X.indptr[j]]
+        x_mean, deviation = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
+        scale = scale_factors(deviation) if standardize else None
+        X.data *= roots[X.indices, 0]
+        if scale is not None:
+            X.data /= scale.repeat(np.diff(X.indptr))
+        constant = np.sqrt(shares)[:, None] if fit_intercept else None
+        return Design(X, Y, len(kept), scale, x_mean, y_mean, constant, precision=precision)
+
+    original, X = X, X[kept] if len(kept) < len(X) else X.copy(order="K")
+    X[:, constants] = original[kept[0], constants]
+    x_mean = centre(X, shares).sum(axis=0) if fit_intercept or standardize else None
+    scale = scale_factors(_deviations(X, shares)) if standardize else None
+    if standardize and not fit_intercept:
+        np.take(original, kept, axis=0, out=X, mode="clip")
+        X[:, constants] = original[kept[0], constants]
+    if scale is not None:
+        X /= scale
+    if sample_weight is not None:
+        X *= roots
+    return Design(X, Y, len(kept), scale, x_mean, y_mean, precision=precision)
+
+
+def _weighted_sums(matrix: Floats, shares: Floats, power: int) -> Floats:
+    # Not BLAS, whose rounding depends on a column's position: equal columns must stay equal.
+    step = min(max(_CHUNK_ENTRIES // matrix.shape[1], 1), _CHUNK_ROWS)
+    total = np.zeros(matrix.shape[1])
+    for start in range(0, len(matrix), step):
+        chunk = matrix[start : start + step]
+        total += ((chunk if power == 1 else chunk**power) * shares[start : start + step, None]).sum(
+            0
+        )
+    return total
+
+
+def centre(matrix: Floats, shares: Floats) -> Floats:
+    """Centre in place; a constant column becomes exactly zero.
+
+    The means come back as two rows to be added, which keeps the digits that a large offset hides.
+    """
+    anchor = matrix[shares.argmax()].copy()
+    matrix -= anchor
+    rest = _weighted_sums(matrix, shares, 1)
+    matrix -= rest
+    return np.array([anchor, rest])
+
+
+def _deviations(centred: Floats, shares: Floats) -> Floats:
+    deviations = np.sqrt(_weighted_sums(centred, shares, 2))
+    flat = np.flatnonzero(deviations == 0)
+    deviations[flat] = np.abs(centred[:, flat]).max(axis=0, initial=0)  # squares can underflow
+    return deviations
+
+
+def _sparse_moments(X: Any, shares: Floats, centre_full_columns: bool) -> tuple[Floats, Floats]:
+    """Means and deviations. Only a column with no zero can have a mean that dwarfs its
+    deviation, and it can be shifted in place without fill."""
+    counts = np.diff(X.indptr)
+    full = counts == len(shares)
+    owner = np.arange(len(counts)).repeat(counts)
+    anchor = np.zeros(len(counts))
+    anchor[full] = X.data[X.indptr[:-1][full]]
+    shifted, stored_shares = X.data - anchor[owner], shares[X.indices]
+
+    def column_sums(values: Any) -> Floats:
+        return np.bincount(owner, stored_shares * values, len(counts)).astype(float)
+
+    rest = column_sums(shifted)
+    absent = np.where(full, 0, 1 - column_sums(1.0))
+    for j in np.flatnonzero(~full & (absent < 0.01)):  # there the subtraction cancels
+        absent[j] = np.delete(shares, X.indices[X.indptr[j] : X.indptr[j + 1]]).sum()
+    variance = column_sums((shifted - rest[owner]) ** 2) + absent * rest**2
+    if centre_full_columns:
+        X.data = shifted
+    return anchor + rest, np.sqrt(variance)
+
+
+def scale_factors(deviations: Floats) -> Floats:
+    tiny = np.flatnonzero((deviations > 0) & (deviations < SMALLEST_MAGNITUDE))
+    if len(tiny):
+        raise InputError(
+            f"column {tiny[0]} of X varies by only {deviations[tiny[0]]:.3g}, too little to "
+            "standardize: change its units or drop it"
+        )
+    return np.where(deviations > 0, deviations, 1.0)

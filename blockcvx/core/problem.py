@@ -1,0 +1,347 @@
+"""The user's data and penalty, validated once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from blockcvx._utils import validation
+from blockcvx._utils.arrays import Floats, Mask, is_sparse, read_only
+from blockcvx._utils.text import listing, plain, printable
+from blockcvx._utils.validation import as_number, as_real_array
+from blockcvx.arguments.doubles import find_rounding, private_copy
+from blockcvx.arguments.labelled import Labelled, in_order, pair_rows, unpack
+from blockcvx.arguments.labels import Labels, names_of
+from blockcvx.arguments.precision import as_precision, find_constant_columns
+from blockcvx.errors import InputError
+from blockcvx.losses import Squared
+from blockcvx.penalties import LInf, Penalty
+
+from .partition import Axis, Partition
+from .preprocessed import Preprocessed
+from .preprocessing import Design, preprocess
+from .weights import size_weights
+
+_ARGUMENTS = (
+    "X",
+    "blocks",
+    "penalty",
+    "weights",
+    "fit_intercept",
+    "standardize",
+    "sample_weight",
+    "feature_names",
+    "response_names",
+    "precision",
+)
+
+
+@dataclass(frozen=True, eq=False, init=False, repr=False)
+class Problem:
+    """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
+
+    Args:
+        X: d×p array, SciPy sparse matrix, or table of pandas, xarray, Arrow or Dask.
+        Y: d×r responses. A vector gives a 1-D Θ. Labelled rows are paired with X's by label.
+        blocks: the grid. By default each row of Θ is a block.
+        penalty: the norm of a block, `LInf()` by default.
+        weights: p̄×r̄, in [0, inf]. Zero leaves a block unpenalised; inf forces it to zero.
+            "size" gives each block the dual norm of a block of ones, over that of the smallest.
+        fit_intercept: add an unpenalised intercept per response.
+        standardize: penalise as if each non-constant column of X had been divided by its standard
+            deviation (divisor d). Θ stays in the user's units.
+        sample_weight: one non-negative weight per row; the loss becomes Σ s_k‖r_k‖² / (2 Σ s_k).
+        copy_X: keep a copy of X. False saves that memory, and X must then never change.
+        precision: the typical relative error of X's values, as one number or one per column. By
+            default it follows from their type. It decides `constant_columns` and numerical rank.
+
+    Attributes:
+        row_labels: the labels of the samples, or None.
+        rounding: the first number given that a double cannot hold, in words; or None. Such a
+            problem can be solved, but nothing can be proved about it.
+        has_rounded_weights: whether "size" gave fractions or roots, such as 5/3 or √2.
+    """
+
+    X: Any
+    Y: Floats
+    blocks: Partition
+    penalty: Penalty
+    weights: Floats
+    fit_intercept: bool
+    standardize: bool
+    sample_weight: Floats | None
+    feature_names: tuple[str, ...] | None
+    response_names: tuple[str, ...] | None
+    row_labels: Labels | None
+    is_vector: bool
+    rounding: str | None
+    has_rounded_weights: bool
+    precision: Floats
+    _column_squares: Floats
+
+    def __init__(
+        self,
+        X: Any,
+        Y: Any,
+        blocks: Partition | None = None,
+        penalty: Penalty | None = None,
+        weights: Any = None,
+        fit_intercept: bool = False,
+        standardize: bool = False,
+        sample_weight: Any = None,
+        *,
+        feature_names: Any = None,
+        response_names: Any = None,
+        copy_X: bool = True,
+        precision: Any = None,
+    ) -> None:
+        x_table, y_table, weight_table = pair_rows({"X": X, "Y": Y, "sample_weight": sample_weight})
+        X, Y, sample_weight = x_table.values, y_table.values, weight_table.values
+        matrix, responses = validation.as_matrix("X", X), as_real_array("Y", Y)
+        is_vector = responses.ndim == 1
+        responses = validation.as_matrix(
+            "Y", (responses[:, None] if is_vector else responses).copy()
+        )
+        (d, p), r = matrix.shape, responses.shape[1]
+        if len(responses) != d:
+            raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
+        # A sparse X is a copy already.
+        if validation.as_flag("copy_X", copy_X) and not is_sparse(matrix):
+            matrix = private_copy(matrix)
+        column_squares = validation.checked_column_squares("X", matrix)
+        _check_responses(responses)
+        if blocks is None:
+            blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
+        blocks, penalty = fitted_grid(blocks, penalty, p, r)
+        feature_names = _as_names("feature_names", feature_names, x_table, p)
+        response_names = _as_names("response_names", response_names, y_table, r)
+        vars(self).update(
+            X=matrix,
+            Y=responses,
+            blocks=blocks.for_columns(feature_names, response_names),
+            penalty=penalty,
+            fit_intercept=validation.as_flag("fit_intercept", fit_intercept),
+            standardize=validation.as_flag("standardize", standardize),
+            sample_weight=validation.as_sample_weight(sample_weight, d),
+            feature_names=feature_names,
+            response_names=response_names,
+            row_labels=x_table.rows,
+            is_vector=is_vector,
+            precision=as_precision(precision, X, p),
+            _column_squares=column_squares,
+        )
+        vars(self)["weights"] = self._as_weights(weights)
+        is_by_size = isinstance(weights, str)
+        vars(self)["has_rounded_weights"] = is_by_size and bool((self.weights % 1).any())
+        weights = None if is_by_size else weights
+        given = {"X": X, "Y": Y, "weights": unpack(weights).values, "sample_weight": sample_weight}
+        roundings = [find_rounding(name, value) for name, value in given.items()]
+        vars(self)["rounding"] = next(filter(None, roundings), None)
+
+    def _as_weights(self, weights: Any) -> Floats:
+        if weights is None:
+            return read_only(np.ones(self.blocks.shape))
+        if isinstance(weights, str):
+            validation.require_choice("weights", weights, ["size"])
+            return read_only(size_weights(self.blocks, self.penalty))
+        grid = self.blocks.as_grid("weights", weights, self.feature_names, self.response_names)
+        validation.require_nonnegative("weights", grid)
+        if not grid.all():
+            self.penalty.require_unconstrained("weights holds a zero")
+        return read_only(grid.copy())
+
+    def restated(self, **changes: object) -> "Problem":
+        """A problem on the same samples, in which some arguments of `Problem` are changed."""
+        self.require_samples()
+        arguments: dict[str, Any] = {name: getattr(self, name) for name in _ARGUMENTS}
+        arguments["Y"] = self.shaped(self.Y)
+        arguments.update(changes)
+        problem = Problem(**arguments)
+        vars(problem)["rounding"] = self.rounding or problem.rounding
+        if "weights" not in changes:
+            vars(problem)["has_rounded_weights"] = self.has_rounded_weights
+        return problem
+
+    def require_samples(self) -> None:
+        """Refuse, for work that needs the user's own rows, a problem that has only a summary."""
+
+    @cached_property
+    def constant_columns(self) -> Mask:
+        """The columns of X that vary by rounding alone, on the rows of positive weight.
+
+        The problem is the one in which each is replaced by its value in the first such row. None
+        is marked without `fit_intercept` or `standardize`, where nothing would magnify rounding.
+        """
+        if not self.fit_intercept and not self.standardize:
+            return read_only(np.zeros(self.X.shape[1], dtype=bool))
+        return read_only(find_constant_columns(self.X, self.precision, self.sample_weight))
+
+    def list_constant_columns(self) -> str:
+        """The first few of `constant_columns`, by name or else by position."""
+        columns, names = np.flatnonzero(self.constant_columns), self.feature_names
+        return listing((plain(names[k]) if names else f"column {k}" for k in columns), len(columns))
+
+    @cached_property
+    def preprocessed(self) -> Preprocessed:
+        """The problem as the solvers take it. It is no part of the public interface."""
+        return Preprocessed(self._design(), self.blocks, Squared(), self.penalty, self.weights)
+
+    def _design(self) -> Design:
+        if self.sample_weight is None and not self.fit_intercept and not self.standardize:
+            return Design(
+                self.X,
+                self.Y,
+                len(self.Y),
+                known_squares=self._column_squares,
+                precision=self.precision,
+            )
+        return preprocess(
+            self.X,
+            self.Y,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+            sample_weight=self.sample_weight,
+            constant_columns=self.constant_columns,
+            precision=self.precision,
+        )
+
+    @cached_property
+    def scale(self) -> Floats | None:
+        """What `standardize` divides each column of X by."""
+        return self.preprocessed.design.scale if self.standardize else None
+
+    @cached_property
+    def lambda_max(self) -> float:
+        """The least λ at which every penalised block is zero."""
+        self.penalty.require_norm("λ_max, and so a default path or a fraction of it,")
+        return self.preprocessed.lambda_max()
+
+    def objective(self, theta: Any, lam: float) -> float:
+        """P(Θ), at the best intercept if there is one."""
+        lam = as_number("lam", lam)
+        return self.preprocessed.objective(self.as_theta(theta), lam)
+
+    def gap(self, theta: Any, lam: float) -> float:
+        """The duality gap: an upper bound on P(Θ) minus the least value of P."""
+        lam = as_number("lam", lam)
+        return sum(
+            gap.value for gap in self.preprocessed.duality_gaps(self.as_theta(theta), lam).gaps
+        )
+
+    def subgradient(self, theta: Any, lam: float) -> Floats:
+        """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
+        design = self.preprocessed.design
+        residual = design.residual(design.from_user_units(self.as_theta(theta)))
+        return self.shaped(self.preprocessed.subgradient(residual, as_number("lam", lam)))
+
+    def as_theta(self, theta: Any, name: str = "theta") -> Floats:
+        """A user's Θ, or that of a result such as a `Solution`, as a finite p×r matrix."""
+        theta = in_order(
+            name,
+            theta_of(theta),
+            rows=self.blocks.row_axis.member_labels(self.feature_names),
+            columns=self.blocks.col_axis.member_labels(self.response_names),
+        )
+        matrix, shape = as_real_array(name, theta), (self.X.shape[1], self.Y.shape[1])
+        if matrix.shape != shape and (shape[1] != 1 or matrix.shape != shape[:1]):
+            remedy = "transpose it" if matrix.shape == shape[::-1] else "pass a row per predictor"
+            raise InputError(f"{name} has shape {matrix.shape}, but Θ is {shape}: {remedy}")
+        validation.require_finite(name, matrix)
+        return matrix.reshape(shape)
+
+    def as_support(self, support: Any) -> Mask:
+        """A user's support as a p̄×r̄ mask. Unpenalised blocks always belong to it."""
+        mask = self.blocks.as_support(support, self.feature_names, self.response_names)
+        return mask | (self.weights == 0)
+
+    def shaped(self, array: Floats) -> Any:
+        """Drop the last axis, that of the responses, if Y was a vector."""
+        return array.T[0] if self.is_vector else array
+
+    @cached_property
+    def block_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The names of the block rows and of the block columns."""
+        return (
+            self.blocks.row_axis.names(self.feature_names),
+            self.blocks.col_axis.names(self.response_names),
+        )
+
+    def block_name(self, i: int, j: int) -> str:
+        """A printable name for block (i, j)."""
+        rows, cols = self.block_names
+        return plain(rows[i] if len(cols) == 1 else f"({rows[i]}, {cols[j]})")
+
+    def names_of(self, mask: Mask) -> Iterator[str]:
+        """The names of the blocks in a p̄×r̄ mask."""
+        return (self.block_name(i, j) for i, j in np.argwhere(mask))
+
+    def list_blocks(self, mask: Mask) -> str:
+        return listing(self.names_of(mask), int(mask.sum()))
+
+    @printable
+    def __repr__(self) -> str:
+        (d, p), (n_rows, n_cols) = self.X.shape, self.blocks.shape
+        notes = {
+            ", intercept": self.fit_intercept,
+            ", standardised": self.standardize,
+            ", weighted blocks": (self.weights != 1).any(),
+            ", weighted samples": self.sample_weight is not None,
+            f", taken as constant: {self.list_constant_columns()}": self.constant_columns.any(),
+        }
+        return (
+            f"Problem({d} samples, {p} predictors, {self.Y.shape[1]} responses, {n_rows}×{n_cols} "
+            f"blocks, {self.penalty!r}{''.join(note for note, on in notes.items() if on)})"
+        )
+
+
+def require_problem(problem: Any) -> None:
+    if not isinstance(problem, Problem):
+        raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
+
+
+def theta_of(estimate: Any) -> Labelled:
+    """A Θ with its labels. Those of a result, such as a `Solution`, are its problem's names."""
+    table = unpack(estimate)
+    if table is estimate or table.rows is not None:  # a table may have a column called theta
+        return table
+    problem = getattr(estimate, "problem", None)
+    theta = getattr(estimate, "theta", estimate)
+    if not isinstance(problem, Problem) or not isinstance(theta, np.ndarray):
+        return unpack(theta)
+    names = problem.feature_names, problem.response_names
+    rows, columns = (None if side is None else Labels(side) for side in names)
+    return Labelled(theta, rows, columns)
+
+
+def fitted_grid(blocks: Any, penalty: Any, p: int, r: int) -> tuple[Partition, Penalty]:
+    """A user's grid and penalty, checked and ready for a p×r matrix."""
+    if not isinstance(blocks, Partition):
+        raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
+    if not isinstance(penalty, Penalty | None):
+        raise InputError(
+            f"penalty is {penalty!r}: pass a penalty object such as LInf() or Custom(function)"
+        )
+    blocks = blocks.fitted_to(p, r)
+    return blocks, LInf() if penalty is None else penalty.for_shapes(_shapes_of(blocks))
+
+
+def _shapes_of(blocks: Partition) -> Iterator[tuple[int, int]]:
+    """The different shapes of a grid's blocks, worked out only if they are asked for."""
+    yield from product(sorted(set(blocks.rows)), sorted(set(blocks.cols or (1,))))
+
+
+def _check_responses(Y: Floats) -> None:
+    # Each block column is judged in its own units, so each response must be in range.
+    faint = validation.checked_column_squares("Y", Y) < validation.SMALLEST_MAGNITUDE**2 * len(Y)
+    for c in faint.nonzero()[0]:
+        validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
+
+
+def _as_names(name: str, given: Any, table: Labelled, count: int) -> tuple[str, ...] | None:
+    names = names_of(table.columns) if given is None else tuple(map(str, given))
+    if names is not None and len(names) != count:
+        raise InputError(f"{name} has {len(names)} names: pass {count}")
+    return names

@@ -1,0 +1,23 @@
+"""Weights that keep a large block from being selected for its size alone."""
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats
+from blockcvx.penalties import Penalty
+
+from .partition import Partition
+
+
+def size_weights(blocks: Partition, penalty: Penalty) -> Floats:
+    """`weights="size"`: the dual norm of a block of ones, over that of the smallest block.
+
+    So equal blocks get 1. A penalty that is no norm has no dual norm, and gets 1 throughout.
+    """
+    heights, row_class = np.unique(blocks.row_axis.sizes, return_inverse=True)
+    widths, col_class = np.unique(blocks.col_axis.sizes, return_inverse=True)
+    if len(heights) == len(widths) == 1 or not penalty.is_norm:
+        return np.ones(blocks.shape)
+    by_shape = np.array(
+        [[penalty.dual_norm(np.ones((1, h, w)))[0] for w in widths] for h in heights]
+    )
+    return (by_shape / by_shape[0, 0])[np.ix_(row_class, col_class)]

@@ -1,0 +1,79 @@
+"""The default values of λ for cross-validation: a grid that goes on until its errors end it.
+
+A flat or slightly rising error does not end it. Columns in small units enter decades after those
+in large units, and until they do the error stays level.
+"""
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats
+from blockcvx.core.problem import Problem
+from blockcvx.solvers.path import default_lams
+
+from .scoring import Scores
+
+FIRST_RATIO = 0.01  # `n_lams` values span this much, which sets the spacing of the whole grid
+LAST_RATIO = 1e-15  # a smaller λ is lost in the rounding of the largest column's gradient
+ROUNDING_RATIO = 1e-6  # below it, rounding can keep the duality gap from closing
+EXACT_FIT = 1e-12  # of the error at λ_max; the solvers resolve little less
+CLEAR_RISE = 0.02  # of the least error, if that is more than its standard error
+CLEAR_FALL = 0.005  # of the error, over one stage
+# "Well past" b blocks is 3b + 10. On near-infrared spectra the error peaks near 2b, and then
+# falls far below its first minimum.
+GROWTH_FACTOR, GROWTH_BLOCKS = 3, 10
+
+
+def stages(problem: Problem, n_lams: int) -> list[Floats]:
+    """The grid from λ_max down, a decade at first and then half a decade at a time."""
+    first = default_lams(problem, n_lams, FIRST_RATIO)
+    if problem.lambda_max == 0:  # every λ has the same solution
+        return [first]
+    per_decade = max(n_lams - 1, 1) / -np.log10(FIRST_RATIO)
+    n_steps = round(per_decade * -np.log10(LAST_RATIO))
+    further = first[0] * 10 ** (-np.arange(n_lams, n_steps + 1) / per_decade)
+    lams = np.append(first, further)
+    length = max(int(per_decade / 2), 1)
+    return np.split(lams, range(2 * length, len(lams), length))
+
+
+def has_ended(scores: Scores, n_latest: int) -> bool:
+    """Whether no smaller λ is likely to do better. The last stage had `n_latest` values."""
+    mean = scores.errors.mean(axis=0)
+    # Past a refit that is refused, or an exact fit, there is nothing to find.
+    if np.isinf(mean[-1]) or mean.min() <= EXACT_FIT * mean[0] < np.inf:
+        return True
+    is_falling = mean[-1] < (1 - CLEAR_FALL) * mean[max(len(mean) - 1 - n_latest, 0)]
+    if is_falling:
+        return False
+    if scores.is_exhausted.all():
+        return True
+    if scores.has_signal_left.mean() > 0.5:
+        return False
+    return _has_risen(scores.errors) and _has_grown(scores, int(mean.argmin()))
+
+
+def n_useful(scores: Scores) -> int:
+    """The length of an ended grid without its last values, if they gain nothing and rounding
+    keeps their solves from converging."""
+    mean = scores.errors.mean(axis=0)
+    is_unsolved = ~scores.converged.all(axis=0) & (scores.lams < ROUNDING_RATIO * scores.lams[0])
+    if is_unsolved.any():
+        length = int(is_unsolved.argmax())
+        if (1 - CLEAR_FALL) * mean[:length].min() <= mean.min() + 100 * EXACT_FIT * mean[0]:
+            return length
+    return len(mean)
+
+
+def _has_risen(errors: Floats) -> bool:
+    mean = errors.mean(axis=0)
+    at_best = errors[:, mean.argmin()] / mean.min()
+    standard_error = at_best.std(ddof=1) / np.sqrt(len(errors)) if len(errors) > 1 else 0.0
+    return bool(mean[-1] > (1 + max(standard_error, CLEAR_RISE)) * mean.min())
+
+
+def _has_grown(scores: Scores, best: int) -> bool:
+    """Whether the support is well past the best one, or halfway from it to the largest possible."""
+    n_blocks = scores.n_blocks.mean(axis=0)
+    well_past = GROWTH_FACTOR * n_blocks[best] + GROWTH_BLOCKS
+    halfway = (n_blocks[best] + scores.most_blocks.mean()) / 2
+    return bool(n_blocks[-1] >= min(well_past, halfway))

@@ -1,0 +1,100 @@
+"""The result of cross-validation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import printable
+
+RULES = ("min", "1se")
+EXACT_FIT = 1e-24  # squared errors this far below the worst are rounding, and so tie
+
+_JSON_FIELDS = (
+    "lams",
+    "errors",
+    "mean",
+    "standard_error",
+    "lam_min",
+    "lam_1se",
+    "lam",
+    "rule",
+    "converged",
+)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CrossValidation:
+    """Held-out errors over a sequence of λ, and the λ that they choose.
+
+    Attributes:
+        lams: the values tried.
+        errors: folds × λ: the squared error on the held-out rows, averaged over the responses and,
+            with the sample weights, over the rows. It is infinite where a refit is refused.
+        converged: folds × λ: whether that solve reached the tolerance.
+        rule: "min" or "1se", which says whether `lam` is `lam_min` or `lam_1se`.
+        refit: whether the errors are those of the least-squares refit.
+    """
+
+    lams: Floats
+    errors: Floats
+    converged: Mask
+    rule: str = "min"
+    refit: bool = False
+
+    @property
+    def mean(self) -> Floats:
+        """The mean error over the folds, at each λ."""
+        return self.errors.mean(axis=0)
+
+    @property
+    def standard_error(self) -> Floats:
+        """The folds' standard deviation over the root of their number; NaN for a single fold."""
+        if len(self.errors) < 2:
+            return np.full(len(self.lams), np.nan)
+        # Scaled first, as these are already squares.
+        unit = np.where(self.mean > 0, self.mean, 1.0)
+        with np.errstate(invalid="ignore"):  # an infinite error has none
+            return unit * (self.errors / unit).std(axis=0, ddof=1) / np.sqrt(len(self.errors))
+
+    @property
+    def lam_min(self) -> float:
+        """The largest λ of least mean error."""
+        return self._largest_within(0.0)
+
+    @property
+    def lam_1se(self) -> float:
+        """The largest λ whose mean error is within one standard error of the least."""
+        return self._largest_within(np.nan_to_num(self.standard_error[self.mean.argmin()]))
+
+    @property
+    def lam(self) -> float:
+        """The λ that `rule` chooses."""
+        return self.lam_1se if self.rule == "1se" else self.lam_min
+
+    def _largest_within(self, allowance: float) -> float:
+        mean = self.mean
+        rounding = EXACT_FIT * mean[np.isfinite(mean)].max()
+        return float(self.lams[mean <= mean.min() + allowance + rounding].max())
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx solve --cv --json` prints of it."""
+        return as_record(self, _JSON_FIELDS)
+
+    @printable
+    def __repr__(self) -> str:
+        best, missed = self.mean.argmin(), int((~self.converged).sum())
+        lines = [
+            f"Cross-validation{' of the refit' if self.refit else ''}, {len(self.errors)} folds × "
+            f"{len(self.lams)} values: chose λ = {self.lam:.6g} (rule {self.rule})",
+            f"Least error {self.mean[best]:.6g} ± {self.standard_error[best]:.2g} at "
+            f"λ = {self.lam_min:.6g}; within one standard error up to λ = {self.lam_1se:.6g}",
+        ]
+        if len(self.lams) > 1 and self.lam_min == self.lams.min() > 0:
+            lines.append("The least error is at the smallest λ tried: a smaller one may be better")
+        if refused := int(np.isinf(self.mean).sum()):
+            lines.append(f"At {refused} values of λ the data do not determine the refit")
+        if missed:
+            lines.append(f"{missed} of {self.converged.size} solves did not converge")
+        return "\n".join(lines)

@@ -1,0 +1,87 @@
+"""Which rows each fold trains on, and which it holds out."""
+
+from collections.abc import Iterable, Iterator
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from blockcvx._utils.arrays import Indices
+from blockcvx._utils.validation import as_count, as_flag
+from blockcvx.arguments.labelled import in_row_order
+from blockcvx.arguments.labels import Labels
+from blockcvx.errors import InputError
+
+
+class Split(NamedTuple):
+    """Sorted row numbers, which may repeat. A `train` of None is all the other rows."""
+
+    train: Indices | None
+    test: Indices
+
+    def train_counts(self, n_rows: int) -> Indices:
+        """How often each row is trained on."""
+        if self.train is None:
+            return 1 - np.bincount(self.test, minlength=n_rows)
+        return np.bincount(self.train, minlength=n_rows)
+
+
+def make_splits(
+    folds: Any, X: Any, Y: Any, labels: Labels | None, groups: Any, shuffle: bool, seed: int | None
+) -> list[Split]:
+    """The arguments are those of `cross_validate`, and the data that a splitter may look at."""
+    if not as_flag("shuffle", shuffle) and seed is not None:
+        raise InputError(f"seed is {seed!r}, but the rows are not shuffled: leave the seed out")
+    n_rows = X.shape[0]
+    is_splitter = hasattr(folds, "split") and not isinstance(folds, str)
+    if groups is not None and not is_splitter:
+        raise InputError(
+            f"groups is given, but {folds!r:.40} folds cannot keep them together: "
+            "pass a splitter such as GroupKFold()"
+        )
+    if isinstance(folds, Integral):
+        return list(_k_fold(as_count("folds", folds, least=2), n_rows, shuffle, seed))
+    if seed is not None:
+        raise InputError(f"seed is {seed!r}, but the folds are given: seed their splitter instead")
+    groups = in_row_order("groups", groups, labels)
+    pairs = folds.split(X, Y, groups) if is_splitter else folds
+    if isinstance(pairs, str) or not isinstance(pairs, Iterable):
+        raise InputError(
+            f"folds is {folds!r}: pass a number, a splitter, or (train, test) pairs of row numbers"
+        )
+    splits = [_as_split(pair, k, n_rows, labels) for k, pair in enumerate(pairs)]
+    if not splits:
+        raise InputError("folds is empty, or a generator that was used up: pass a list of pairs")
+    return splits
+
+
+def _k_fold(n_folds: int, n_rows: int, shuffle: bool, seed: int | None) -> Iterator[Split]:
+    if n_folds > n_rows:
+        raise InputError(f"{n_folds} folds need as many rows, but n_samples={n_rows}: use fewer")
+    rows = np.arange(n_rows)
+    if shuffle:
+        np.random.default_rng(0 if seed is None else as_count("seed", seed, least=0)).shuffle(rows)
+    return (Split(None, np.sort(test)) for test in np.array_split(rows, n_folds))
+
+
+def _as_split(pair: Any, k: int, n_rows: int, labels: Labels | None) -> Split:
+    if not isinstance(pair, Iterable) or len(pair := tuple(pair)) != 2:
+        raise InputError(f"fold {k} is not a pair: pass (train, test), each a list of row numbers")
+    train, test = (_as_rows(rows, k, n_rows, labels) for rows in pair)
+    trained, tested = (np.bincount(rows, minlength=n_rows) for rows in (train, test))
+    if len(shared := np.flatnonzero(trained * tested)):
+        raise InputError(f"fold {k} both trains and tests on row {shared[0]}: keep them apart")
+    return Split(None if (trained + tested == 1).all() else train, test)
+
+
+def _as_rows(given: Any, k: int, n_rows: int, labels: Labels | None) -> Indices:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (n_rows,):
+        rows = np.flatnonzero(in_row_order("mask", given, labels))
+    is_list = rows.ndim == 1 and len(rows) > 0 and rows.dtype.kind in "iu"
+    if not is_list or rows.min() < 0 or rows.max() >= n_rows:
+        raise InputError(
+            f"fold {k} has the rows {np.array2string(rows, threshold=6)}: pass a non-empty list "
+            f"of whole numbers from 0 to {n_rows - 1}"
+        )
+    return np.sort(rows, kind="stable").astype(np.intp, copy=False)

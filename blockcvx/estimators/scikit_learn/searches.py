@@ -1,0 +1,59 @@
+"""Default indexes inside scikit-learn's searches, such as `GridSearchCV`.
+
+A search cuts its folds out of each table by position. That turns a default index, which counts as
+no labels, into row numbers with gaps, which look just like the labels that `dropna` leaves.
+Refusing them would only make the search score NaN and choose its first candidate.
+"""
+
+import sys
+import traceback
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from blockcvx.arguments.labelled import Labelled, pair_rows
+from blockcvx.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FOLD_MODULE = "sklearn.model_selection._validation"  # fits and scores the folds of every search
+
+
+def pair_fold_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labelled]:
+    """`pair_rows`, for arguments that a search may have cut out of larger tables."""
+    try:
+        return pair_rows(arguments, load=load)
+    except InputError:
+        if not _is_in_fold():
+            raise
+    indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
+    renumbered = {
+        name: arguments[name].reset_index(drop=True)
+        for name, index in indexes.items()
+        if all(_may_be_positions(index, other) for other in indexes.values())
+    }
+    return pair_rows({**arguments, **renumbered}, load=load)
+
+
+def _is_in_fold() -> bool:
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_globals.get("__name__") == _FOLD_MODULE for frame, _ in frames)
+
+
+def _may_be_positions(index: "pd.Index", other: "pd.Index") -> bool:
+    """Whether `index` may hold the positions at which the labels `other` were taken."""
+    if not _is_untitled_integer(index) or len(index) != len(other):
+        return False
+    if not _is_untitled_integer(other) or index.equals(other):
+        return True
+    if not index.is_monotonic_increasing:
+        return False
+    # Labels in order can only run further and further ahead of their positions.
+    lead = other.to_numpy(np.int64) - index.to_numpy(np.int64)
+    return not other.is_monotonic_increasing or bool((np.diff(lead, prepend=0) >= 0).all())
+
+
+def _is_untitled_integer(index: "pd.Index") -> bool:
+    return index.name is None and index.dtype.kind in "iu"

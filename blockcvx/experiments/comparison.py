@@ -1,0 +1,138 @@
+"""Penalties side by side on the same data."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats
+from blockcvx._utils.progress import Progress
+from blockcvx._utils.validation import as_count, as_number, as_real_array
+from blockcvx.arguments.doubles import require_unrounded
+from blockcvx.certificate import certify
+from blockcvx.core.problem import Problem
+from blockcvx.datasets import BlockRegression, make_block_regression
+from blockcvx.errors import InputError
+from blockcvx.penalties import L1, L2, LInf, Penalty
+from blockcvx.solvers import solve
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def compare_penalties(
+    penalties: Mapping[str, Penalty] | Iterable[Penalty] | None = None,
+    data: Problem | BlockRegression | Callable[..., BlockRegression] = make_block_regression,
+    *,
+    truth: Any = None,
+    lam_ratios: Any = (0.5, 0.3, 0.1),
+    n_trials: int = 5,
+    seed: int = 0,
+) -> "pd.DataFrame":
+    """Solve and certify with each penalty, at fractions of that penalty's own λ_max.
+
+    Args:
+        penalties: a list, or a dict from names to penalties; `LInf`, `L2` and `L1` by default.
+        data: a `Problem`, whose own penalty is ignored; one synthetic instance; or a function
+            that makes an instance from `seed=`, which is called for `n_trials` seeds from `seed`.
+        truth: Θ* for a `Problem`, if it is known.
+
+    Returns:
+        A row for each trial, penalty and ratio, with `lam`, `n_blocks` selected, the `loss`, the
+        solve's `seconds` without compilation and whether it `converged`, and the witness's
+        `verdict`, `margin` and `rigorous`. The witness is for the true support if there is one,
+        else for the estimate's own. With a truth there are also `recovered` (the selected blocks
+        are exactly the true ones), `false_positives`, `false_negatives` and `error`, which is
+        ‖Θ − Θ*‖_F/‖Θ*‖_F, or ‖Θ‖_F if Θ* is zero.
+    """
+    import pandas as pd
+
+    named, ratios = _named(penalties), np.ravel(as_real_array("lam_ratios", lam_ratios))
+    if not len([as_number("lam_ratios", ratio, positive=True) for ratio in ratios]):
+        raise InputError("lam_ratios is empty: pass fractions of λ_max, such as [0.5, 0.1]")
+    if truth is not None and not isinstance(data, Problem):
+        raise InputError("truth is given, but synthetic data has its own: pass it with a Problem")
+    seed, n_trials = as_count("seed", seed, least=0), as_count("n_trials", n_trials)
+    trials, rows = range(n_trials if callable(data) else 1), []
+    with Progress("Comparing penalties", len(trials) * len(named) * len(ratios)) as progress:
+        for trial in trials:
+            base, theta = _instance(data(seed=seed + trial) if callable(data) else data, truth)
+            problems = {name: _with_penalty(base, penalty) for name, penalty in named.items()}
+            for name, problem in problems.items():
+                # With λ_max = 0 every positive λ gives the same solution.
+                highest = problem.lambda_max or 1.0
+                if trial == 0:
+                    solve(problem, highest)  # compiles outside the timing
+                for ratio in ratios:
+                    labels = {"penalty": name, "trial": trial, "lam_ratio": ratio}
+                    rows.append(labels | _measures(problem, ratio * highest, theta))
+                    progress.advance()
+    return pd.DataFrame(rows)
+
+
+def _named(penalties: Any) -> dict[str, Penalty]:
+    if penalties is None:
+        penalties = (LInf(), L2(), L1())
+    if not isinstance(penalties, Mapping):
+        given = list(penalties) if isinstance(penalties, Iterable) else [penalties]
+        names = list(map(repr, given))
+        penalties = {
+            name if names.count(name) == 1 else f"{name} [{k}]": given[k]
+            for k, name in enumerate(names)
+        }
+    if not penalties or not all(isinstance(penalty, Penalty) for penalty in penalties.values()):
+        raise InputError(
+            f"penalties holds {list(penalties.values())}: pass penalty objects such as LInf()"
+        )
+    return dict(penalties)
+
+
+def _instance(data: Any, truth: Any) -> tuple[Problem, Floats | None]:
+    if isinstance(data, BlockRegression):
+        data, truth = Problem(data.X, data.Y, data.blocks), data.theta
+    if not isinstance(data, Problem):
+        raise InputError(
+            f"data gives a {type(data).__name__}: pass a Problem, or an instance from "
+            "datasets.make_block_regression"
+        )
+    data.require_samples()
+    require_unrounded(data.rounding)
+    return data, None if truth is None else data.as_theta(truth, "truth")
+
+
+def _with_penalty(base: Problem, penalty: Penalty) -> Problem:
+    problem = Problem(
+        *(base.X, base.Y, base.blocks, penalty, base.weights),
+        *(base.fit_intercept, base.standardize, base.sample_weight),
+        precision=base.precision,
+    )
+    problem.penalty.require_norm("compare_penalties")
+    return problem
+
+
+def _measures(problem: Problem, lam: float, truth: Floats | None) -> dict[str, Any]:
+    started = time.perf_counter()
+    solution = solve(problem, lam)
+    seconds = time.perf_counter() - started
+    row: dict[str, Any] = {"lam": lam, "n_blocks": int(solution.support.sum())}
+    support = None
+    if truth is not None:
+        support = problem.blocks.support_of(truth)
+        distance = np.linalg.norm(solution.theta - truth)
+        row |= {
+            "recovered": bool((solution.support == support).all()),
+            "false_positives": int((solution.support & ~support).sum()),
+            "false_negatives": int((~solution.support & support).sum()),
+            "error": float(distance / (np.linalg.norm(truth) or 1.0)),
+        }
+    squares = np.square(problem.Y - problem.X @ solution.theta - solution.intercept).sum(axis=1)
+    certificate = certify(problem, lam, support, solver=solution.solver)
+    return row | {
+        "loss": float(np.average(squares, weights=problem.sample_weight)) / 2,
+        "verdict": str(certificate.verdict),
+        "margin": np.nan if certificate.margin is None else certificate.margin,
+        "rigorous": certificate.rigorous,
+        "converged": solution.converged,
+        "seconds": seconds,
+    }

@@ -1,1 +1,0 @@
-"""The linear system of a solution's pattern: Newton steps in floats, and exact solves."""

@@ -1,0 +1,106 @@
+"""The Newton system on the pattern of a solution.
+
+A prox Jacobian is diag(a) + uuᵀ in each block. Write it as BBᵀ, with one unknown for each entry
+where a > 0 (a *free* entry) and one for each block where u ≠ 0 (its *level*). Free entries of
+different responses do not interact, so they are eliminated response by response.
+"""
+
+import numpy as np
+from scipy.linalg.blas import dsyrk, dtrsm
+from scipy.linalg.lapack import dpotrf, dpotrs
+
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx.core.partition import Axis
+from blockcvx.penalties import Penalty
+
+
+def _cholesky_of_identity_plus(matrix: Floats) -> Floats:
+    matrix.flat[:: len(matrix) + 1] += 1
+    factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the Newton system is not positive definite")
+    return factor
+
+
+class PatternSystem:
+    """Applies B(I + BᵀGB)⁻¹Bᵀ, where BBᵀ is each block's step times its prox Jacobian.
+
+    As the steps grow, this tends to the inverse of the Hessian on the pattern, and it stays
+    defined where that is singular. All blocks of `theta` must be non-zero.
+    """
+
+    def __init__(
+        self,
+        gram: Floats,
+        axis: Axis,
+        penalty: Penalty,
+        theta: Floats,
+        subgradient: Floats,
+        thresholds: Floats,
+        steps: Floats,
+    ) -> None:
+        def derivative(*stacks: Floats) -> tuple[Floats, Floats]:
+            parts = penalty.jacobian(stacks[0], stacks[1], stacks[2][:, :1])
+            assert parts is not None
+            return parts
+
+        self._gram, self._axis = gram, axis
+        t = (steps * thresholds).repeat(axis.sizes)[:, None]
+        diagonal, direction = axis.per_entry(derivative, theta, subgradient, t)
+        row_steps = steps.repeat(axis.sizes)[:, None]
+        self._direction = direction * np.sqrt(row_steps)
+        roots = np.sqrt(diagonal * row_steps)
+        has_levels = direction.any()
+
+        shared = (roots == roots[:, :1]).all()
+        groups = [slice(None)] if shared else [slice(c, c + 1) for c in range(roots.shape[1])]
+        self._eliminated: list[tuple[slice, Indices, Floats, Floats]] = []
+        remaining, couplings = gram, []
+        for responses in groups:
+            group_roots = roots[:, responses][:, 0]
+            free = group_roots.nonzero()[0]
+            if not len(free):
+                continue
+            root = group_roots[free, None]
+            cross = gram.take(free, axis=0)
+            cross *= root
+            factor = _cholesky_of_identity_plus(cross.take(free, axis=1) * root.T)
+            self._eliminated.append((responses, free, root, factor))
+            if not has_levels:
+                continue
+            if shared and roots.shape[1] > 1:
+                half = dtrsm(1.0, factor, cross.T, side=1, lower=True, trans_a=True)
+                remaining = gram - half @ half.T
+            else:
+                cross *= self._direction[:, responses].T
+                coupling = self._axis.sums(cross.T)
+                couplings.append(dtrsm(1.0, factor, coupling, side=1, lower=True, trans_a=True))
+
+        self._level_factor = None
+        if has_levels:
+            products = remaining * (self._direction @ self._direction.T)
+            schur = self._axis.sums(self._axis.sums(products).T)
+            if couplings:
+                schur = np.ascontiguousarray(schur) - dsyrk(1.0, np.hstack(couplings))
+            self._level_factor = _cholesky_of_identity_plus(np.ascontiguousarray(schur))
+
+    def _solve_free(self, right: Floats) -> Floats:
+        result = np.zeros(right.shape)
+        for responses, free, root, factor in self._eliminated:
+            solved = dpotrs(factor, root * right[free, responses], lower=True)[0]
+            result[free, responses] = root * solved
+        return result
+
+    def solve(self, right: Floats) -> Floats:
+        free_part = self._solve_free(right)
+        if self._level_factor is None:
+            return free_part
+        along = (self._direction * (right - self._gram @ free_part)).sum(axis=1)
+        levels = dpotrs(self._level_factor, self._axis.sums(along), lower=True)[0]
+        level_part = self._direction * levels.repeat(self._axis.sizes)[:, None]
+        return level_part + self._solve_free(right - self._gram @ level_part)
+
+
+def has_jacobian(penalty: Penalty) -> bool:
+    one = np.ones((1, 1, 1))
+    return penalty.jacobian(one, one, one) is not None

@@ -1,0 +1,177 @@
+"""Solutions over a sequence of λ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, overload
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Mask, read_only
+from blockcvx._utils.progress import track
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import printable
+from blockcvx._utils.validation import as_count, as_number, as_real_array
+from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError, SizeLimitError
+
+from .backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
+from .outcome import Outcome
+from .solution import Solution
+
+MAX_LAMS = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Path(Sequence[Solution]):
+    """A sequence of solutions, one for each of `lams`.
+
+    Only the non-zero blocks are stored; indexing builds the `Solution` with its dense Θ.
+    It refers to its `problem`, so a pickle of it holds all of X and Y.
+    """
+
+    problem: Problem
+    lams: Floats
+    settings: Settings
+    outcomes: tuple[Sequence[Outcome], ...]
+
+    def __len__(self) -> int:
+        return len(self.lams)
+
+    @overload
+    def __getitem__(self, index: int) -> Solution: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Path": ...
+    def __getitem__(self, index: int | slice) -> "Solution | Path":
+        if isinstance(index, slice):
+            return replace(self, lams=self.lams[index], outcomes=self.outcomes[index])
+        lam, settings = float(self.lams[index]), self.settings
+        return Solution.from_outcomes(
+            self.problem, lam, self.outcomes[index], settings.solver, settings.tol
+        )
+
+    @property
+    def converged(self) -> Mask:
+        """Whether each solve reached the tolerance."""
+        tol = self.settings.tol
+        return np.array([all(o.gap.meets(tol) for o in point) for point in self.outcomes])
+
+    @property
+    def reached_max_iter(self) -> bool:
+        """Whether some solve missed the tolerance because its iterations ran out."""
+        return any(map(self.settings.reached_max_iter, self.outcomes))
+
+    @property
+    def n_blocks(self) -> Any:
+        """The number of non-zero blocks at each λ."""
+        return np.array([sum(len(o.fit.blocks) for o in point) for point in self.outcomes])
+
+    def block_norms(self) -> tuple[Mask, Floats]:
+        """The blocks that are ever non-zero, and a row of their penalty norms for each λ."""
+        problem = self.problem
+        ever = np.zeros(problem.blocks.shape, dtype=bool)
+        for point in self.outcomes:
+            for j, outcome in enumerate(point):
+                ever[outcome.fit.blocks, j] = True
+        places = ever.cumsum().reshape(ever.shape) - 1
+        norms = np.zeros((len(self), ever.sum()))
+        for k, point in enumerate(self.outcomes):
+            for j, (blocks, values) in enumerate(outcome.fit for outcome in point):
+                if len(blocks):
+                    axis = problem.blocks.row_axis.select(blocks)
+                    norms[k, places[blocks, j]] = axis.per_block(problem.penalty.value, values)
+        return ever, norms
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx path --json` prints of it."""
+        points = [
+            (point.objective, point.gap, point.status, list(self.problem.names_of(point.support)))
+            for point in self
+        ]
+        by_field = {
+            name: [point[k] for point in points]
+            for k, name in enumerate(("objective", "gap", "status", "selected"))
+        }
+        return as_record(self, ("lams", "n_blocks"), **by_field)
+
+    @printable
+    def __repr__(self) -> str:
+        if not len(self):
+            return "Path of no solutions"
+        return (
+            f"Path of {len(self)} solutions, λ from {self.lams[0]:.6g} to {self.lams[-1]:.6g}: "
+            f"{self.n_blocks[0]} to {self.n_blocks[-1]} of {self.problem.weights.size} blocks, "
+            f"{self.converged.sum()} converged ({self.settings.solver})"
+        )
+
+
+def default_lams(problem: Problem, n_lams: int = 50, min_ratio: float = 0.01) -> Floats:
+    """`n_lams` values from λ_max down to `min_ratio`·λ_max, evenly spaced in logarithm."""
+    if as_number("min_ratio", min_ratio, positive=True) > 1:
+        raise InputError(
+            f"min_ratio is {min_ratio}: pass a fraction of λ_max, at most 1", argument="min_ratio"
+        )
+    _check_length(as_count("n_lams", n_lams))
+    # With λ_max = 0 every positive λ gives the same solution.
+    return (problem.lambda_max or 1.0) * np.geomspace(1, min_ratio, n_lams)
+
+
+def as_lams(lams: Any) -> Floats:
+    values = as_real_array("lams", lams).copy()
+    if values.ndim != 1 or not len(values):
+        raise InputError(
+            f"lams has shape {values.shape}: pass a non-empty list of λ values", argument="lams"
+        )
+    _check_length(len(values))
+    for k, lam in enumerate(values):
+        try:
+            as_number("lams", lam)
+        except InputError as error:
+            raise InputError(*error.renamed(f"lams[{k}]").args, argument="lams") from None
+    return values
+
+
+def _check_length(n_lams: int) -> None:
+    if n_lams > MAX_LAMS:
+        raise SizeLimitError(f"a path of {n_lams:,} values of λ is past the limit of {MAX_LAMS:,}")
+
+
+def trace_path(
+    problem: Problem,
+    lams: Floats,
+    settings: Settings,
+    support: Mask | None = None,
+    start: Floats | None = None,
+) -> Path:
+    """`solve_path` for checked arguments, without its warning. `start` is a Θ to start from."""
+    order = np.argsort(-lams, kind="stable")
+    sequence = solve_sequence(problem, lams[order].tolist(), settings, support, start)
+    solved = list(track(sequence, "Solving the path", len(lams)))
+    return Path(problem, read_only(lams), settings, tuple(solved[k] for k in order.argsort()))
+
+
+def solve_path(
+    problem: Problem,
+    lams: Any = None,
+    tol: float = 1e-8,
+    *,
+    n_lams: int = 50,
+    min_ratio: float = 0.01,
+    solver: str = "auto",
+    support: Any = None,
+    max_iter: int = MAX_ITER,
+    n_jobs: int | None = None,
+) -> Path:
+    """Solve at each of `lams`, with warm starts; the results are in the order given.
+
+    By default `n_lams` values run from λ_max down to `min_ratio`·λ_max, evenly in logarithm.
+    The other arguments are those of `solve`.
+    """
+    settings = Settings.checked(problem, solver, tol, max_iter, n_jobs)
+    support = None if support is None else problem.as_support(support)
+    lams = default_lams(problem, n_lams, min_ratio) if lams is None else as_lams(lams)
+    path = trace_path(problem, lams, settings, support)
+    if missed := int((~path.converged).sum()):
+        warn_not_converged(
+            f"{missed} of the path's {len(path)} solves", settings, path.reached_max_iter
+        )
+    return path

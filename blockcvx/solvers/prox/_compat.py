@@ -1,0 +1,101 @@
+"""Every use of numba's private and experimental interfaces; tests/test_compiling.py names each.
+
+numba's type stubs leave these interfaces out, so its objects are `Any` here.
+"""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba import types
+from numba.core import serialize
+from numba.core.caching import FunctionCache
+from numba.core.compiler import CompileResult
+from numba.core.types.function_type import CompileResultWAP
+from numba.core.typing import Signature
+
+from blockcvx.io.atomic import atomic_write
+
+SETTINGS: Any = numba.config  # what numba read from its environment variables
+NO_REFERENCE_COUNTS = {"_nrt": False}  # an option of njit, for code that allocates nothing
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+class CheckedCache(FunctionCache):
+    """One file for one compiled function, used only if it is whole and made from today's sources.
+
+    numba's own cache writes its index before its data, so after a failed write it runs whatever
+    the data file held before. It also raises on a damaged file, and ignores edits to helpers in
+    other modules. Only its choice of a folder is kept here.
+    """
+
+    def __init__(self, function: Callable[..., object], source_digest: bytes) -> None:
+        super().__init__(function)
+        self._function_name = function.__qualname__
+        self._source_digest = source_digest
+
+    def load_overload(self, signature: Signature, context: Any) -> CompileResult | None:
+        context.refresh()
+        with suppress(Exception):  # whatever went wrong, compiling again puts it right
+            file = self._file_for(context)
+            content = file.read_bytes()
+            checksum, code = content[:_CHECKSUM_SIZE], content[_CHECKSUM_SIZE:]
+            if checksum == self._checksum(file, code):
+                return CompileResult._rebuild(context, *serialize.loads(code))
+        return None
+
+    def save_overload(self, signature: Signature, compiled: Any) -> None:
+        if compiled.library.has_dynamic_globals:  # addresses that hold in this process only
+            return
+        with suppress(Exception):  # the next run will compile again
+            file = self._file_for(compiled.target_context)
+            code = serialize.dumps(compiled._reduce())
+            with atomic_write(file) as stream:
+                stream.write(self._checksum(file, code) + code)
+
+    def _file_for(self, context: Any) -> Path:
+        """Machines and environments that share a folder each have their own file."""
+        processor = context.codegen().magic_tuple()
+        platform = processor, sys.version, numba.__version__, SETTINGS.BOUNDSCHECK
+        tag = hashlib.sha256(repr(platform).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._function_name}.{tag}.nbc")
+
+    def _checksum(self, file: Path, code: bytes) -> bytes:
+        return hashlib.sha256(file.name.encode() + self._source_digest + code).digest()
+
+
+def cache_on_disk(dispatcher: Any, source_digest: bytes) -> None:
+    """Cache a function of one signature under its qualified name, if some folder is writable."""
+    with suppress(RuntimeError, OSError):
+        dispatcher._cache = CheckedCache(dispatcher.py_func, source_digest)
+
+
+class Address(types.WrapperAddressProtocol):
+    """A kernel that other kernels take as an argument and call through a pointer.
+
+    So it is optimised only once, and numba need not look it up on every call.
+    """
+
+    def __init__(self, dispatcher: Any) -> None:
+        (compiled,) = dispatcher.overloads.values()
+        self._compiled = CompileResultWAP(compiled)
+        self._numba_type_ = types.FunctionType(compiled.signature)
+
+    def __wrapper_address__(self) -> int:
+        return self._compiled.__wrapper_address__()
+
+    def signature(self) -> Signature:
+        return self._numba_type_.signature
+
+
+def with_quick_lookups(dispatcher: Any) -> Any:
+    """numba looks up a dispatcher's addresses each time that it is passed to a kernel."""
+    (result,) = dispatcher.overloads.values()
+    result.library.get_pointer_to_function = cache(result.library.get_pointer_to_function)
+    dispatcher.get_compile_result = cache(dispatcher.get_compile_result)
+    return dispatcher

@@ -1,0 +1,120 @@
+"""The result of a solve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import printable
+from blockcvx.core.problem import Problem
+
+from .outcome import Outcome
+
+_JSON_FIELDS = (
+    "lam",
+    "status",
+    "solver",
+    "objective",
+    "gap",
+    "iterations",
+    "support",
+    "theta",
+    "intercept",
+    "subgradient",
+)
+
+
+class Status(StrEnum):
+    """Whether the duality gap reached the tolerance in every block column."""
+
+    CONVERGED = "converged"
+    NOT_CONVERGED = "not_converged"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Solution:
+    """An estimate and its quality. It refers to its `problem`, so a pickle holds all of X and Y.
+
+    Attributes:
+        theta: p×r, in the user's units; a vector if Y was one. Zero blocks are exact zeros.
+        intercept: one per response; zero without `fit_intercept`.
+        support: p̄×r̄, the non-zero blocks.
+        objective: P(Θ).
+        gap: an upper bound on P(Θ) minus the optimum (the restricted one, given a support).
+        iterations: the most sweeps and Newton steps that a block column took.
+    """
+
+    problem: Problem
+    lam: float
+    theta: Floats
+    intercept: Any
+    support: Mask
+    objective: float
+    gap: float
+    status: Status
+    solver: str
+    iterations: int
+
+    @classmethod
+    def from_outcomes(
+        cls, problem: Problem, lam: float, outcomes: Sequence[Outcome], solver: str, tol: float
+    ) -> "Solution":
+        theta = problem.preprocessed.assemble([outcome.fit for outcome in outcomes])
+        support = np.zeros(problem.blocks.shape, dtype=bool)
+        for j, outcome in enumerate(outcomes):
+            support[outcome.fit.blocks, j] = True
+        converged = all(outcome.gap.meets(tol) for outcome in outcomes)
+        objective = sum(outcome.gap.objective for outcome in outcomes)
+        if not problem.penalty.is_homogeneous:  # blocks outside a support may cost something too
+            objective = problem.objective(theta, lam)
+        return cls(
+            problem=problem,
+            lam=lam,
+            theta=problem.shaped(theta),
+            intercept=problem.shaped(problem.preprocessed.design.intercept(theta)),
+            support=support,
+            objective=objective,
+            gap=sum(outcome.gap.value for outcome in outcomes),
+            status=Status.CONVERGED if converged else Status.NOT_CONVERGED,
+            solver=solver,
+            iterations=max(outcome.iterations for outcome in outcomes),
+        )
+
+    @property
+    def converged(self) -> bool:
+        return self.status is Status.CONVERGED
+
+    @cached_property
+    def subgradient(self) -> Floats:
+        """S = Xᵀ(Y − XΘ)/(dλ) on all blocks, with X standardised if the problem is."""
+        return self.problem.subgradient(self.theta, self.lam)
+
+    def to_dict(self) -> dict[str, Json]:
+        """As plain data: what `blockcvx solve --json` prints of it."""
+        return as_record(
+            self,
+            _JSON_FIELDS,
+            lambda_max=self.problem.lambda_max,
+            selected=list(self.problem.names_of(self.support)),
+        )
+
+    @printable
+    def __repr__(self) -> str:
+        summary = (
+            f"Solution at λ = {self.lam:.6g}: {self.status.replace('_', ' ')} "
+            f"({self.solver}, gap {self.gap:.2g})\n"
+            f"Objective: {self.objective:.10g}\n"
+            f"Selected {self.support.sum()} of {self.support.size} blocks: "
+            f"{self.problem.list_blocks(self.support)}"
+        )
+        if self.problem.constant_columns.any():
+            summary += (
+                "\nTaken as constant, as only rounding varies: "
+                f"{self.problem.list_constant_columns()}"
+            )
+        return summary

@@ -1,0 +1,117 @@
+"""`blockcvx audit` and `blockcvx battery`."""
+
+import csv
+import json
+
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+import blockcvx as bc
+from blockcvx.testing.auditing.judging import Trial
+
+T = np.array([[2.0, 1], [-1, 0], [0, 0], [0, 0]])
+Y = 2 * np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
+
+
+@pytest.fixture
+def run(run_command):
+    return run_command
+
+
+@pytest.fixture
+def audit(run):
+    def audit(theta, options=""):
+        for name, values in (("X", 2 * np.eye(4)), ("Y", Y), ("theta", theta)):
+            np.savetxt(f"{name}.csv", values, delimiter=",")
+        return run(f"audit X.csv Y.csv theta.csv --rows 2 --lam 1 {options}")
+
+    return audit
+
+
+@pytest.mark.parametrize(
+    ("theta", "status", "words"),
+    [
+        (T, 0, ": optimal"),
+        (T.T, 1, "transposed"),
+        (np.where(T == 1, np.nan, T), 1, "NaN"),
+        (np.where(T == 2, 1, T), 1, "twice"),
+        (T[:3], 2, "theta.csv"),
+    ],
+)
+def test_exit_status_and_cause(audit, theta, status, words):
+    code, out, error = audit(theta)
+    assert code == status
+    assert words in (error if status == 2 else out)
+
+
+def test_undecided_is_status_3(audit, monkeypatch):
+    monkeypatch.setattr(Trial, "solve", lambda *_: (0 * T, np.zeros(1)))
+    assert audit(0.9 * T)[0] == 3
+
+
+def test_json_and_the_support_requirement(audit):
+    record = json.loads(audit(np.where(T == 2, 1, T), "--json")[1])
+    assert (record["optimal"], record["implied_lam"]) == (False, 2)
+    assert record["suboptimality"] == pytest.approx(0.5)
+    assert record["violations"][0]["block"] == [0, 0]
+    assert json.loads(audit(T * np.nan, "--json")[1])["gap"] is None
+    spurious = np.where(np.eye(4, 2, -2), 1e-3, T)
+    assert audit(spurious, "--tol 1e-2")[0] == 0
+    assert audit(spurious, "--tol 1e-2 --require-support")[0] == 1
+
+
+def test_target_columns_and_named_rows(run, tmp_path):
+    (tmp_path / "data.csv").write_text("age,dose,y\n1,0,3\n0,1,5\n")
+    (tmp_path / "beta.csv").write_text('"","s0"\n"dose",4\n"age",2\n')
+    assert run("audit data.csv beta.csv --target y --lam 0.5")[0] == 0
+    assert run("audit data.csv beta.csv --lam 0.5")[0] == 2
+
+
+def arrays_of(folder, name, format):
+    if format == "csv":
+        files = (folder / name).iterdir()
+        return {file.stem: np.loadtxt(file, delimiter=",", ndmin=2) for file in files}
+    if format == "mat":
+        return loadmat(folder / f"{name}.mat")
+    with np.load(folder / f"{name}.npz") as archive:
+        return dict(archive)
+
+
+@pytest.mark.parametrize("format", ["csv", "mat", "npz"])
+def test_export_solve_from_the_files_and_score(run, tmp_path, format):
+    assert run(f"battery cases --format {format} --penalty l2")[0] == 0
+    (answers := tmp_path / "answers").mkdir()
+    for row in csv.DictReader((tmp_path / "cases/cases.csv").read_text().splitlines()):
+        case = arrays_of(tmp_path / "cases", row["name"], format)
+        problem = bc.Problem(
+            *(case["X"], case["Y"]),
+            bc.Partition.from_labels(case["row_groups"][:, 0], case["col_groups"][:, 0]),
+            *(bc.L2(), case["weights"], row["intercept"] == "1", row["standardize"] == "1"),
+            case["sample_weight"][:, 0],
+        )
+        solution = bc.solve(problem, case["lam"].item())
+        assert solution.objective == pytest.approx(float(row["objective"]), rel=1e-7, abs=0)
+        np.savetxt(answers / f"{row['name']}.csv", solution.theta, delimiter=",")
+    assert run("battery cases --score answers")[0] == 0
+
+    (answers / "l2-ties.csv").unlink()
+    (answers / "l2-wide.csv").write_text("Error in solve()")
+    np.savetxt(answers / "l2-orthogonal.csv", T, delimiter=",")
+    status, out, _ = run("battery cases --score answers --json")
+    failed = {found["name"] for found in json.loads(out)["results"] if found["result"] != "passed"}
+    assert (status, failed) == (1, {"l2-ties", "l2-wide", "l2-orthogonal"})
+
+
+def test_battery_refusals(run):
+    assert run("battery cases --penalty l1 --supports none --format npz")[0] == 0
+    for line, words in {
+        "battery cases": "in use",
+        "battery other --format xls": "format is 'xls'",
+        "battery cases --score nowhere": "no folder",
+        "battery cases --score .": "holds no answer",
+        "battery . --score cases": "no such file",
+    }.items():
+        status, _, error = run(line)
+        assert status == 2
+        assert words in error

@@ -1,0 +1,211 @@
+"""Each shortcut of the prox solver is taken on purpose here, and checked against CVXPY."""
+
+import _thread
+import inspect
+import os
+import subprocess
+import sys
+import threading
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import blockcvx as bc
+from blockcvx.core.preprocessing import Design
+from blockcvx.solvers.prox import kernels, newton, passes
+from tests.instances import BASIC_PENALTIES, correlated_design, random_instance
+
+every_penalty = pytest.mark.parametrize("penalty", BASIC_PENALTIES, ids=repr)
+FORM = list(inspect.signature(kernels.descend.py_func).parameters).index("form")
+
+
+@pytest.fixture
+def spy(monkeypatch):
+    def watch(owner, name):
+        calls, original = [], getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args: calls.append(args) or original(*args))
+        return calls
+
+    return watch
+
+
+def regression(seed, d, p, r, rho=0.0):
+    rng = np.random.default_rng(seed)
+    X = correlated_design(rng, d, p, rho)
+    return X, X[:, :: p // 5] @ rng.standard_normal((5, r)) + rng.standard_normal((d, r))
+
+
+def assert_matches_cvxpy(problem, solution):
+    """Clarabel's own answer on a wider support, which the whole gap shows to be wide enough."""
+    levels = problem.blocks.per_block(problem.penalty.dual_norm, solution.subgradient)
+    model = bc.restricted_model(problem, solution.lam, levels > 0.9 * problem.weights.clip(max=1e9))
+    reference = problem.objective(model.solve().theta, solution.lam)
+    assert solution.objective == pytest.approx(reference, rel=1e-8)
+    assert problem.gap(solution.theta, solution.lam) <= 1.1e-8 * reference
+
+
+@every_penalty
+@pytest.mark.parametrize(("size", "r"), [(1, 5), (20, 1), (10, 6)])
+def test_working_sets_too_wide_for_a_gram_matrix(spy, penalty, size, r):
+    problem = bc.Problem(*regression(0, 8, 200, r), bc.Partition([size] * (200 // size)), penalty)
+    calls = spy(kernels, "descend")
+    assert_matches_cvxpy(
+        problem, bc.solve(problem, 0.05 * problem.lambda_max, start=np.ones((200, r)))
+    )
+    assert kernels.DENSE in {call[FORM] for call in calls}
+
+
+@every_penalty
+@pytest.mark.parametrize("size", [1, 3])
+def test_sparse_design_with_intercept_and_unpenalised_block(spy, penalty, size):
+    rng = np.random.default_rng(1)
+    X = sparse.random_array((200, 600), density=0.015, rng=rng, format="lil")
+    X[:, 7] = 1e9 + rng.integers(0, 2, (200, 1))
+    Y, weights = rng.normal(5, 1, (200, 2)), np.append(0, np.ones(600 // size - 1))
+    options = (bc.Partition([size] * (600 // size)), penalty, weights, True, True, rng.random(200))
+    problem, dense = bc.Problem(X, Y, *options), bc.Problem(X.toarray(), Y, *options)
+    calls = spy(kernels, "descend")
+    solution = bc.solve(problem, 0.1 * problem.lambda_max)
+    assert kernels.SPARSE in {call[FORM] for call in calls}
+    assert_matches_cvxpy(dense, solution)
+
+
+@every_penalty
+@pytest.mark.parametrize("size", [1, 5])
+def test_newton_finish_on_collinear_columns(spy, penalty, size):
+    problem = bc.Problem(
+        *regression(2, 60, 100, 3, 0.9999), bc.Partition([size] * (100 // size)), penalty
+    )
+    steps = spy(newton.Newton, "step")
+    assert_matches_cvxpy(problem, bc.solve(problem, 1e-4 * problem.lambda_max))
+    assert steps
+
+
+@every_penalty
+@pytest.mark.parametrize("unit", [1, 1e-25, 1e25])
+def test_single_precision_passes(spy, penalty, unit):
+    X, Y = regression(3, 60, 4000, 3)
+    problem, calls = bc.Problem(X * unit, Y, penalty=penalty), spy(passes.Passes, "correlate")
+    assert_matches_cvxpy(problem, bc.solve(problem, 0.3 * problem.lambda_max))
+    assert any(call[2] for call in calls) == (unit == 1)
+
+
+def test_a_violation_that_single_precision_cannot_see():
+    # Column 0 correlates with y only through digits that single precision drops.
+    X = np.zeros((4, 60_000))
+    X[:2, 0], X[2, 1] = [1e9 + 8, -1e9], 1
+    solution = bc.solve(bc.Problem(X, [1, 1, 8, 0]), 1.0, tol=1e-12)
+    assert solution.support[:3, 0].tolist() == [True, True, False]
+
+
+@every_penalty
+@pytest.mark.parametrize("duplicate", [False, True])
+def test_tall_design_is_compressed_once(spy, penalty, duplicate):
+    X, Y = regression(4, 3000, 30, 4, 0.5)
+    X[:, 1] = X[:, 0] if duplicate else X[:, 1]
+    problem = bc.Problem(X, Y, bc.Partition([3] * 10, [1, 3]), penalty, fit_intercept=True)
+    calls = spy(Design, "compressed")
+    for solution in bc.solve_path(problem, n_lams=4):
+        assert_matches_cvxpy(problem, solution)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("solver", ["prox", "clarabel"])
+def test_path_in_any_order_matches_single_solves(solver):
+    problem = random_instance(5, bc.LInf()).problem()
+    lams = problem.lambda_max * np.array([0.1, 2, 0, 0.5, 0.1, 0.01])
+    path = bc.solve_path(problem, lams, solver=solver)
+    assert [point.lam for point in path] == path.lams.tolist() == lams.tolist()
+    expected = [bc.solve(problem, lam, "scs").objective for lam in lams]
+    assert [point.objective for point in path] == pytest.approx(expected, rel=1e-8)
+    assert path[1::2][-1].lam == lams[-1]
+    ever, norms = path.block_norms()
+    grid = problem.blocks.per_block(
+        problem.penalty.value, problem.preprocessed.design.from_user_units(path[3].theta)
+    )
+    np.testing.assert_allclose(norms[3], grid[ever])
+
+
+def test_unconverged_path_warns_once_with_the_count():
+    problem = bc.Problem(*regression(6, 30, 50, 2, 0.9))
+    with pytest.warns(bc.ConvergenceWarning, match="4 of the path's 5") as caught:
+        bc.solve_path(problem, n_lams=5, max_iter=1)
+    assert len(caught) == 1
+
+
+def test_threads_give_identical_results():
+    X, Y = regression(7, 80, 300, 160, 0.5)
+    problem = bc.Problem(X, Y, bc.Partition([3] * 100, [4] * 40))
+    one, two = (bc.solve(problem, 0.1 * problem.lambda_max, n_jobs=n).theta for n in (1, 2))
+    assert np.array_equal(one, two)
+
+
+def peak_bytes(function):
+    bc.solve(bc.Problem(*regression(0, 10, 10, 1)), 0.1)
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("centred", [False, True])
+@pytest.mark.parametrize("copy_X", [False, True])
+def test_wide_problem_takes_at_most_one_copy_of_x_besides_its_own(centred, copy_X):
+    X, Y = regression(8, 300, 10_000, 2)
+
+    def solve():
+        problem = bc.Problem(X, Y, fit_intercept=centred, standardize=centred, copy_X=copy_X)
+        bc.solve(problem, 0.3 * problem.lambda_max)
+
+    assert peak_bytes(solve) < (copy_X + (1.15 if centred else 0.65)) * X.nbytes
+
+
+def test_sparse_path_holds_neither_dense_x_nor_dense_thetas():
+    rng = np.random.default_rng(9)
+    X = sparse.random_array((2000, 30_000), density=0.002, rng=rng, format="csc")
+    problem = bc.Problem(X, rng.standard_normal((2000, 4)), fit_intercept=True)
+    assert (
+        peak_bytes(lambda: bc.solve_path(problem, n_lams=60, min_ratio=0.7)) < 15 * 30_000 * 4 * 8
+    )
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_interrupt_stops_a_solve_that_would_not_end(monkeypatch, n_jobs):
+    original, once = kernels.descend, threading.Lock()
+
+    def never_good_enough(*arguments):
+        if once.acquire(blocking=False):
+            _thread.interrupt_main()
+        return original(*arguments)[0], 1.0
+
+    monkeypatch.setattr(kernels, "descend", never_good_enough)
+    problem = bc.Problem(*regression(10, 40, 60, 4), bc.Partition([1] * 60, [2, 2]))
+    before = set(threading.enumerate())
+    with pytest.raises(KeyboardInterrupt):
+        bc.solve(problem, 0.01, tol=0, max_iter=10**12, n_jobs=n_jobs)
+    for worker in set(threading.enumerate()) - before:
+        worker.join(60)
+        assert not worker.is_alive()
+
+
+@pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="this is the checked run")
+def test_kernels_stay_in_bounds(tmp_path):
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    selection = "too_wide or sparse_design or collinear or any_order"
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-p",
+        "no:cacheprovider",
+        __file__,
+        "-k",
+        selection,
+    ]
+    run = subprocess.run(command, env=checked, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout
