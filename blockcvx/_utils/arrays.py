@@ -1,32 +1,37 @@
 """The types of arrays, and operations that treat dense and sparse matrices alike."""
 
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-if TYPE_CHECKING:
-    from pandas import DataFrame, Series
-    from scipy.sparse import csc_array, sparray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Objects = NDArray[np.object_]  # exact numbers, such as FLINT's rationals
-# A checked matrix.
-Matrix: TypeAlias = "Floats | csc_array"
-# What a user may pass as data. The tables of xarray, Arrow and Dask convert like an array.
-Data: TypeAlias = "ArrayLike | sparray | DataFrame | Series"
+Array = NDArray[Any]  # of floats or of exact numbers
+
+# These libraries are slow to import, so at run time the names stand for NumPy's part alone.
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+    from scipy.sparse import csc_array, sparray
+
+    # A checked matrix.
+    Matrix: TypeAlias = Floats | csc_array
+    # What a user may pass as data. The tables of xarray, Arrow and Dask convert like an array.
+    Data: TypeAlias = ArrayLike | sparray | DataFrame | Series
+else:
+    Matrix, Data = Floats, ArrayLike
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-def is_sparse(value: object) -> bool:
+def is_sparse(value: object) -> TypeGuard["csc_array"]:
     return hasattr(value, "tocsc")
 
 
-def as_dense(matrix: Data) -> Floats:
-    return matrix.toarray() if hasattr(matrix, "tocsc") else matrix  # type: ignore
+def as_dense(matrix: Matrix) -> Floats:
+    return matrix.toarray() if is_sparse(matrix) else matrix
 
 
 def column_squares(matrix: Matrix) -> Floats:

@@ -3,7 +3,10 @@
 import sys
 from collections.abc import Iterable, Iterator
 from threading import Lock, Timer
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
+
+if TYPE_CHECKING:
+    from rich.progress import Progress as Bar
 
 T = TypeVar("T")
 QUIET_SECONDS = 2.0
@@ -20,7 +23,7 @@ class Progress:
     def __init__(self, description: str, total: float | None = None) -> None:
         self._description, self._total, self._completed = description, total, 0.0
         self._timer: Timer | None = None
-        self._bar: Any = None
+        self._bar: Bar | None = None
 
     def __enter__(self) -> Self:
         if sys.stderr is not None and sys.stderr.isatty() and self._terminal.acquire(False):

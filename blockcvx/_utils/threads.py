@@ -1,15 +1,17 @@
-"""Threads over block columns, without oversubscription."""
+"""The limit on BLAS threads, and a map on our own threads that respects it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cache
 from importlib import import_module
 from threading import Event, Lock
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
 
@@ -41,7 +43,7 @@ class _SharedLimit:
 _shared_limit = _SharedLimit()
 
 
-def _giving_up_ownership() -> Any:
+def _giving_up_ownership() -> AbstractContextManager[object]:
     """An empty limit, for the sake of its `with` block.
 
     Since threadpoolctl 3.8 the thread that sets a process-wide limit owns it, and other threads'
@@ -74,7 +76,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def in_order(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return [function(item) for item in items]
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Number, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blockcvx.errors import InputError, SizeLimitError
 
-from .arrays import Floats, as_dense, column_squares, is_sparse, read_only
+from .arrays import Data, Floats, Matrix, column_squares, is_sparse, read_only
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,11 +18,11 @@ SMALLEST_MAGNITUDE, LARGEST_MAGNITUDE = 1e-60, 1e60
 MAX_GENERATED_ENTRIES = 1_000_000_000
 
 
-def as_real_array(name: str, value: Any) -> Floats:
+def as_real_array(name: str, value: object) -> Floats:
     """`value` as doubles, without a copy if it is such an array already."""
     if type(value) is np.ndarray and value.dtype == np.float64:
         return value
-    value = as_dense(value)
+    value = value.toarray() if is_sparse(value) else value
     if isinstance(value, np.ma.MaskedArray) and value.mask.any():
         raise InputError(f"{name} has masked entries: fill them or drop their rows", argument=name)
     try:
@@ -38,7 +38,7 @@ def as_real_array(name: str, value: Any) -> Floats:
     raise InputError(f"{name} holds {kind}: pass real numbers", argument=name)
 
 
-def as_matrix(name: str, value: Any) -> Any:
+def as_matrix(name: str, value: object) -> Matrix:
     """A non-empty 2-D array of doubles; sparse input becomes a canonical CSC copy."""
     if is_sparse(value) and value.ndim == 2:
         from scipy.sparse import csc_array
@@ -65,7 +65,7 @@ def as_matrix(name: str, value: Any) -> Any:
     return matrix
 
 
-def require_finite(name: str, array: Any) -> None:
+def require_finite(name: str, array: Matrix) -> None:
     if is_sparse(array):
         stored = array.tocoo()
         bad = ~np.isfinite(stored.data)
@@ -82,7 +82,7 @@ def require_finite(name: str, array: Any) -> None:
         )
 
 
-def checked_column_squares(name: str, matrix: Any) -> Floats:
+def checked_column_squares(name: str, matrix: Matrix) -> Floats:
     """Each column's sum of squares. This one pass also finds NaN, inf and extreme scales."""
     squares = column_squares(matrix)
     if not SMALLEST_MAGNITUDE**2 * matrix.shape[0] <= squares.max() <= LARGEST_MAGNITUDE**2:
@@ -116,7 +116,7 @@ def require_nonnegative(name: str, array: Floats) -> None:
         )
 
 
-def as_number(name: str, value: Any, *, positive: bool = False, exact: bool = False) -> float:
+def as_number(name: str, value: object, *, positive: bool = False, exact: bool = False) -> float:
     """A finite number that is at least zero, or above zero if `positive`.
 
     With `exact`, as a proof needs, a number that a double cannot hold is refused.
@@ -138,7 +138,7 @@ def as_number(name: str, value: Any, *, positive: bool = False, exact: bool = Fa
     return number
 
 
-def as_count(name: str, value: Any, *, least: int = 1) -> int:
+def as_count(name: str, value: object, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(
             f"{name} is {value!r}: pass a whole number of at least {least}", argument=name
@@ -157,13 +157,13 @@ def as_n_jobs(value: object) -> int | None:
     return as_count("n_jobs", value)
 
 
-def as_flag(name: str, value: Any) -> bool:
+def as_flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise InputError(f"{name} is {value!r}: pass True or False", argument=name)
     return bool(value)
 
 
-def as_sample_weight(value: Any, n_samples: int) -> Floats | None:
+def as_sample_weight(value: Data | None, n_samples: int) -> Floats | None:
     if value is None:
         return None
     weights = as_real_array("sample_weight", value).copy()
@@ -179,7 +179,7 @@ def as_sample_weight(value: Any, n_samples: int) -> Floats | None:
     return read_only(weights)
 
 
-def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} is {value!r}: choose one of {', '.join(choices)}", argument=name)
 

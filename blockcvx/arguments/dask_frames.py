@@ -22,6 +22,7 @@ from .labels import fold
 if TYPE_CHECKING:
     import pandas as pd
     from dask.array import Array
+    from dask.dataframe import DataFrame, Series
     from dask.delayed import Delayed
 
 # How Dask names the tasks of a frame's shuffle: on disk, by tasks, or from peer to peer.
@@ -55,7 +56,9 @@ def shuffles_behind(value: Any) -> frozenset[str]:
     return frozenset(filter(_SHUFFLE_TASK.match, names))
 
 
-def load_frames(frames: Mapping[str, Any]) -> dict[str, "pd.DataFrame | pd.Series"]:
+def load_frames(
+    frames: Mapping[str, "DataFrame | Series"],
+) -> dict[str, "pd.DataFrame | pd.Series"]:
     """The frames in memory, from one computation."""
     import pandas as pd
 
@@ -67,7 +70,9 @@ def load_frames(frames: Mapping[str, Any]) -> dict[str, "pd.DataFrame | pd.Serie
     }
 
 
-def scan_frames(frames: Mapping[str, Any], column_names: Sequence[object]) -> dict[str, Scanned]:
+def scan_frames(
+    frames: Mapping[str, "DataFrame | Series"], column_names: Sequence[object]
+) -> dict[str, Scanned]:
     """Read the frames once, together, and keep only their labels.
 
     Args:
@@ -98,7 +103,7 @@ def scan_frames(frames: Mapping[str, Any], column_names: Sequence[object]) -> di
     return scanned
 
 
-def _partitions(frame: Any) -> list["Delayed"]:
+def _partitions(frame: "DataFrame | Series") -> list["Delayed"]:
     """Unoptimised graphs share their shuffle, and a shuffle by tasks can be repeated."""
     with import_extra("dask", "dask").config.set({"dataframe.shuffle.method": "tasks"}):
         return frame.to_delayed(optimize_graph=False)
@@ -114,7 +119,7 @@ def _only_count_rows(parts: Sequence["pd.DataFrame | pd.Series"]) -> bool:
 
 def _scan(
     name: str, part: "pd.DataFrame | pd.Series", shared: set[str]
-) -> tuple["pd.DataFrame", tuple[int, ...], np.dtype[Any], int]:
+) -> tuple["pd.DataFrame", tuple[int, ...], np.dtype[np.floating], int]:
     values = _as_floats(name, part)
     table = part if part.ndim == 2 else part.to_frame()
     # Fractional columns are left out, as a series and its lag would share them all.

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, is_sparse, read_only
+from blockcvx._utils.arrays import Data, Floats, Indices, Objects, is_sparse, read_only
 from blockcvx._utils.validation import as_real_array
 from blockcvx.errors import InputError
 
@@ -31,7 +31,7 @@ def private_copy(matrix: Floats) -> Floats:
     return read_only(np.asarray(owner))
 
 
-def find_rounding(name: str, value: Any) -> str | None:
+def find_rounding(name: str, value: Data | None) -> str | None:
     """A sentence on the first entry of `value` that a double cannot hold, or None.
 
     Raises:
@@ -45,7 +45,7 @@ def find_rounding(name: str, value: Any) -> str | None:
     if not rounded.any():
         return None
 
-    def describe(place: Any) -> str:
+    def describe(place: Indices) -> str:
         entry = f"an entry of {name}" if is_sparse(value) else f"{name}{place.tolist()}"
         return f"{entry} is {given[tuple(place)]!s}, which a double cannot hold"
 
@@ -68,7 +68,7 @@ def require_unrounded(rounding: str | None) -> None:
         )
 
 
-def _unrounded(value: Any) -> Any:
+def _unrounded(value: Any) -> Objects | None:
     """The entries as Python numbers, or None if they are all plainly doubles."""
     if value is None:
         return None
@@ -85,7 +85,7 @@ def _unrounded(value: Any) -> Any:
     return np.frompyfunc(_comparable, 1, 1)(np.atleast_1d(array))
 
 
-def _comparable(entry: Any) -> Any:
+def _comparable(entry: object) -> object:
     """`entry` in a type that Python compares with a float exactly."""
     if isinstance(entry, np.ndarray):  # of no dimensions
         entry = entry[()]

@@ -16,6 +16,7 @@ from .labels import Labels, Values, are_distinct, names_of, pair, shared_keys
 
 if TYPE_CHECKING:
     import pandas as pd
+    from xarray import DataArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def unpack(value: Any) -> Labelled:
     return Labelled(value)
 
 
-def pair_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labelled]:
+def pair_rows(arguments: Mapping[str, object], *, load: bool = True) -> list[Labelled]:
     """Numeric arguments that have a row for each sample, by name, with their rows in one order.
 
     That is the order of the first one with labels, and each result has those labels.
@@ -87,7 +88,7 @@ def pair_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labell
     return [replace(table, rows=rows) for table in tables.values()]
 
 
-def in_row_order(name: str, value: Any, rows: Labels | None, owner: str = "X") -> Any:
+def in_row_order(name: str, value: object, rows: Labels | None, owner: str = "X") -> Any:
     """The values of an argument that has a row for each sample, in the order of `rows`."""
     table = unpack(value)
     by_position = f"to pair them by position, as for a lag, pass numpy.asarray({name})"
@@ -110,7 +111,7 @@ def in_row_order(name: str, value: Any, rows: Labels | None, owner: str = "X") -
     return np.take(table.values, order, axis=0)
 
 
-def in_order(name: str, value: Any, rows: Labels | None, columns: Labels | None) -> Any:
+def in_order(name: str, value: object, rows: Labels | None, columns: Labels | None) -> Any:
     """The values of an argument that is indexed by names, such as Θ, in the order of those names.
 
     An axis of one member needs no pairing.
@@ -193,7 +194,7 @@ def _column_labels(table: Any) -> Labels | None:
     return Labels([table.name]) if isinstance(table.name, str) else None
 
 
-def _coordinate(array: Any, axis: int) -> Labels:
+def _coordinate(array: "DataArray", axis: int) -> Labels:
     """A DataArray's index along one dimension, or else a coordinate of distinct values."""
     dimension = array.dims[axis]
     if dimension in array.indexes:
@@ -205,7 +206,7 @@ def _coordinate(array: Any, axis: int) -> Labels:
     return Labels(array.get_index(dimension), is_default=True)
 
 
-def _require_one_shuffle(arguments: Mapping[str, Any], tables: Mapping[str, Labelled]) -> None:
+def _require_one_shuffle(arguments: Mapping[str, object], tables: Mapping[str, Labelled]) -> None:
     """The rows of a Dask shuffle have positions only within one computation.
 
     Dask frames are read in one, and so are two Dask arrays that are cut from the same array.

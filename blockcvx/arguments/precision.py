@@ -4,11 +4,9 @@ A value is rounded relative to its magnitude, offset included. Centring removes 
 not the rounding, so nothing may be judged by the centred values alone.
 """
 
-from typing import Any
-
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask, as_dense
+from blockcvx._utils.arrays import Data, Floats, Mask, Matrix, as_dense
 from blockcvx._utils.validation import as_real_array
 from blockcvx.errors import InputError
 
@@ -23,7 +21,7 @@ CONSTANT_RANGE = 8
 _CHUNK_ENTRIES = 1 << 18
 
 
-def as_precision(given: Any, X: Any, n_columns: int) -> Floats:
+def as_precision(given: Data | None, X: Data, n_columns: int) -> Floats:
     """The typical relative error of each column: as `given`, or else from the types in X."""
     precision = precision_of(X) if given is None else as_real_array("precision", given).copy()
     is_in_range = (precision >= 0) & (precision <= MAX_PRECISION)
@@ -35,9 +33,9 @@ def as_precision(given: Any, X: Any, n_columns: int) -> Floats:
     return np.broadcast_to(precision, n_columns)
 
 
-def precision_of(X: Any) -> Floats:
+def precision_of(X: Data) -> Floats:
     """The precision of an array's type, or of each column's type in a table."""
-    if not hasattr(X, "columns"):
+    if not (hasattr(X, "columns") and hasattr(X, "dtypes")):
         return np.array(_precision_of_type(getattr(X, "dtype", None)))
     return np.array([_precision_of_type(column_type) for column_type in X.dtypes])
 
@@ -57,7 +55,7 @@ def is_constant_but_for_rounding(low: Floats, high: Floats, precision: Floats) -
     return (low < high) & (high - low <= CONSTANT_RANGE * precision * magnitude)
 
 
-def find_constant_columns(X: Any, precision: Floats, sample_weight: Floats | None) -> Mask:
+def find_constant_columns(X: Matrix, precision: Floats, sample_weight: Floats | None) -> Mask:
     """`is_constant_but_for_rounding` for the columns of X, on the rows of positive weight."""
     rows = np.arange(X.shape[0]) if sample_weight is None else np.flatnonzero(sample_weight)
     # Two rows rule out most columns, which saves a pass over X.

@@ -1,11 +1,11 @@
 """One block column as an independent problem, with its unpenalised blocks projected out."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, Mask, is_sparse, remove_span
+from blockcvx._utils.arrays import Floats, Indices, Mask, Matrix, is_sparse, remove_span
 from blockcvx.losses import Squared
 from blockcvx.penalties import Penalty
 
@@ -28,7 +28,18 @@ class Fit(NamedTuple):
 class BlockColumn:
     """Minimise ½‖target − (I − QQᵀ)XΘ‖² + n·λ·Σ w_i‖Θ_i‖ over the blocks with 0 < w_i < ∞.
 
-    Q is `basis`: it spans the unpenalised columns, which `complete` fits afterwards.
+    Q is `basis`: it spans the unpenalised columns, which `complete` fits afterwards. Block
+    columns share nothing that a solver may rely on, so each can have a design of its own.
+
+    Args:
+        axis: the block rows.
+        responses: the columns of `design.Y` that belong to this block column.
+        weights: one for each block row.
+
+    Attributes:
+        Y: those responses.
+        target: Y without what the unpenalised blocks fit.
+        null_objective: P(0).
     """
 
     def __init__(
@@ -40,8 +51,12 @@ class BlockColumn:
         penalty: Penalty,
         weights: Floats,
     ) -> None:
-        self.design, self.axis, self.responses = design, axis, responses
-        self.loss, self.penalty, self.weights = loss, penalty, weights
+        self.design = design
+        self.axis = axis
+        self.responses = responses
+        self.loss = loss
+        self.penalty = penalty
+        self.weights = weights
         self.Y = self.target = design.Y.take(responses, axis=1)
         self.null_objective = loss.value(self.Y) / design.n_samples
         self.basis = design.constant
@@ -80,6 +95,7 @@ class BlockColumn:
         return BlockColumn(self.design, self.axis, self.responses, self.loss, self.penalty, weights)
 
     def thresholds(self, lam: float, blocks: Indices) -> Floats:
+        """t_i = n·λ·w_i for each of `blocks`."""
         return self.design.n_samples * lam * self.weights[blocks]
 
     def fit_of(self, theta: Floats) -> Fit:
@@ -95,7 +111,7 @@ class BlockColumn:
     def residual(self, fit: Fit) -> Floats:
         return self.Y - self.design.predict(self.axis.members(fit.blocks), fit.values)
 
-    def solver_columns(self, rows: Indices) -> Any:
+    def solver_columns(self, rows: Indices) -> Matrix:
         """Columns of X, the dependent ones as zeros: a solver would fit their rounding."""
         X = self.design.X[:, rows]
         return X * ~np.isin(rows, self.dependent) if len(self.dependent) else X
@@ -138,6 +154,7 @@ class BlockColumn:
         return self.axis.select(blocks).per_block(gain, column_norms)
 
     def penalty_term(self, lam: float, fit: Fit) -> float:
+        """Σ t_i‖Θ_i‖."""
         axis = self.axis.select(fit.blocks)
         return penalty_term(self.penalty, axis, fit.values, self.thresholds(lam, fit.blocks))
 

@@ -45,18 +45,18 @@ class LeastSquares:
                 f"the limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
             )
         matrix = design.dense_columns(columns)
-        lengths = np.sqrt(column_squares(matrix))
-        rounding = design.rounding(columns, lengths)
-        rounding[lengths == 0] = 1
+        norms = np.sqrt(column_squares(matrix))
+        rounding = design.rounding(columns, norms)
+        rounding[norms == 0] = 1
         # In units of their rounding, pivoting prefers the columns that have the most digits.
         pivoted_qr = partial(
             qr, mode="economic", pivoting=True, overwrite_a=True, check_finite=False
         )
         basis, triangle, order = factorise(pivoted_qr, matrix / rounding)
         rank = _numerical_rank(triangle)
-        self._order, rounding, lengths = order, rounding[order], lengths[order]
+        self._order, rounding, norms = order, rounding[order], norms[order]
         left_out = np.linalg.norm(triangle[rank:], axis=0) * rounding
-        if (is_unclear := left_out > MAX_ROUNDED_SHARE * lengths).any():
+        if (is_unclear := left_out > MAX_ROUNDED_SHARE * norms).any():
             raise InputError(
                 f"column {columns[order[is_unclear]][0]} of X varies so little beside its offset "
                 "that rounding hides whether it depends on the other unpenalised or refitted "
@@ -66,7 +66,7 @@ class LeastSquares:
         leading = triangle[:rank, :rank]
         combinations = solve_triangular(leading, triangle[:rank, rank:], check_finite=False)
         # A term within the rounding would dominate the least norm if its column has small units.
-        terms = np.abs(combinations) * (lengths / rounding)[:rank, None]
+        terms = np.abs(combinations) * (norms / rounding)[:rank, None]
         combinations[terms <= 1] = 0
         combinations *= rounding[rank:] / rounding[:rank, None]
 

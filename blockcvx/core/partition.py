@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.arrays import Array, Data, Floats, Indices, Mask
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count, as_real_array
 from blockcvx.arguments.labelled import Labelled, in_order, unpack
@@ -57,7 +57,7 @@ class Axis:
             places += np.arange(len(places))
         return places if self.order is None else self.order[places]
 
-    def block(self, index: int | np.integer[Any]) -> Indices:
+    def block(self, index: int | np.integer) -> Indices:
         """The rows of one block."""
         places = np.arange(self.starts[index], self.starts[int(index) + 1])
         return places if self.order is None else self.order[places]
@@ -80,7 +80,9 @@ class Axis:
         classes = [np.flatnonzero(self.sizes == size) for size in np.unique(self.sizes)]
         return [(blocks, self.members(blocks).reshape(len(blocks), -1)) for blocks in classes]
 
-    def stacks(self, *matrices: Any) -> Iterator[tuple[Any, Any, list[Any]]]:
+    def stacks(
+        self, *matrices: Array
+    ) -> Iterator[tuple[Indices | slice, Indices | slice, list[Array]]]:
         """Yield (blocks, rows, each matrix as a 3-D stack of equal-shaped blocks)."""
         if self.is_even and self.order is None:
             shape = (len(self.sizes), self.largest)
@@ -89,21 +91,20 @@ class Axis:
             for blocks, rows in self.size_classes:
                 yield blocks, rows.ravel(), [m[rows] for m in matrices]
 
-    def per_block(self, function: Callable[..., Any], *matrices: Any) -> Any:
+    def per_block(self, function: Callable[..., Array], *matrices: Array) -> Array:
         """One value a block, from a function of stacks."""
-        result = None
-        for blocks, _, stacks in self.stacks(*matrices):
-            values = function(*stacks)
-            if isinstance(blocks, slice):
-                return values
-            if result is None:
-                result = np.empty((len(self), *values.shape[1:]), values.dtype)
+        parts = [(blocks, function(*stacks)) for blocks, _, stacks in self.stacks(*matrices)]
+        blocks, values = parts[0]
+        if isinstance(blocks, slice):
+            return values
+        result = np.empty((len(self), *values.shape[1:]), values.dtype)
+        for blocks, values in parts:
             result[blocks] = values
         return result
 
-    def per_entry(self, function: Callable[..., Sequence[Any]], *matrices: Any) -> list[Any]:
+    def per_entry(self, function: Callable[..., Sequence[Array]], *matrices: Array) -> list[Array]:
         """Matrices put back together from a function that maps stacks to stacks."""
-        results: list[Any] = []
+        results: list[Array] = []
         for _, rows, stacks in self.stacks(*matrices):
             parts = [part.reshape(-1, part.shape[2]) for part in function(*stacks)]
             results = results or [np.empty((self.length, p.shape[1]), p.dtype) for p in parts]
@@ -111,7 +112,7 @@ class Axis:
                 result[rows] = part
         return results
 
-    def sums(self, matrix: Any) -> Any:
+    def sums(self, matrix: Array) -> Array:
         """The sum of each block's rows, for an axis whose blocks are consecutive."""
         if self.largest == 1:
             return matrix
@@ -119,13 +120,13 @@ class Axis:
             return np.einsum("ijk->ik", matrix.reshape(len(self), self.largest, matrix.shape[1]))
         return np.add.reduceat(matrix, self.starts[:-1], axis=0)
 
-    def expand(self, values: Any) -> Any:
+    def expand(self, values: Array) -> Array:
         """One value a block as one value a row, for an axis whose blocks are consecutive."""
         return values if self.largest == 1 else values.repeat(self.sizes)
 
-    def nonzero(self, matrix: Any) -> Mask:
+    def nonzero(self, matrix: Array) -> Mask:
         """Which blocks of rows hold a non-zero entry."""
-        rows = matrix.any(axis=1)
+        rows = np.asarray(matrix.any(axis=1))
         rows = rows if self.order is None else rows[self.order]
         return rows if self.largest == 1 else np.logical_or.reduceat(rows, self.starts[:-1])
 
@@ -171,8 +172,18 @@ class Axis:
 class Partition:
     """A grid of blocks over the p×r matrix Θ.
 
-    `rows` and `cols` are the sizes of consecutive blocks. With `cols` left out, all responses
-    form one block column.
+    Args:
+        rows: the sizes of consecutive block rows. For blocks that are scattered or named, use
+            `from_labels`.
+        cols: the same for the block columns. By default all responses form one.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> blocks = bc.Partition(rows=[1, 2], cols=[1, 1])
+        >>> blocks.support_of([[3, 0], [0, 0], [0, 5]]).tolist()
+        [[True, False], [False, True]]
+        >>> bc.Partition.from_labels(["dose", "site", "dose"]).rows
+        (2, 1)
     """
 
     def __init__(self, rows: Iterable[int] | Axis, cols: Iterable[int] | Axis | None = None):
@@ -249,7 +260,7 @@ class Partition:
         cols = self._col_axis and self._col_axis.for_members("the cols of blocks", response_names)
         return self if rows is self.row_axis and cols is self._col_axis else Partition(rows, cols)
 
-    def per_block(self, function: Callable[[Floats], Any], matrix: Any) -> Any:
+    def per_block(self, function: Callable[[Floats], Array], matrix: Data) -> Array:
         """A p̄×r̄ array from a function of stacks of blocks, such as `penalty.value`."""
         col_names = None if self._col_axis is None else self._col_axis.stated_for
         matrix = in_order("theta", matrix, self.row_axis.stated_for, col_names)
@@ -262,14 +273,14 @@ class Partition:
             [self.row_axis.per_block(function, matrix[:, cols.block(j)]) for j in range(len(cols))]
         )
 
-    def support_of(self, theta: Any) -> Mask:
+    def support_of(self, theta: Data) -> Mask:
         """Which blocks of Θ hold a non-zero entry, as a p̄×r̄ array."""
-        return self.per_block(lambda stack: stack.any(axis=(1, 2)), theta)
+        return self.per_block(lambda stack: np.asarray(stack.any(axis=(1, 2))), theta)
 
     def as_grid(
         self,
         name: str,
-        value: Any,
+        value: Data,
         feature_names: Sequence[str] | None = None,
         response_names: Sequence[str] | None = None,
     ) -> Floats:
@@ -286,13 +297,14 @@ class Partition:
         if grid.shape != self.shape and (self.shape[1] != 1 or grid.shape != self.shape[:1]):
             raise InputError(
                 f"{name} has shape {grid.shape}, but the grid of blocks is {self.shape}: "
-                "pass one value per block"
+                "pass one value per block",
+                argument=name,
             )
         return grid.reshape(self.shape)
 
     def as_support(
         self,
-        support: Any,
+        support: Data,
         feature_names: Sequence[str] | None = None,
         response_names: Sequence[str] | None = None,
     ) -> Mask:
@@ -323,26 +335,34 @@ class Partition:
         return f"Partition(rows={show(self.row_axis)}, cols={show(self._col_axis)})"
 
 
-def _axis_of_sizes(name: str, sizes: Any) -> Axis:
+def _axis_of_sizes(name: str, sizes: Iterable[int] | Axis) -> Axis:
     if isinstance(sizes, Axis):
         return sizes
     array = as_real_array(name, list(sizes) if isinstance(sizes, Iterator) else sizes)
     if array.ndim != 1 or not len(array):
-        raise InputError(f"{name} is {sizes!r}: pass a non-empty list of block sizes")
+        raise InputError(
+            f"{name} is {sizes!r}: pass a non-empty list of block sizes", argument=name
+        )
     bad = array[~((array >= 1) & (array < 2**40) & (array == np.floor(array)))]
     if len(bad):
-        raise InputError(f"{name} has a block of size {bad[0]:g}: sizes are positive whole numbers")
+        raise InputError(
+            f"{name} has a block of size {bad[0]:g}: sizes are positive whole numbers",
+            argument=name,
+        )
     return Axis(array.astype(np.intp))
 
 
-def unpack_groups(name: str, groups: Any) -> Labelled:
+def unpack_groups(name: str, groups: object) -> Labelled:
     """The label of each member's block, and as `rows` the members' names, if they are given."""
     if isinstance(groups, Mapping):
         return Labelled(list(groups.values()), rows=Labels(list(groups)))
     table = unpack(groups)
     if isinstance(groups, Set) or hasattr(table.values, "columns"):
         kind = type(groups).__name__
-        raise InputError(f"{name} is a {kind}: pass a list, or one column, with a label per member")
+        raise InputError(
+            f"{name} is a {kind}: pass a list, or one column, with a label per member",
+            argument=name,
+        )
     return table
 
 
@@ -364,7 +384,7 @@ def pair_members(
     )
 
 
-def _axis_of_labels(name: str, groups: Any) -> Axis:
+def _axis_of_labels(name: str, groups: object) -> Axis:
     table = unpack_groups(name, groups)
     labels = table.values
     numbers: dict[Hashable, int] = {}
@@ -373,9 +393,13 @@ def _axis_of_labels(name: str, groups: Any) -> Axis:
         owner = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.intp)
         missing = any(label is None or label != label for label in numbers)
     except TypeError as error:
-        raise InputError(f"{name} must be a flat list of labels, none missing ({error})") from error
+        raise InputError(
+            f"{name} must be a flat list of labels, none missing ({error})", argument=name
+        ) from error
     if missing or not len(owner):
-        raise InputError(f"{name} is empty or has a missing label: give every member a label")
+        raise InputError(
+            f"{name} is empty or has a missing label: give every member a label", argument=name
+        )
     axis = Axis.of_owners(owner, tuple(numbers))
     axis.stated_for = table.rows
     # Members that are named 0 to n − 1 are put in that order, which is an array's.

@@ -1,8 +1,15 @@
-"""Centring, weighting and scaling of the data, and their inverses."""
+"""The steps from the user's data to a `Design`, and the way back.
+
+| Step, in `preprocess`                      | Its inverse                            |
+|--------------------------------------------|----------------------------------------|
+| Centre X and Y, for an intercept           | `Design.intercept`                     |
+| Divide X's columns by their deviations     | `Design.to_user_units`                 |
+| Multiply rows by the root of their weight  | None is needed: Θ is the same          |
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +17,7 @@ from blockcvx._utils.arrays import (
     Floats,
     Indices,
     Mask,
+    Matrix,
     as_dense,
     column_squares,
     is_sparse,
@@ -20,6 +28,9 @@ from blockcvx.arguments.precision import DOUBLE_PRECISION
 from blockcvx.errors import InputError
 
 from .compression import compress
+
+if TYPE_CHECKING:
+    from scipy.sparse import csc_array
 
 _CHUNK_ENTRIES = 1 << 16
 _CHUNK_ROWS = 1024  # the error of a running sum grows with its length
@@ -35,7 +46,7 @@ class Design:
     all residuals are orthogonal to q, which leaves XᵀR unchanged.
     """
 
-    X: Any
+    X: Matrix
     Y: Floats
     n_samples: float
     scale: Floats | None = None
@@ -58,14 +69,14 @@ class Design:
     def column_norms(self) -> Floats:
         return np.sqrt(column_squares(self.X) if self.known_squares is None else self.known_squares)
 
-    def rounding(self, columns: Indices, lengths: Floats) -> Floats:
-        """The norm of the rounding error in each of `columns`, whose own norms are `lengths`."""
-        magnitudes = lengths
+    def rounding(self, columns: Indices, norms: Floats) -> Floats:
+        """The norm of the rounding error in each of `columns`, whose own norms are `norms`."""
+        magnitudes = norms
         if self.x_mean is not None and self.y_mean is not None:  # X was centred
             offsets = self.x_mean[columns] / (1 if self.scale is None else self.scale[columns])
-            magnitudes = np.hypot(lengths, np.sqrt(self.n_samples) * offsets)
+            magnitudes = np.hypot(norms, np.sqrt(self.n_samples) * offsets)
         precision = DOUBLE_PRECISION if self.precision is None else self.precision[columns]
-        return precision * magnitudes + ARITHMETIC_ERROR * lengths
+        return precision * magnitudes + ARITHMETIC_ERROR * norms
 
     def correlate(self, residual: Floats) -> Floats:
         """XᵀR."""
@@ -111,7 +122,7 @@ class Design:
 
 
 def preprocess(
-    X: Any,
+    X: Matrix,
     Y: Floats,
     *,
     fit_intercept: bool,
@@ -120,7 +131,7 @@ def preprocess(
     constant_columns: Mask | None = None,
     precision: Floats | None = None,
 ) -> Design:
-    """Reduce the user's data. This copies X once.
+    """Centre, scale and weight the user's data, without its rows of weight 0. This copies X once.
 
     Each of `constant_columns` is replaced by its value in the first row of positive weight.
     """
@@ -128,37 +139,55 @@ def preprocess(
     kept = np.flatnonzero(shares)
     shares = shares[kept] / shares.sum()
     roots = np.sqrt(shares * len(kept))[:, None]
+    constants = np.empty(0, np.intp) if constant_columns is None else constant_columns.nonzero()[0]
 
     Y = Y[kept]
     y_mean = centre(Y, shares).sum(axis=0) if fit_intercept else None
     Y *= roots
+
     x_mean: Floats | None
-    constants = np.empty(0, np.intp) if constant_columns is None else constant_columns.nonzero()[0]
+    constant = None
     if is_sparse(X):
-        X = X[kept].tocsc()
-        X.sort_indices()
-        for j in constants:  # such a column has no zero, so all its rows are stored
-            X.data[X.indptr[j] : X.indptr[j + 1]] = X.data[X.indptr[j]]
-        x_mean, deviation = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
-        scale = scale_factors(deviation) if standardize else None
+        X = _sparse_rows(X, kept, constants)
+        x_mean, deviations = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
+        scale = scale_factors(deviations) if standardize else None
         X.data *= roots[X.indices, 0]
         if scale is not None:
             X.data /= scale.repeat(np.diff(X.indptr))
-        constant = np.sqrt(shares)[:, None] if fit_intercept else None
-        return Design(X, Y, len(kept), scale, x_mean, y_mean, constant, precision=precision)
-
-    original, X = X, X[kept] if len(kept) < len(X) else X.copy(order="K")
-    X[:, constants] = original[kept[0], constants]
-    x_mean = centre(X, shares).sum(axis=0) if fit_intercept or standardize else None
-    scale = scale_factors(_deviations(X, shares)) if standardize else None
-    if standardize and not fit_intercept:
-        np.take(original, kept, axis=0, out=X, mode="clip")
+        if fit_intercept:
+            constant = np.sqrt(shares)[:, None]
+    else:
+        original = X
+        X = original[kept] if len(kept) < len(original) else original.copy(order="K")
         X[:, constants] = original[kept[0], constants]
-    if scale is not None:
-        X /= scale
-    if sample_weight is not None:
-        X *= roots
-    return Design(X, Y, len(kept), scale, x_mean, y_mean, precision=precision)
+        x_mean = centre(X, shares).sum(axis=0) if fit_intercept or standardize else None
+        scale = scale_factors(_deviations(X, shares)) if standardize else None
+        if standardize and not fit_intercept:  # X was centred only to find the deviations
+            np.take(original, kept, axis=0, out=X, mode="clip")
+            X[:, constants] = original[kept[0], constants]
+        if scale is not None:
+            X /= scale
+        if sample_weight is not None:
+            X *= roots
+    return Design(
+        X,
+        Y,
+        n_samples=len(kept),
+        scale=scale,
+        x_mean=x_mean,
+        y_mean=y_mean,
+        constant=constant,
+        precision=precision,
+    )
+
+
+def _sparse_rows(X: "csc_array", kept: Indices, constants: Indices) -> "csc_array":
+    """A copy of the rows `kept`, in which each of the columns `constants` has one value."""
+    X = X[kept].tocsc()
+    X.sort_indices()
+    for j in constants:  # such a column has no zero, so all its rows are stored
+        X.data[X.indptr[j] : X.indptr[j + 1]] = X.data[X.indptr[j]]
+    return X
 
 
 def _weighted_sums(matrix: Floats, shares: Floats, power: int) -> Floats:
@@ -167,9 +196,8 @@ def _weighted_sums(matrix: Floats, shares: Floats, power: int) -> Floats:
     total = np.zeros(matrix.shape[1])
     for start in range(0, len(matrix), step):
         chunk = matrix[start : start + step]
-        total += ((chunk if power == 1 else chunk**power) * shares[start : start + step, None]).sum(
-            0
-        )
+        terms = (chunk if power == 1 else chunk**power) * shares[start : start + step, None]
+        total += terms.sum(axis=0)
     return total
 
 
@@ -192,7 +220,9 @@ def _deviations(centred: Floats, shares: Floats) -> Floats:
     return deviations
 
 
-def _sparse_moments(X: Any, shares: Floats, centre_full_columns: bool) -> tuple[Floats, Floats]:
+def _sparse_moments(
+    X: "csc_array", shares: Floats, centre_full_columns: bool
+) -> tuple[Floats, Floats]:
     """Means and deviations. Only a column with no zero can have a mean that dwarfs its
     deviation, and it can be shifted in place without fill."""
     counts = np.diff(X.indptr)
@@ -202,7 +232,7 @@ def _sparse_moments(X: Any, shares: Floats, centre_full_columns: bool) -> tuple[
     anchor[full] = X.data[X.indptr[:-1][full]]
     shifted, stored_shares = X.data - anchor[owner], shares[X.indices]
 
-    def column_sums(values: Any) -> Floats:
+    def column_sums(values: Floats | float) -> Floats:
         return np.bincount(owner, stored_shares * values, len(counts)).astype(float)
 
     rest = column_sums(shifted)

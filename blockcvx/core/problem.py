@@ -1,15 +1,15 @@
 """The user's data and penalty, validated once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from blockcvx._utils import validation
-from blockcvx._utils.arrays import Floats, Mask, is_sparse, read_only
+from blockcvx._utils.arrays import Data, Floats, Mask, Matrix, is_sparse, read_only
 from blockcvx._utils.text import listing, plain, printable
 from blockcvx._utils.validation import as_number, as_real_array
 from blockcvx.arguments.doubles import find_rounding, private_copy
@@ -24,6 +24,16 @@ from .partition import Axis, Partition
 from .preprocessed import Preprocessed
 from .preprocessing import Design, preprocess
 from .weights import size_weights
+
+
+class HasTheta(Protocol):
+    """A result that holds a Θ, such as a `Solution`."""
+
+    @property
+    def theta(self) -> Floats: ...
+
+
+Theta: TypeAlias = Data | HasTheta  # what a user may pass as a Θ
 
 _ARGUMENTS = (
     "X",
@@ -54,6 +64,7 @@ class Problem:
         standardize: penalise as if each non-constant column of X had been divided by its standard
             deviation (divisor d). Θ stays in the user's units.
         sample_weight: one non-negative weight per row; the loss becomes Σ s_k‖r_k‖² / (2 Σ s_k).
+        feature_names, response_names: for the columns of X and Y; by default a table's own.
         copy_X: keep a copy of X. False saves that memory, and X must then never change.
         precision: the typical relative error of X's values, as one number or one per column. By
             default it follows from their type. It decides `constant_columns` and numerical rank.
@@ -63,9 +74,20 @@ class Problem:
         rounding: the first number given that a double cannot hold, in words; or None. Such a
             problem can be solved, but nothing can be proved about it.
         has_rounded_weights: whether "size" gave fractions or roots, such as 5/3 or √2.
+
+    Example:
+        With X = 2I, each row of Θ enters when λ falls below the ℓ1 norm of its row of XᵀY/d.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(2 * np.eye(4), [[6, 2], [-2, 0], [0, 0], [0, 1]])
+        >>> problem
+        Problem(4 samples, 4 predictors, 2 responses, 4×1 blocks, LInf())
+        >>> problem.lambda_max
+        4.0
     """
 
-    X: Any
+    X: Matrix
     Y: Floats
     blocks: Partition
     penalty: Penalty
@@ -84,28 +106,32 @@ class Problem:
 
     def __init__(
         self,
-        X: Any,
-        Y: Any,
+        X: Data,
+        Y: Data,
         blocks: Partition | None = None,
         penalty: Penalty | None = None,
-        weights: Any = None,
+        weights: Data | None = None,
         fit_intercept: bool = False,
         standardize: bool = False,
-        sample_weight: Any = None,
+        sample_weight: Data | None = None,
         *,
-        feature_names: Any = None,
-        response_names: Any = None,
+        feature_names: Iterable[object] | None = None,
+        response_names: Iterable[object] | None = None,
         copy_X: bool = True,
-        precision: Any = None,
+        precision: Data | None = None,
     ) -> None:
         x_table, y_table, weight_table = pair_rows({"X": X, "Y": Y, "sample_weight": sample_weight})
-        X, Y, sample_weight = x_table.values, y_table.values, weight_table.values
-        matrix, responses = validation.as_matrix("X", X), as_real_array("Y", Y)
+        X = x_table.values
+        Y = y_table.values
+        sample_weight = weight_table.values
+        matrix = validation.as_matrix("X", X)
+        responses = as_real_array("Y", Y)
         is_vector = responses.ndim == 1
         responses = validation.as_matrix(
             "Y", (responses[:, None] if is_vector else responses).copy()
         )
-        (d, p), r = matrix.shape, responses.shape[1]
+        d, p = matrix.shape
+        r = responses.shape[1]
         if len(responses) != d:
             raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
         # A sparse X is a copy already.
@@ -141,7 +167,7 @@ class Problem:
         roundings = [find_rounding(name, value) for name, value in given.items()]
         vars(self)["rounding"] = next(filter(None, roundings), None)
 
-    def _as_weights(self, weights: Any) -> Floats:
+    def _as_weights(self, weights: Data | None) -> Floats:
         if weights is None:
             return read_only(np.ones(self.blocks.shape))
         if isinstance(weights, str):
@@ -166,7 +192,7 @@ class Problem:
         return problem
 
     def require_samples(self) -> None:
-        """Refuse, for work that needs the user's own rows, a problem that has only a summary."""
+        """Call this before work that needs the user's own rows. A `ReducedProblem` raises."""
 
     @cached_property
     def constant_columns(self) -> Mask:
@@ -219,25 +245,25 @@ class Problem:
         self.penalty.require_norm("λ_max, and so a default path or a fraction of it,")
         return self.preprocessed.lambda_max()
 
-    def objective(self, theta: Any, lam: float) -> float:
-        """P(Θ), at the best intercept if there is one."""
+    def objective(self, theta: Theta, lam: float) -> float:
+        """P(Θ) for a p×r matrix or a `Solution`, at the best intercept if there is one."""
         lam = as_number("lam", lam)
         return self.preprocessed.objective(self.as_theta(theta), lam)
 
-    def gap(self, theta: Any, lam: float) -> float:
+    def gap(self, theta: Theta, lam: float) -> float:
         """The duality gap: an upper bound on P(Θ) minus the least value of P."""
         lam = as_number("lam", lam)
         return sum(
             gap.value for gap in self.preprocessed.duality_gaps(self.as_theta(theta), lam).gaps
         )
 
-    def subgradient(self, theta: Any, lam: float) -> Floats:
+    def subgradient(self, theta: Theta, lam: float) -> Floats:
         """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
         design = self.preprocessed.design
         residual = design.residual(design.from_user_units(self.as_theta(theta)))
         return self.shaped(self.preprocessed.subgradient(residual, as_number("lam", lam)))
 
-    def as_theta(self, theta: Any, name: str = "theta") -> Floats:
+    def as_theta(self, theta: Theta | Labelled, name: str = "theta") -> Floats:
         """A user's Θ, or that of a result such as a `Solution`, as a finite p×r matrix."""
         theta = in_order(
             name,
@@ -252,7 +278,7 @@ class Problem:
         validation.require_finite(name, matrix)
         return matrix.reshape(shape)
 
-    def as_support(self, support: Any) -> Mask:
+    def as_support(self, support: Data) -> Mask:
         """A user's support as a p̄×r̄ mask. Unpenalised blocks always belong to it."""
         mask = self.blocks.as_support(support, self.feature_names, self.response_names)
         return mask | (self.weights == 0)
@@ -297,12 +323,12 @@ class Problem:
         )
 
 
-def require_problem(problem: Any) -> None:
+def require_problem(problem: object) -> None:
     if not isinstance(problem, Problem):
         raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
 
 
-def theta_of(estimate: Any) -> Labelled:
+def theta_of(estimate: object) -> Labelled:
     """A Θ with its labels. Those of a result, such as a `Solution`, are its problem's names."""
     table = unpack(estimate)
     if table is estimate or table.rows is not None:  # a table may have a column called theta
@@ -316,7 +342,7 @@ def theta_of(estimate: Any) -> Labelled:
     return Labelled(theta, rows, columns)
 
 
-def fitted_grid(blocks: Any, penalty: Any, p: int, r: int) -> tuple[Partition, Penalty]:
+def fitted_grid(blocks: object, penalty: object, p: int, r: int) -> tuple[Partition, Penalty]:
     """A user's grid and penalty, checked and ready for a p×r matrix."""
     if not isinstance(blocks, Partition):
         raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
@@ -340,7 +366,9 @@ def _check_responses(Y: Floats) -> None:
         validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
 
 
-def _as_names(name: str, given: Any, table: Labelled, count: int) -> tuple[str, ...] | None:
+def _as_names(
+    name: str, given: Iterable[object] | None, table: Labelled, count: int
+) -> tuple[str, ...] | None:
     names = names_of(table.columns) if given is None else tuple(map(str, given))
     if names is not None and len(names) != count:
         raise InputError(f"{name} has {len(names)} names: pass {count}")

@@ -1,10 +1,11 @@
 """The small problem that has the same objective as a tall one."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import is_sparse
+from blockcvx._utils.arrays import Data, is_sparse
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_real_array
 from blockcvx.arguments.dask_frames import is_lazy, is_lazy_frame
@@ -24,8 +25,20 @@ from .summary import Summary
 class ReducedProblem(Problem):
     """A `Problem` with the objective, the gap and the solutions of tall data, up to rounding.
 
-    `X` and `Y` are its few stand-in rows, and `rows` leads back to the data. It can be solved and
-    cross-validated. It cannot be certified: a proof has to start from the user's own numbers.
+    It comes from `reduce_rows`, and can be solved and cross-validated. It cannot be certified: a
+    proof has to start from the user's own numbers.
+
+    Attributes:
+        X, Y: the few rows that stand for the data.
+        rows: the data itself, for cross-validation to read again.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> X = np.tile(np.eye(2), (500, 1))
+        >>> reduced = bc.reduce_rows(X, X @ [3, 1])
+        >>> reduced.X.shape
+        (4, 2)
     """
 
     rows: Rows | None
@@ -44,8 +57,13 @@ class ReducedProblem(Problem):
         data *= np.sqrt(height)
         X, Y = np.ascontiguousarray(data[:, :p]), data[:, p:]
         super().__init__(
-            *(X, Y[:, 0] if like.is_vector else Y, like.blocks, like.penalty, like.weights),
-            *(like.fit_intercept, like.standardize),
+            X,
+            Y[:, 0] if like.is_vector else Y,
+            blocks=like.blocks,
+            penalty=like.penalty,
+            weights=like.weights,
+            fit_intercept=like.fit_intercept,
+            standardize=like.standardize,
             feature_names=like.feature_names,
             response_names=like.response_names,
             precision=like.precision,
@@ -91,23 +109,38 @@ class ReducedProblem(Problem):
 
 
 def reduce_rows(
-    X: Any,
-    Y: Any,
+    X: Data,
+    Y: Data,
     blocks: Partition | None = None,
     penalty: Penalty | None = None,
-    weights: Any = None,
+    weights: Data | None = None,
     fit_intercept: bool = False,
     standardize: bool = False,
-    sample_weight: Any = None,
+    sample_weight: Data | None = None,
     *,
-    feature_names: Any = None,
-    response_names: Any = None,
-    precision: Any = None,
+    feature_names: Iterable[object] | None = None,
+    response_names: Iterable[object] | None = None,
+    precision: Data | None = None,
 ) -> ReducedProblem:
     """`Problem` for tall data that need not fit in memory; λ means the same.
 
-    X and Y may be Dask arrays or data frames, memory maps, or other arrays that can be sliced by
-    rows, such as HDF5 data sets. They are read once. The other arguments are those of `Problem`.
+    Args:
+        X, Y: Dask arrays or data frames, memory maps, or other arrays that can be sliced by rows,
+            such as HDF5 data sets. They are read once.
+        blocks, penalty, weights, fit_intercept, standardize, sample_weight: as for `Problem`.
+        feature_names, response_names, precision: as for `Problem`.
+
+    Returns:
+        A problem of at most p + r + 1 rows, with the same objective up to rounding.
+
+    Example:
+        Here XᵀX/d is I/2, so the lasso moves each coefficient towards zero by 2λ.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> X = np.tile(np.eye(2), (500, 1))
+        >>> bc.solve(bc.reduce_rows(X, X @ [3, 1]), 0.25).theta.round(6).tolist()
+        [2.5, 0.5]
     """
     x_table, y_table, weight_table = pair_rows(
         {"X": X, "Y": Y, "sample_weight": sample_weight}, load=False
@@ -116,17 +149,23 @@ def reduce_rows(
     response_names = names_of(y_table.columns) if response_names is None else response_names
     if precision is None:
         precision = precision_of(X if is_lazy_frame(X) else x_table.values)
-    X, Y = _sliceable("X", x_table.values), _sliceable("Y", y_table.values)
-    rows = Rows.checked(X, Y, weight_table.values, x_table.rows)
+    x_rows = _sliceable("X", x_table.values)
+    y_rows = _sliceable("Y", y_table.values)
+    rows = Rows.checked(x_rows, y_rows, weight_table.values, x_table.rows)
     # One blank row, so that a mistake in the arguments shows before the long pass.
     like = Problem(
-        *(np.zeros((1, X.shape[1])), np.zeros((1, *Y.shape[1:])), blocks, penalty, weights),
-        *(fit_intercept, standardize),
+        np.zeros((1, rows.X.shape[1])),
+        np.zeros((1, *y_rows.shape[1:])),
+        blocks=blocks,
+        penalty=penalty,
+        weights=weights,
+        fit_intercept=fit_intercept,
+        standardize=standardize,
         feature_names=feature_names,
         response_names=response_names,
         precision=precision,
     )
-    (summary,) = rows.summarise([slice(0, X.shape[0])])
+    (summary,) = rows.summarise([slice(0, rows.X.shape[0])])
     assert summary is not None
     return ReducedProblem(like, summary, rows)
 

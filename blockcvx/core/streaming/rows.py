@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, as_dense
+from blockcvx._utils.arrays import Data, Floats, Indices, as_dense
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_real_array, as_sample_weight, checked_column_squares
 from blockcvx.arguments.dask_frames import is_lazy
@@ -27,7 +27,7 @@ Subset = Indices | slice  # sorted row numbers, which may repeat
 Summaries = list[Summary | None]
 
 
-def is_mapped(array: Any) -> bool:
+def is_mapped(array: object) -> bool:
     """Whether this is a memory-mapped array, or a view of one."""
     while isinstance(array, np.ndarray):
         if isinstance(array, np.memmap) and array.filename is not None:
@@ -64,7 +64,7 @@ def row_ranges(n_rows: int, width: int) -> Iterator[tuple[int, int]]:
     return pairwise([*range(0, n_rows, step), n_rows])
 
 
-def checked_chunk(name: str, chunk: Any, first: int) -> Floats:
+def checked_chunk(name: str, chunk: Floats, first: int) -> Floats:
     """Rows from number `first` on, as finite doubles."""
     name = f"{name}[{first}:{first + chunk.shape[0]}]"
     values = as_real_array(name, chunk)
@@ -83,7 +83,9 @@ class Rows:
     labels: Labels | None = None
 
     @classmethod
-    def checked(cls, X: Any, Y: Any, sample_weight: Any, labels: Labels | None = None) -> "Rows":
+    def checked(
+        cls, X: Any, Y: Any, sample_weight: Data | None, labels: Labels | None = None
+    ) -> "Rows":
         if X.ndim != 2 or Y.ndim not in (1, 2) or 0 in X.shape + Y.shape:
             raise InputError(
                 f"X has shape {X.shape} and Y {Y.shape}: pass non-empty matrices with one row per "
@@ -121,8 +123,11 @@ class Rows:
             y_chunks = [self.Y[start:stop] for start, stop in ranges]
         tasks = [
             dask.delayed(_summarise)(
-                *(x, y, None if self.weights is None else self.weights[start:stop]),
-                *([_within(subset, start, stop) for subset in subsets], start),
+                x,
+                y,
+                weights=None if self.weights is None else self.weights[start:stop],
+                subsets=[_within(subset, start, stop) for subset in subsets],
+                first=start,
             )
             for x, y, (start, stop) in zip(x_chunks, y_chunks, ranges, strict=True)
         ]
