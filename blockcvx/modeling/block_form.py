@@ -158,7 +158,7 @@ def form_of(penalty: Penalty, shape: tuple[int, int]) -> BlockForm:
     def expression(block: Any) -> Any:
         return penalty.cvxpy_form(cp, cp.reshape(block, (1, block.size), order="C"), shape)
 
-    return BlockForm(expression, shape)
+    return penalty.cached_form(shape) or BlockForm(expression, shape)
 
 
 def _evaluator(node: Any) -> Callable[[Floats], Any] | None:

@@ -81,19 +81,19 @@ class Custom(Penalty):
     def for_shapes(self, shapes: Iterable[Shape]) -> Self:
         shapes = tuple(shapes)
         known = self._findings.fingerprints
-        if any(self.form(shape).fingerprint() != known[shape] for shape in shapes):
+        if any(self.cached_form(shape).fingerprint() != known[shape] for shape in shapes):
             self._findings = _Findings(*self._functions[1:])
         bound = object.__new__(type(self))
         vars(bound).update(vars(self), _shapes=shapes)
-        bound.is_homogeneous = all(self.form(shape).is_homogeneous for shape in shapes)
-        bound.constrains = not all(self.form(shape).is_finite for shape in shapes)
+        bound.is_homogeneous = all(self.cached_form(shape).is_homogeneous for shape in shapes)
+        bound.constrains = not all(self.cached_form(shape).is_finite for shape in shapes)
         bound.is_norm = not any(map(self._defect, shapes))
         if bound.is_norm and any(function is not None for function in self._functions[1:]):
             for shape in shapes:
                 bound._check_functions(shape)
         return bound
 
-    def form(self, shape: Shape) -> BlockForm:
+    def cached_form(self, shape: Shape) -> BlockForm:
         """The expression on blocks of one shape."""
         if shape not in self._findings.forms:
             form = BlockForm(self.expression, shape)
@@ -109,7 +109,7 @@ class Custom(Penalty):
     def _defect(self, shape: Shape) -> str | None:
         """Why the expression is no norm on blocks of `shape`."""
         if shape not in self._findings.defects:
-            form, defect = self.form(shape), None
+            form, defect = self.cached_form(shape), None
             if not form.is_homogeneous:
                 defect = "f(cB) is not |c|·f(B)"
             elif not (self._prox_reaches_zero(form) or form.is_definite):
@@ -127,7 +127,9 @@ class Custom(Penalty):
     def _check_functions(self, shape: Shape) -> None:
         if shape not in self._findings.checked:
             for block in trial_blocks(shape, n_random=6):
-                if fault := disagreement(self, self.form(shape), block, self._is_conic(shape)):
+                if fault := disagreement(
+                    self, self.cached_form(shape), block, self._is_conic(shape)
+                ):
                     raise InputError(f"{self!r} contradicts its expression: {fault}. {_REMEDY}")
             self._findings.checked.add(shape)
 
@@ -141,7 +143,7 @@ class Custom(Penalty):
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:
-        form = self.form(stack.shape[1:])
+        form = self.cached_form(stack.shape[1:])
         if not form.is_homogeneous:
             return np.array([form.value(block) for block in stack])
         peaks, values = np.abs(stack).max(axis=(1, 2)), np.zeros(len(stack))
@@ -158,18 +160,18 @@ class Custom(Penalty):
         self.require_norm("a dual norm", [shape])
         if self._functions[1] is None and self._functions[2] is None:
             # Erring upwards can only enlarge a duality gap.
-            return np.add(*self.form(shape).dual_norms(stack))
+            return np.add(*self.cached_form(shape).dual_norms(stack))
         # The user's function gets a copy, at the scale where it was checked whatever the units.
         scale = power_of_two_above(max(stack.max(), -stack.min()))
         own = np.divide(stack, scale, order="C")
-        norms = scale * self._findings.supplied.dual_norms(own, self.form(shape).unit)
+        norms = scale * self._findings.supplied.dual_norms(own, self.cached_form(shape).unit)
         if not norms.min() >= 0:
             block = stack[np.argmin(norms >= 0)]
             raise InputError(f"dual_norm({show(block)}) is negative or NaN. {_REMEDY}")
         return norms
 
     def cvxpy_form(self, cp: Any, flat: Any, shape: Shape) -> Any:
-        self.form(shape)
+        self.cached_form(shape)
         blocks = (cp.reshape(flat[b], shape, order="C") for b in range(flat.shape[0]))
         return cp.hstack([cp.vec(self.expression(block), order="C") for block in blocks])
 
@@ -214,7 +216,7 @@ class Custom(Penalty):
 
     def _derived_dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
         """The dual norms and their errors, by a conic solve for each block."""
-        norms, errors = self.form(stack.shape[1:]).dual_norms(stack)
+        norms, errors = self.cached_form(stack.shape[1:]).dual_norms(stack)
         if any(function is not None for function in self._functions[1:]):
             claimed = self.dual_norm(stack)
             for b in np.flatnonzero(np.abs(claimed - norms) > TOLERANCE * norms + 10 * errors):

@@ -6,7 +6,7 @@ A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.rounding import above, below
 from blockcvx._utils.validation import as_number, as_real_array, require_finite
 from blockcvx.errors import InputError
+
+if TYPE_CHECKING:
+    from blockcvx.modeling.block_form import BlockForm
 
 # prox(block, size, n_cols, t, parameters) replaces block[:size], a block in row-major order, by
 # the prox of t·‖·‖ there. A built-in one also runs on FLINT's balls, so it calls nothing of `math`.
@@ -141,9 +144,16 @@ class Penalty(ABC):
         """This penalty, checked and ready for blocks of the given shapes."""
         return self
 
-    def require_norm(self, operation: str) -> None:
-        """Raise an `InputError` if this penalty is no norm, which `operation` needs."""
+    def require_norm(self, operation: str, shapes: Iterable[tuple[int, int]] | None = None) -> None:
+        """Raise an `InputError` if this penalty is no norm, which `operation` needs.
+
+        `shapes` are those of the blocks. By default they are the ones given to `for_shapes`.
+        """
         return
+
+    def cached_form(self, shape: tuple[int, int]) -> "BlockForm | None":
+        """The CVXPY form on one block, if the penalty keeps one to compute its own values from."""
+        return None
 
     def require_unconstrained(self, cause: str) -> None:
         """Unpenalised blocks are fitted by least squares, which would drop a constraint."""
@@ -225,12 +235,21 @@ class Penalty(ABC):
         """
         return np.ones(subgradient.shape, bool), np.zeros(radius.shape), np.zeros(radius.shape)
 
+    @property
+    def polyhedral(self) -> "PolyhedralPenalty | None":
+        """This penalty with its hooks for exact arithmetic, or None if it has none."""
+        return None
+
 
 class PolyhedralPenalty(Penalty):
     """A norm whose unit ball has vertices with whole entries, so that solutions are rational.
 
     Its `value` and `dual_norm` must also work on arrays of exact numbers.
     """
+
+    @property
+    def polyhedral(self) -> "PolyhedralPenalty":
+        return self
 
     @abstractmethod
     def vertex(self, block: Any) -> Any:

@@ -215,3 +215,10 @@ def test_a_penalty_takes_a_single_block(penalty, value, dual_norm, prox):
         np.testing.assert_allclose(penalty.prox(block, 1), np.reshape(prox, np.shape(block)))
     with pytest.raises(bc.InputError, match="t is -1"):
         penalty.prox([3, -4], -1)
+
+
+def test_only_linf_and_l1_offer_the_hooks_for_exact_arithmetic():
+    for penalty in (bc.LInf(), bc.L1()):
+        assert penalty.polyhedral is penalty
+    for penalty in (bc.L2(), bc.SparseGroup(), bc.Dirty(), bc.Nonnegative()):
+        assert penalty.polyhedral is None
