@@ -13,7 +13,6 @@ from blockcvx._utils.validation import as_count
 from blockcvx.errors import InputError
 from blockcvx.modeling.agreement import disagreement, show, trial_blocks
 from blockcvx.modeling.block_form import BlockForm, form_of
-from blockcvx.modeling.custom import Custom
 from blockcvx.penalties import Penalty
 
 SHAPES = ((1, 1), (1, 2), (2, 1), (2, 2), (2, 3), (3, 2), (5, 4))
@@ -56,11 +55,8 @@ def _forms(penalty: Penalty, shapes: Any) -> list[BlockForm]:
     forms, refusals = [], []
     for shape in SHAPES if shapes is None else _as_shapes(shapes):
         try:
-            if isinstance(penalty, Custom):
-                penalty.require_norm("check_penalty", [shape])
-                forms.append(penalty.form(shape))
-            else:
-                forms.append(form_of(penalty, shape))
+            penalty.require_norm("check_penalty", [shape])
+            forms.append(form_of(penalty, shape))
         except InputError as error:
             refusals.append(error)
     if refusals and (shapes is not None or not forms):
