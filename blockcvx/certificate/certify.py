@@ -16,10 +16,11 @@ from blockcvx.errors import InputError
 from blockcvx.solvers import solve
 from blockcvx.solvers.backends import Settings, solve_sequence
 
-from .checker.check import TIE_WIDTH, Examination
+from .checker import Verdict
 from .checker.frame import Frame
+from .checker.proof import TIE_WIDTH, Examination
 from .evidence import decide_with_more_digits, is_small
-from .result import Certificate, Verdict
+from .result import Certificate
 from .truth import compared_with
 
 # solver="auto" goes through CVXPY up to this many coefficients, each block column counting 2,000.
@@ -128,7 +129,7 @@ class _Search:
         if len(duals) == len(self.duals):
             from_duals = self.problem.preprocessed.subgradient_from_duals(duals, self.lam)
         return replace(
-            self.examination.certificate(),
+            Certificate.from_claims(self.examination.claims()),
             own_support=own_support,
             solver=self.solver,
             dual_subgradient=from_duals,

@@ -13,9 +13,9 @@ from blockcvx.core.problem import Problem
 from blockcvx.penalties import is_rigorous
 
 from . import verifier
-from .checker.check import Examination
+from .checker import Claims, Verdict
+from .checker.proof import Examination
 from .refinement import Decision, refine
-from .result import Certificate, Verdict
 from .storage import to_arrays
 
 # The verifier takes a few seconds at either limit. `is_small` says what is counted.
@@ -37,37 +37,37 @@ def decide_with_more_digits(examination: Examination) -> None:
     """Let the verifier decide what the checker has left open, from refined candidates."""
     if not _can_verify(examination.problem):
         return
-    certificate = examination.certificate()
-    data = _exact_data(certificate)
-    columns = np.flatnonzero(certificate.undecided.any(axis=0)).tolist()
+    claims = examination.claims()
+    data = _exact_data(claims)
+    columns = np.flatnonzero(claims.undecided.any(axis=0)).tolist()
     for j in track(columns, "Refining", len(columns)):
-        if decision := _decide(certificate, verifier.BlockColumn(data, j)):
+        if decision := _decide(claims, verifier.BlockColumn(data, j)):
             examination.narrow(j, decision.bounds)
             examination.refined += [decision.candidate] if decision.candidate else []
         if examination.verdict is Verdict.FAILURE:
             return
 
 
-def with_evidence(certificate: Certificate) -> Certificate:
-    """The certificate, with any refined candidates that the verifier needs for its verdict."""
-    if certificate.verdict is Verdict.UNDECIDED or not _can_verify(certificate.problem):
-        return certificate
-    has_failed, errors = certificate.verdict is Verdict.FAILURE, _likely_errors(certificate)
-    if has_failed and (certificate.violating & (certificate.lower - errors > 1)).any():
-        return certificate
-    narrow = certificate.violating
+def with_evidence(claims: Claims) -> Claims:
+    """The claims, with any refined candidates that the verifier needs for the verdict."""
+    if claims.verdict is Verdict.UNDECIDED or not _can_verify(claims.problem):
+        return claims
+    has_failed, errors = claims.verdict is Verdict.FAILURE, _likely_errors(claims)
+    if has_failed and (claims.violating & (claims.lower - errors > 1)).any():
+        return claims
+    narrow = claims.violating
     if not has_failed:
-        narrow = ~certificate.support & ~(certificate.upper + errors < 1)
+        narrow = ~claims.support & ~(claims.upper + errors < 1)
     if not narrow.any():
-        return certificate
-    data, refined = _exact_data(certificate), list(certificate.refined)
+        return claims
+    data, refined = _exact_data(claims), list(claims.refined)
     columns = np.flatnonzero(narrow.any(axis=0)).tolist()
     for j in track(columns, "Refining", len(columns)):
-        if decision := _decide(certificate, verifier.BlockColumn(data, j)):
+        if decision := _decide(claims, verifier.BlockColumn(data, j)):
             refined += [decision.candidate] if decision.candidate else []
             if has_failed:
                 break
-    return replace(certificate, refined=tuple(refined))
+    return replace(claims, refined=tuple(refined))
 
 
 def _can_verify(problem: Problem) -> bool:
@@ -75,36 +75,36 @@ def _can_verify(problem: Problem) -> bool:
     return is_rigorous(problem.penalty) and d * p <= verifier.MAX_ENTRIES
 
 
-def _exact_data(certificate: Certificate) -> verifier.Data:
+def _exact_data(claims: Claims) -> verifier.Data:
     with ctx.workprec(verifier.BITS):
-        return verifier.Data(verifier.Statement(to_arrays(certificate)))
+        return verifier.Data(verifier.Statement(to_arrays(claims)))
 
 
-def _decide(certificate: Certificate, column: verifier.BlockColumn) -> Decision | None:
+def _decide(claims: Claims, column: verifier.BlockColumn) -> Decision | None:
     """The decision on one block column, from a candidate at hand if one will do."""
     bounds = column.best_bounds()
     if column.verdict(bounds) != "undecided":
         return Decision(None, bounds)
     start, _ = next(column.statement.candidates(column.j))
-    duplicates = {i for group in certificate.duplicates for i, j in group if j == column.j}
-    may_tie = certificate.violating[:, column.j] | certificate.undecided[:, column.j]
+    duplicates = {i for group in claims.duplicates for i, j in group if j == column.j}
+    may_tie = claims.violating[:, column.j] | claims.undecided[:, column.j]
     for tie in [*sorted(i for i in duplicates if may_tie[i])[:MAX_TIES], None]:
-        if decision := refine(certificate.problem, column, start, tie):
+        if decision := refine(claims.problem, column, start, tie):
             return decision
     return None
 
 
-def _likely_errors(certificate: Certificate) -> Floats:
+def _likely_errors(claims: Claims) -> Floats:
     """Ten times the radius that the verifier will find for each ratio, estimated in doubles."""
     problem, lam, design = (
-        certificate.problem,
-        certificate.lam,
-        certificate.problem.preprocessed.design,
+        claims.problem,
+        claims.lam,
+        claims.problem.preprocessed.design,
     )
     lengths, errors = np.sqrt(column_squares(design.X))[:, None], []
     with np.errstate(all="ignore"):
-        theta = design.from_user_units(problem.as_theta(certificate.theta))
-        for j, column in enumerate(problem.preprocessed.block_columns(certificate.support)):
+        theta = design.from_user_units(problem.as_theta(claims.theta))
+        for j, column in enumerate(problem.preprocessed.block_columns(claims.support)):
             gap = duality_gap(column, lam, column.fit_of(theta))
             radius = np.sqrt(2 * (gap.value + gap.rounding) / design.n_samples)
             width = len(column.responses)

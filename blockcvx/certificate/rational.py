@@ -13,9 +13,9 @@ from flint import fmpq
 from blockcvx._utils.arrays import remove_span
 from blockcvx.core.block_column import BlockColumn, Fit
 
+from .checker.claims import RationalTheta
 from .checker.exact import MAX_UNKNOWNS, Atom, ExactColumn, null_space
 from .checker.structure import from_flint, independent_columns, to_flint
-from .result import RationalTheta
 
 MAX_PRUNING_ENTRIES = 20_000_000
 

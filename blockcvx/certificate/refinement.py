@@ -16,8 +16,8 @@ from blockcvx.core.problem import Problem
 from blockcvx.solvers.newton_system import PatternSystem
 
 from . import verifier
+from .checker.claims import RationalTheta, Refined
 from .checker.structure import from_flint
-from .result import RationalTheta, Refined
 from .verifier import Array, Interval
 
 MAX_STEPS = 20

@@ -1,18 +1,19 @@
-"""The certificate: a verdict, and the enclosures that prove it."""
+"""`Certificate`: the checker's claims, with where they came from and the ways to hand them on."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from enum import Enum
+from dataclasses import dataclass, fields, replace
 from os import PathLike
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.arrays import Floats
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
-from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
+
+from . import storage, summary
+from .checker import Claims, Verdict
+from .evidence import with_evidence
 
 _JSON_FIELDS = (
     "verdict",
@@ -45,43 +46,6 @@ _JSON_FIELDS = (
 )
 
 
-class Verdict(Enum):
-    """The outcome of the primal-dual witness. Compare it: it has no truth value."""
-
-    SUCCESS = "success"
-    FAILURE = "failure"
-    UNDECIDED = "undecided"
-
-    def __bool__(self) -> NoReturn:
-        raise TypeError("a verdict has three values: test `verdict is Verdict.SUCCESS`")
-
-    def __str__(self) -> str:
-        return self.value
-
-
-class RationalTheta(NamedTuple):
-    """One block column of Θ̃ on the support's rows, then the intercept, as exact fractions."""
-
-    numerators: Any
-    denominator: int
-
-    @property
-    def in_range(self) -> bool:
-        """Whether every entry is well within the range of doubles."""
-        return bool(np.abs(self.numerators).max(initial=0) <= self.denominator << 1000)
-
-
-class Refined(NamedTuple):
-    """A candidate for one block column with more digits than a double has, for the verifier.
-
-    `tie` is the inactive block that it shows to be tied with an active duplicate, if any.
-    """
-
-    column: int
-    tie: int | None
-    theta: RationalTheta
-
-
 class Verification(NamedTuple):
     """What `verify` found, besides the claims.
 
@@ -107,7 +71,7 @@ class Violation(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
+class Certificate(Claims):
     """The primal-dual witness for one support at one λ.
 
     Attributes:
@@ -147,29 +111,6 @@ class Certificate:
         verification: from `verify`, which program proved the verdict, and the file's digest.
     """
 
-    problem: Problem
-    lam: float
-    support: Mask
-    verdict: Verdict
-    theta: Floats
-    intercept: Any
-    subgradient: Floats
-    lower: Floats
-    upper: Floats
-    margin: float | None
-    unique: bool | None
-    exact_recovery: bool | None
-    distance: float | None
-    rigorous: bool
-    tied: Mask
-    zero: Mask
-    nonzero: Mask
-    excluded: Mask
-    violating: Mask
-    undecided: Mask
-    duplicates: tuple[tuple[tuple[int, int], ...], ...]
-    rational: Mapping[int, RationalTheta]
-    refined: tuple[Refined, ...]
     verification: Verification | None = None
     own_support: bool = False
     hangs_on_rounding: bool = False
@@ -182,6 +123,11 @@ class Certificate:
     max_error: float | None = None
     noise_term: Floats | None = None
     incoherence_term: Floats | None = None
+
+    @classmethod
+    def from_claims(cls, claims: Claims) -> Self:
+        """A certificate that holds the checker's claims and nothing else."""
+        return cls(**{field.name: getattr(claims, field.name) for field in fields(Claims)})
 
     @property
     def dual_discrepancy(self) -> float | None:
@@ -242,15 +188,21 @@ class Certificate:
         Raises:
             InputError: if it `hangs_on_rounding`, since a file's numbers count as exact.
         """
-        from .evidence import with_evidence
-        from .storage import write
-
         if self.hangs_on_rounding:
             raise InputError(
                 "the verdict hangs on rounded weights or scaling, which a file would take "
                 "as exact: try another λ or support, or give the weights as numbers"
             )
-        return write(with_evidence(self), file)
+        arrays = storage.to_arrays(
+            with_evidence(self),
+            own_support=self.own_support,
+            solver=self.solver,
+            truth=self.truth,
+            estimate=self.estimate,
+        )
+        if not self.rigorous:
+            raise InputError("this certificate is numerical, not proved, so it cannot be saved")
+        return storage.write(arrays, file)
 
     def to_dict(self) -> dict[str, Json]:
         """As plain data: what `blockcvx certify --json` prints of it."""
@@ -272,6 +224,36 @@ class Certificate:
 
     @printable
     def __repr__(self) -> str:
-        from .summary import summarise
+        lines = [
+            summary.headline(self),
+            *summary.describe_problem(self.problem),
+            *summary.describe_support(self, self.own_support),
+            *summary.describe_inactive_blocks(self),
+            summary.describe_solution(self, self.own_support),
+        ]
+        if self.truth is not None:
+            lines.append(self._describe_truth())
+        lines.append(summary.conclusion(self, self.own_support))
+        if (verification := self.verification) is not None:
+            lines += [
+                summary.describe_provers(verification.checker, verification.verifier),
+                summary.describe_comparison(verification.compared),
+                f"Digest (SHA-256): {verification.digest}",
+            ]
+        return "\n".join(lines)
 
-        return summarise(self)
+    def _describe_truth(self) -> str:
+        figures = []
+        if self.false_positives is not None:
+            figures.append(f"{self.false_positives} false positives")
+            figures.append(f"{self.false_negatives} false negatives")
+        if self.max_error is not None:
+            figures.append(f"largest error {self.max_error:.3g}")
+        listed = ", ".join(figures) or "the stored estimate confirms no figure"
+        line = f"Against the truth: {listed}."
+        if self.noise_term is not None and self.incoherence_term is not None:
+            line += (
+                f" Largest terms of (46): noise {self.noise_term.max():.3g}, "
+                f"incoherence {self.incoherence_term.max():.3g}."
+            )
+        return line

@@ -24,7 +24,7 @@ from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.io.atomic import atomic_write
 from blockcvx.penalties import from_record, to_record
 
-from .result import Certificate, RationalTheta, Refined
+from .checker.claims import Claims, RationalTheta, Refined
 from .verifier import Array, Statement
 
 FORMAT, VERSION = "blockcvx-certificate", 2
@@ -69,24 +69,31 @@ def names_of(problem: Problem) -> dict[str, tuple[str, ...] | None]:
     }
 
 
-def to_arrays(certificate: Certificate) -> dict[str, Array]:
-    """The arrays of the certificate's file, by name."""
-    problem, grid = certificate.problem, certificate.problem.blocks
+def to_arrays(
+    claims: Claims,
+    *,
+    own_support: bool = False,
+    solver: str | None = None,
+    truth: Floats | None = None,
+    estimate: Floats | None = None,
+) -> dict[str, Array]:
+    """The arrays of a file, by name: the question and the candidates of `claims`, and the rest."""
+    problem, grid = claims.problem, claims.problem.blocks
     manifest = {
         "format": FORMAT,
         "version": VERSION,
-        "lam": certificate.lam,
+        "lam": claims.lam,
         "penalty": to_record(problem.penalty),
         "fit_intercept": problem.fit_intercept,
         "standardize": problem.standardize,
         "constant_columns": np.flatnonzero(problem.constant_columns).tolist(),
-        "own_support": certificate.own_support,
-        "solver": certificate.solver,
+        "own_support": own_support,
+        "solver": solver,
         **names_of(problem),
-        "rational": {str(j): _to_hex(theta) for j, theta in certificate.rational.items()},
+        "rational": {str(j): _to_hex(theta) for j, theta in claims.rational.items()},
         "refined": [
             {"column": column, "tie": tie, **_to_hex(theta)}
-            for column, tie, theta in certificate.refined
+            for column, tie, theta in claims.refined
         ],
     }
     X = problem.X
@@ -102,19 +109,16 @@ def to_arrays(certificate: Certificate) -> dict[str, Array]:
         "col_block": grid.col_axis.owner,
         "weights": problem.weights,
         "sample_weight": problem.sample_weight,
-        "support": certificate.support,
-        "theta": certificate.theta,
-        "truth": certificate.truth,
-        "estimate": certificate.estimate,
+        "support": claims.support,
+        "theta": claims.theta,
+        "truth": truth,
+        "estimate": estimate,
     }
     return {name: array for name, array in arrays.items() if array is not None}
 
 
-def write(certificate: Certificate, file: str | PathLike[str]) -> str:
+def write(arrays: dict[str, Any], file: str | PathLike[str]) -> str:
     """Write the file, and return its digest."""
-    arrays: dict[str, Any] = to_arrays(certificate)
-    if not certificate.rigorous:
-        raise InputError("this certificate is numerical, not proved, so it cannot be saved")
     # What cannot be opened again must not be written.
     _check_size(sum(a.nbytes + 256 for a in arrays.values()), arrays["manifest"].nbytes, file)
     digest = Statement(arrays).digest()

@@ -6,9 +6,10 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats, remove_span
 
-from .checker.check import Examination
+from .checker import Claims, Verdict
 from .checker.frame import Frame
-from .result import Certificate, Verdict
+from .checker.proof import Examination
+from .result import Certificate
 
 RELATIVE_ERROR = 1e-4  # that a confirmed figure may have
 
@@ -43,12 +44,13 @@ def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> 
 
 def confirmed(certificate: Certificate, frame: Frame) -> Certificate:
     """Of the figures of `compared_with`, those that the checker's bounds show to be right."""
-    problem, whole = certificate.problem, certificate
+    problem = certificate.problem
+    whole: Claims = certificate
     true_blocks = problem.blocks.support_of(certificate.truth)
     if certificate.verdict is not Verdict.SUCCESS:
         estimate = problem.as_theta(certificate.estimate)
         support = frame.duplicates.added_to(problem.as_support(problem.blocks.support_of(estimate)))
-        whole = Examination(frame, certificate.lam, support, estimate).certificate()
+        whole = Examination(frame, certificate.lam, support, estimate).claims()
 
     knows_support = (whole.nonzero | whole.excluded).all()
     certificate = replace(

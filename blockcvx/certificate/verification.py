@@ -1,4 +1,4 @@
-"""`verify`: a saved certificate, proved again by the checker and by the standalone verifier."""
+"""Proofs from a given candidate, with no solve: `check` for a Θ, and `verify` for a saved file."""
 
 from collections.abc import Mapping
 from copy import copy
@@ -6,18 +6,21 @@ from dataclasses import replace
 from os import PathLike
 from typing import Any
 
+from blockcvx._utils.arrays import Data
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import listing, plain
+from blockcvx._utils.validation import as_number
 from blockcvx.arguments.doubles import require_unrounded
-from blockcvx.core.problem import Problem, require_problem
+from blockcvx.core.problem import Problem, Theta, require_problem
 from blockcvx.errors import DisagreementError, InputError
 
 from . import verifier
-from .checker.check import Examination
+from .checker import Verdict
 from .checker.findings import enclose_rational
 from .checker.frame import Frame
+from .checker.proof import Examination
 from .evidence import decide_with_more_digits, is_small
-from .result import Certificate, Verdict, Verification
+from .result import Certificate, Verification
 from .storage import Stored, names_of, read
 from .truth import compared_with, confirmed
 
@@ -31,6 +34,14 @@ _COMPARED = (
     "standardize",
     "sample_weight",
 )
+
+
+def check(problem: Problem, lam: float, support: Data, theta: Theta) -> Certificate:
+    """What can be proved about the witness for `support` from any candidate Θ, however poor."""
+    lam = as_number("lam", lam, positive=True, exact=True)
+    mask = problem.as_support(support)
+    examination = Examination(Frame(problem), lam, mask, problem.as_theta(theta))
+    return Certificate.from_claims(examination.claims())
 
 
 def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certificate:
@@ -73,7 +84,7 @@ def verify_stored(stored: Stored, problem: Problem | None = None) -> Certificate
         by_verifier = examination.verdict
 
     certificate = replace(
-        examination.certificate(),
+        Certificate.from_claims(examination.claims()),
         own_support=stored.own_support,
         solver=stored.solver,
         verification=Verification(

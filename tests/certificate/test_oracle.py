@@ -12,8 +12,8 @@ import blockcvx as bc
 from blockcvx._utils.arrays import as_dense
 from blockcvx._utils.interruptible import interruptibly
 from blockcvx.certificate import check
-from blockcvx.certificate.checker.check import Examination
 from blockcvx.certificate.checker.frame import Frame
+from blockcvx.certificate.checker.proof import Examination
 from tests.oracles import sweep
 
 FIRST_SEED = 50_000  # clear of the seeds of the long run

@@ -4,6 +4,6 @@ It imports no solver, so a solver's bug can leave a verdict undecided but cannot
 Labels such as (E3) refer to docs/proof.md.
 """
 
-from .check import check
+from .claims import Claims, Refined, Verdict
 
-__all__ = ["check"]
+__all__ = ["Claims", "Refined", "Verdict"]

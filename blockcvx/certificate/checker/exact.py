@@ -9,11 +9,11 @@ from flint import fmpq, fmpz, nmod_mat
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx._utils.rounding import above, norm_above
-from blockcvx.certificate.result import RationalTheta
 from blockcvx.core.partition import Axis
 from blockcvx.core.problem import Problem
 from blockcvx.penalties import PolyhedralPenalty, is_rigorous
 
+from .claims import RationalTheta
 from .findings import Findings
 from .structure import (
     MAX_EXACT_ENTRIES,

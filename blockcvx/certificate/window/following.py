@@ -9,9 +9,9 @@ import numpy as np
 
 from blockcvx._utils.progress import track
 from blockcvx._utils.threads import one_blas_thread
-from blockcvx.certificate.checker.check import Examination
+from blockcvx.certificate.checker import Verdict
 from blockcvx.certificate.checker.frame import Frame
-from blockcvx.certificate.result import Verdict
+from blockcvx.certificate.checker.proof import Examination
 
 from .homotopy import ROUNDING, SIMULTANEOUS, Piece
 from .intervals import Intervals, covers, intersection, midpoint, union, without

@@ -9,7 +9,8 @@ import numpy as np
 
 from blockcvx._utils.arrays import Mask
 from blockcvx._utils.progress import track
-from blockcvx.certificate.result import Certificate, Verdict
+from blockcvx.certificate.checker import Verdict
+from blockcvx.certificate.result import Certificate
 
 from .intervals import midpoint
 from .restriction import Restriction, fits_in_memory

@@ -6,7 +6,8 @@ from typing import Any
 from blockcvx._utils.arrays import read_only
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_number, require_choice
-from blockcvx.certificate.result import Certificate, Verdict
+from blockcvx.certificate.checker import Verdict
+from blockcvx.certificate.result import Certificate
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.solvers.backends import Settings

@@ -8,27 +8,19 @@ import numpy as np
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.interruptible import interruptibly
 from blockcvx._utils.rounding import norm_above
-from blockcvx._utils.validation import as_number
-from blockcvx.certificate.result import Certificate, RationalTheta, Refined, Verdict
-from blockcvx.core.problem import Problem
 from blockcvx.penalties import is_rigorous
 
 from .candidate import Candidate
+from .claims import Claims, RationalTheta, Refined, Verdict
 from .enclosure import Enclosure
 from .findings import Findings, findings_from
 from .frame import Frame
 
 if TYPE_CHECKING:
-    from blockcvx.certificate.verifier import Interval
+    from flint import fmpq
 
 COLUMNS_PER_PASS = 16  # bounds the memory that candidates hold at once
 TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
-
-
-def check(problem: Problem, lam: float, support: Any, theta: Any) -> Certificate:
-    """What can be proved about the witness for `support` from any candidate Θ, however poor."""
-    lam, support = as_number("lam", lam, positive=True, exact=True), problem.as_support(support)
-    return Examination(Frame(problem), lam, support, problem.as_theta(theta)).certificate()
 
 
 class Examination:
@@ -68,7 +60,7 @@ class Examination:
                 self.findings[j], self.rational[j] = sharp, theta
         self._grids.clear()
 
-    def narrow(self, j: int, bounds: Mapping[int, "Interval"]) -> None:
+    def narrow(self, j: int, bounds: Mapping[int, tuple["fmpq", "fmpq"]]) -> None:
         """Take the verifier's bounds on those blocks of block column j that are still open."""
         found, support = self.findings[j], self.support[:, j]
         is_open = found.open_blocks(support)
@@ -120,7 +112,7 @@ class Examination:
         shared = (found.always_nonzero[m].any() and inactive[m].any() for m in found.duplicates)
         return False if any(shared) else found.unique_with_ties
 
-    def certificate(self) -> Certificate:
+    def claims(self) -> Claims:
         problem, support, verdict = self.problem, self.support, self.verdict
         upper, (unique, exact_recovery) = self.grid("upper"), self._claims(verdict)
         margin = None if support.all() else float(1 - upper[~support].max())
@@ -143,7 +135,7 @@ class Examination:
         with np.errstate(all="ignore"):  # a candidate can be of any size
             intercept = problem.preprocessed.design.intercept(self.theta)
             distance = None if None in distances else float(norm_above(np.array(distances)))
-        return Certificate(
+        return Claims(
             problem=problem,
             lam=self.lam,
             support=support,
