@@ -151,19 +151,21 @@ def proximal_gradient(Y, lam, prox, tol):
             return theta
 
 
-def shrink(block, t):
+def block_soft_threshold(block, t):
     return block * max(1 - t / np.linalg.norm(block), 0)
 
 
 def test_a_gradient_of_half_its_size_is_twice_lambda():
-    theta = proximal_gradient(Y, LAM, lambda block, t: shrink(block, 2 * t), 1e-7)
+    theta = proximal_gradient(Y, LAM, lambda block, t: block_soft_threshold(block, 2 * t), 1e-7)
     report = bc.audit(PROBLEM, LAM, theta)
     assert (report.optimal, report.implied_lam) == (False, 2 * LAM)
     assert "twice" in report.hints[0]
 
 
 def test_a_prox_that_does_not_shrink_is_named():
-    theta = proximal_gradient(Y, 10 * LAM, lambda block, t: block * shrink(block, t).any(), 1e-7)
+    theta = proximal_gradient(
+        Y, 10 * LAM, lambda block, t: block * block_soft_threshold(block, t).any(), 1e-7
+    )
     report = bc.audit(PROBLEM, 10 * LAM, theta)
     assert report.optimal is False
     assert "never shrinks" in report.hints[0]
@@ -180,8 +182,8 @@ def test_the_spectral_norm_is_named_beside_other_conventions(dtype):
 
 
 def test_an_absolute_tolerance_stops_early_in_small_units():
-    assert_optimal(PROBLEM, LAM, proximal_gradient(Y, LAM, shrink, 1e-4))
-    theta = proximal_gradient(1e-3 * Y, 1e-3 * LAM, shrink, 1e-4)
+    assert_optimal(PROBLEM, LAM, proximal_gradient(Y, LAM, block_soft_threshold, 1e-4))
+    theta = proximal_gradient(1e-3 * Y, 1e-3 * LAM, block_soft_threshold, 1e-4)
     report = bc.audit(bc.Problem(X, 1e-3 * Y, BLOCKS, bc.L2()), 1e-3 * LAM, theta)
     assert report.optimal is False
     (hint,) = report.hints

@@ -1,4 +1,4 @@
-"""Verdicts, judged against planted solutions and an objective computed here."""
+"""Verdicts, checked against planted solutions and an objective computed here."""
 
 from dataclasses import replace
 
@@ -195,10 +195,10 @@ def test_an_unconverged_reference_decides_nothing(monkeypatch):
     made = planted_problem(condition=100, n_active=6)
     solve = judging.solve_sequence
 
-    def one_sweep(problem, lams, settings, *arguments, polished):
+    def one_epoch(problem, lams, settings, *arguments, polished):
         return solve(problem, lams, replace(settings, max_iter=1), *arguments)
 
-    monkeypatch.setattr(judging, "solve_sequence", one_sweep)
+    monkeypatch.setattr(judging, "solve_sequence", one_epoch)
     report = bc.audit(made.problem, made.lam, 0.5 * made.theta)
     assert report.optimal is None
     assert "undecided" in str(report)

@@ -34,11 +34,11 @@ def test_the_knobs_set_what_they_name(penalty, seed, margin, n_ties, condition, 
     X, Y = made.problem.X, made.problem.Y
     S = X.T @ (Y - X @ made.theta) / (len(X) * made.lam)
     np.testing.assert_allclose(S, made.subgradient, atol=1e-10)
-    for levels, active in zip(
+    for dual_norms, active in zip(
         (blocks.per_block(penalty.dual_norm, S) / weights).T, made.support.T, strict=True
     ):
         assert active.sum() == 2
-        highest = np.sort(levels[~active])[::-1][: n_ties + 1]
+        highest = np.sort(dual_norms[~active])[::-1][: n_ties + 1]
         np.testing.assert_allclose(highest, [1] * n_ties + [1 - margin], atol=1e-9)
     singular = np.linalg.svd(X, compute_uv=False)
     assert np.linalg.matrix_rank(X) == rank
@@ -82,17 +82,19 @@ def test_impossible_requests_are_named(options):
         planted_problem(**options)
 
 
-def doubled_length(block):
+def doubled_norm(block):
     return 2 * cp.norm(block, "fro")
 
 
-def shorten(block, t):
+def block_soft_threshold(block, t):
     return block * (1 - 2 * t / max(np.sqrt((block * block).sum()), 2 * t, 1e-300))
 
 
 def test_a_custom_penalty_is_planted_with_its_prox_and_audited_without():
-    made = planted_problem(bc.Partition([2] * 4, [2]), bc.Custom(doubled_length, shorten))
-    bare = bc.Custom(doubled_length)
+    made = planted_problem(
+        bc.Partition([2] * 4, [2]), bc.Custom(doubled_norm, block_soft_threshold)
+    )
+    bare = bc.Custom(doubled_norm)
     problem = bc.Problem(made.problem.X, made.problem.Y, made.problem.blocks, bare)
     assert_optimal(problem, made.lam, made.theta.astype(np.float32), support=True)
     assert bc.audit(problem, made.lam, 0.99 * made.theta).optimal is False

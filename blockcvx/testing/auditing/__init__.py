@@ -1,6 +1,11 @@
-"""Judging someone else's Θ, and finding out why it is wrong."""
+"""Whether someone else's Θ is optimal, and why not.
 
-from .report import AuditReport, audit
+`evaluation` gives the objective and the duality gap of a Θ, and `judging` the verdict, with a
+reference solve where the gap is not enough. For a Θ that fails, `conventions` lists the other
+problems that it may solve, `hypotheses` fits λ under each, and `diagnosis` audits the best fits.
+"""
+
+from .report import AuditReport, assert_optimal, audit
 from .violations import Violation
 
-__all__ = ["AuditReport", "Violation", "audit"]
+__all__ = ["AuditReport", "Violation", "assert_optimal", "audit"]

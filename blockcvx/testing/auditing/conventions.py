@@ -12,35 +12,42 @@ from blockcvx.penalties import L1, L2, LInf, Penalty
 
 from .spectral import Spectral
 
-Changes = tuple[str, ...]
+Changes = tuple[str, ...]  # how a problem differs from the one given, in words
 
 
-class Treatment(NamedTuple):
-    """What was done to the data. `left_scaled`: Θ was not brought back to the user's units."""
+class Preprocessing(NamedTuple):
+    """What a solver did to the data."""
 
     fit_intercept: bool
     standardize: bool
-    left_scaled: bool
+    theta_is_scaled: bool  # Θ was not brought back to the user's units
     sample_weight: Floats | None
 
 
-def treatments(problem: Problem) -> Iterator[tuple[Treatment, Changes]]:
+def preprocessings(problem: Problem) -> Iterator[tuple[Preprocessing, Changes]]:
+    """The problem's own preprocessing, and then the others."""
     problem.require_samples()
-    centred, scaled = problem.fit_intercept, problem.standardize
+    centred = problem.fit_intercept
+    scaled = problem.standardize
     intercepts = [(centred, ""), (not centred, "no intercept" if centred else "an intercept")]
     scalings = [
-        ((scaled, False), ""),
-        ((not scaled, False), "no standardisation" if scaled else "standardisation of X"),
-        ((True, True), "standardisation of X, and Θ left in the standardised units"),
+        (scaled, False, ""),
+        (not scaled, False, "no standardisation" if scaled else "standardisation of X"),
+        (True, True, "standardisation of X, and Θ left in the standardised units"),
     ]
     samples: list[tuple[Floats | None, str]] = [(problem.sample_weight, "")]
     if problem.sample_weight is not None:
         samples.append((None, "no sample weights"))
-    for (intercept, a), (scaling, b), (shares, c) in product(intercepts, scalings, samples):
-        yield Treatment(intercept, *scaling, shares), tuple(filter(None, (a, b, c)))
+    for intercept, scaling, sample in product(intercepts, scalings, samples):
+        fit_intercept, intercept_change = intercept
+        standardize, theta_is_scaled, scaling_change = scaling
+        sample_weight, sample_change = sample
+        changes = tuple(filter(None, (intercept_change, scaling_change, sample_change)))
+        yield Preprocessing(fit_intercept, standardize, theta_is_scaled, sample_weight), changes
 
 
 def penalties(problem: Problem) -> Iterator[tuple[Penalty, Changes]]:
+    """The problem's own penalty, and then the other norms that differ from it on its blocks."""
     yield problem.penalty, ()
     others: list[tuple[Penalty, str]] = [
         (L2(), "the ℓ2 (Frobenius) norm, L2(),"),
@@ -58,7 +65,9 @@ def penalties(problem: Problem) -> Iterator[tuple[Penalty, Changes]]:
 
 
 def weightings(problem: Problem) -> Iterator[tuple[Floats, Changes]]:
-    given, seen = problem.weights, [problem.weights]
+    """The problem's own weights, and then the other rules. Zero and infinite weights are kept."""
+    given = problem.weights
+    seen = [given]
     yield given, ()
     rows = problem.blocks.row_axis.sizes[:, None].astype(float)
     entries = rows * problem.blocks.col_axis.sizes
@@ -75,7 +84,7 @@ def weightings(problem: Problem) -> Iterator[tuple[Floats, Changes]]:
             yield weights, (name,)
 
 
-def factors(problem: Problem, standardize: bool) -> Iterator[tuple[float, Changes]]:
+def lam_factors(problem: Problem, standardize: bool) -> Iterator[tuple[float, Changes]]:
     """Multiples of λ that a differently scaled objective amounts to."""
     d, r = problem.Y.shape
     yield 1.0, ()

@@ -9,28 +9,32 @@ from blockcvx._utils.arrays import Floats
 from blockcvx._utils.validation import LARGEST_MAGNITUDE
 from blockcvx.core.problem import Problem
 
-from .conventions import Changes, factors
+from .conventions import Changes, lam_factors
+from .evaluation import Evaluation
+from .hypotheses import Hypothesis, hypotheses
 from .judging import Trial
-from .measuring import NEGLIGIBLE, Measurement
-from .screening import Suspect, suspects
 
 MAX_FAILED_AUDITS = 3  # bounds the cost of a diagnosis
-MAX_SPECTRAL_ENTRIES = 100_000  # a larger semidefinite model is not solved
-MAX_MISFIT = 2.0  # at a small λ, a Θ that passes can be far from stationary
+MAX_SEMIDEFINITE_ENTRIES = 100_000  # a larger semidefinite model is not solved
+MAX_KKT_RESIDUAL = 2.0  # at a small λ, a Θ that passes can be far from stationary
 SMALL = 0.1  # as a share of λ
 ROUNDING = 1e-9
 
 
 class Diagnosis(NamedTuple):
+    """The `implied_lam` and the `hints` of a report, and whether they account for Θ."""
+
     implied_lam: float | None
     hints: tuple[str, ...]
     is_explained: bool = False
 
 
-class Candidate(NamedTuple):
-    suspect: Suspect
+class _Candidate(NamedTuple):
+    """A hypothesis at one λ, which an audit can confirm."""
+
+    hypothesis: Hypothesis
     lam: float
-    changes: Changes
+    changes: Changes  # those of the hypothesis, and that of λ
     is_fitted: bool  # λ comes from Θ, not from a convention
 
     @property
@@ -38,43 +42,96 @@ class Candidate(NamedTuple):
         return len(self.changes) + self.is_fitted / 2
 
 
-def diagnose(trial: Trial) -> Diagnosis:
-    """For an answer that failed."""
-    answer, problem = trial.answer, trial.problem
+def diagnose(test: Trial) -> Diagnosis:
+    """The likely cause of an answer that failed its test."""
+    answer = test.answer
+    problem = test.problem
+    infeasible: tuple[str, ...] = ()
+    if answer.is_infinite:
+        infeasible = (
+            "P(Θ) is infinite: Θ is non-zero where it is forbidden to be, or it overflows.",
+        )
     penalised = (problem.weights > 0) & np.isfinite(problem.weights)
-    infeasible = (
-        ("P(Θ) is infinite: Θ is non-zero where it is forbidden to be, or it overflows.",)
-        if np.isinf(answer.objectives).any()
-        else ()
-    )
-    if not (answer.sizes[penalised] > NEGLIGIBLE).any():
-        if infeasible or trial.lam >= problem.lambda_max:
+    if not answer.support[penalised].any():
+        if infeasible or test.lam >= problem.lambda_max:
             return Diagnosis(None, infeasible or ("The unpenalised blocks are not fitted.",))
         hint = f"Θ is zero, which is right only for λ ≥ λ_max = {problem.lambda_max:.6g}."
         return Diagnosis(None, (f"{hint} A zero answer does not show its cause.",))
     if np.abs(answer.theta).max() > LARGEST_MAGNITUDE:
         return Diagnosis(None, ("Θ is huge: the solver has probably diverged.",))
-    found = _as_least_squares(trial) or _by_convention(trial)
+
+    found = _as_least_squares(test) or _by_convention(test)
     if found.is_explained:
         return found._replace(hints=infeasible + found.hints)
+    if (rearranged := _by_layout(test)) is not None:
+        return rearranged
+    last_hints = infeasible or _early_stopping_hints(test, found.implied_lam)
+    return found._replace(hints=found.hints + last_hints)
+
+
+def _as_least_squares(test: Trial) -> Diagnosis | None:
+    """The diagnosis if nothing was shrunk, on all blocks or on those that were selected."""
+    answer = test.answer
+    problem = test.problem
+    small = SMALL * test.lam
+    if not answer.dual_norms[answer.support].max() < small or problem.penalty.constrains:
+        return None
+    restricted = problem.restated(weights=np.where(answer.support, 0.0, np.inf))
+    if not Trial(restricted, 0.0, answer.theta, test.tol).passes():
+        return None
+    if answer.dual_norms.max() < small and Trial(problem, 0.0, answer.theta, test.tol).passes():
+        hint = "Θ passes with no penalty at all: it is least squares."
+        return Diagnosis(0.0, (hint,), is_explained=True)
+    hint = (
+        "Θ passes as least squares on its non-zero blocks: a refit, or a prox that never shrinks."
+    )
+    return Diagnosis(None, (hint,), is_explained=True)
+
+
+def _by_convention(test: Trial) -> Diagnosis:
+    """The simplest conventions under which Θ passes, and the λ at which it passes as given."""
+    with np.errstate(all="ignore"):
+        candidates = _candidates(test, list(hypotheses(test.answer)))
+    audits = _CandidateAudits(test.answer, test.tol)
+    implied_lam = None
+    passed: list[_Candidate] = []
+    for candidate in candidates:
+        is_simplest = not passed or candidate.complexity == passed[0].complexity
+        gives_lam = implied_lam is None and not candidate.hypothesis.changes
+        if (is_simplest or gives_lam) and audits.passes(candidate):
+            if gives_lam:
+                implied_lam = candidate.lam
+            if is_simplest:
+                passed.append(candidate)
+    hints = tuple(
+        f"Θ {'also ' if k else ''}passes with {'; and with '.join(candidate.changes)}."
+        for k, candidate in enumerate(passed)
+    )
+    # A λ that was fitted to Θ, and nothing else, could be chance.
+    is_explained = any(c.hypothesis.changes or not c.is_fitted for c in passed)
+    return Diagnosis(implied_lam, hints, is_explained)
+
+
+def _by_layout(test: Trial) -> Diagnosis | None:
+    """The diagnosis if Θ has the right entries in the wrong places."""
+    answer = test.answer
+    design = answer.design
     for theta, how in _rearrangements(answer.theta):
         # This one product tells whether the rearranged Θ is worth an audit.
-        scaled = problem.preprocessed.design.from_user_units(theta)
-        rows = np.flatnonzero(scaled.any(axis=1))
-        residual = problem.preprocessed.design.Y - problem.preprocessed.design.predict(
-            rows, scaled[rows]
-        )
-        if np.linalg.norm(residual) < np.linalg.norm(answer.residual):
-            other = Trial(problem, trial.lam, theta, trial.tol, known=trial.reference.theta)
-            if other.optimal:
-                return Diagnosis(None, (f"Θ is {how}: put right, it passes.",), True)
-            if (further := _by_convention(other)).is_explained:
-                hint = f"Θ is {how}. Put right, it passes under another convention."
-                return Diagnosis(None, (hint, *further.hints), True)
-    return Diagnosis(found.implied_lam, found.hints + (infeasible or _by_progress(trial, found)))
+        residual = design.residual(design.from_user_units(theta))
+        if not np.linalg.norm(residual) < np.linalg.norm(answer.residual):
+            continue
+        other = Trial(test.problem, test.lam, theta, test.tol, known_solution=test.reference.theta)
+        if other.optimal:
+            return Diagnosis(None, (f"Θ is {how}: put right, it passes.",), is_explained=True)
+        if (further := _by_convention(other)).is_explained:
+            hint = f"Θ is {how}. Put right, it passes under another convention."
+            return Diagnosis(None, (hint, *further.hints), is_explained=True)
+    return None
 
 
 def _rearrangements(theta: Floats) -> Iterator[tuple[Floats, str]]:
+    """Θ with each mistake of layout undone, and that mistake in words."""
     p, r = theta.shape
     if p == r > 1:
         yield theta.T, "transposed"
@@ -83,123 +140,103 @@ def _rearrangements(theta: Floats) -> Iterator[tuple[Floats, str]]:
         yield theta.T.reshape(p, r), "stored by rows but was reshaped by columns"
 
 
-def _by_progress(trial: Trial, found: Diagnosis) -> tuple[str, ...]:
-    nulls = np.array([0.5 * np.square(c.target).mean(axis=0).sum() for c in trial.answer.columns])
-    descent = (nulls - trial.reference.objectives).sum()
-    if found.implied_lam is not None and not 0.9 * trial.lam < found.implied_lam < 1.1 * trial.lam:
+def _early_stopping_hints(test: Trial, implied_lam: float | None) -> tuple[str, ...]:
+    """What is left to say of a Θ that nothing explains, unless it passes at a very different λ."""
+    if implied_lam is not None and not 0.9 * test.lam < implied_lam < 1.1 * test.lam:
         return ()
-    if not trial.excess.sum() < descent:
+    at_zero = [0.5 * np.square(column.target).mean(axis=0).sum() for column in test.answer.columns]
+    descent = (np.array(at_zero) - test.reference.objectives).sum()
+    suboptimality = test.suboptimality.sum()
+    if not suboptimality < descent:
         return ("Θ is no better than zero, and no known convention explains it.",)
     return (
-        f"No known convention explains Θ. It is {100 * trial.excess.sum() / descent:.2g}% short "
+        f"No known convention explains Θ. It is {100 * suboptimality / descent:.2g}% short "
         "of the full descent from P(0), so the solver may have stopped early: tighten its "
         "tolerance, which may be absolute. If that changes nothing, it solves another problem.",
     )
 
 
-def _as_least_squares(trial: Trial) -> Diagnosis | None:
-    """Whether nothing was shrunk, on all blocks or on those that were selected."""
-    answer, given = trial.answer, trial.problem
-    selected, levels = answer.sizes > NEGLIGIBLE, answer.levels
-    if not levels[selected].max() < SMALL * trial.lam or given.penalty.constrains:
-        return None
-    given.require_samples()
-    restricted = Problem(
-        *(given.X, given.Y, given.blocks, given.penalty, np.where(selected, 0.0, np.inf)),
-        *(given.fit_intercept, given.standardize, given.sample_weight),
-        precision=given.precision,
-    )
-    if not Trial(restricted, 0.0, answer.theta, trial.tol).passes():
-        return None
-    if levels.max() < SMALL * trial.lam and Trial(given, 0.0, answer.theta, trial.tol).passes():
-        return Diagnosis(0.0, ("Θ passes with no penalty at all: it is least squares.",), True)
-    hint = (
-        "Θ passes as least squares on its non-zero blocks: a refit, or a prox that never shrinks."
-    )
-    return Diagnosis(None, (hint,), True)
-
-
-def _by_convention(trial: Trial) -> Diagnosis:
-    with np.errstate(all="ignore"):
-        candidates = _candidates(trial, list(suspects(trial.answer)))
-    retrials, implied, passed = _Retrials(trial), None, list[Candidate]()
-    for candidate in candidates:
-        is_simplest = not passed or candidate.complexity == passed[0].complexity
-        gives_lam = implied is None and not candidate.suspect.changes
-        if (is_simplest or gives_lam) and retrials.passes(candidate):
-            implied = candidate.lam if gives_lam else implied
-            passed += [candidate] if is_simplest else []
-    hints = tuple(
-        f"Θ {'also ' if k else ''}passes with {'; and with '.join(candidate.changes)}."
-        for k, candidate in enumerate(passed)
-    )
-    # A λ that was fitted to Θ, and nothing else, could be chance.
-    is_explained = any(c.suspect.changes or not c.is_fitted for c in passed)
-    return Diagnosis(implied, hints, is_explained)
-
-
-def _candidates(trial: Trial, found: list[Suspect]) -> list[Candidate]:
-    """Close fits before loose ones, and among each the simplest first."""
-    problem, lam, width = trial.problem, trial.lam, min(10 * np.sqrt(trial.tol), SMALL)
-    close = 10 * min((s.misfit for s in found if s.misfit < np.inf), default=0.0) + ROUNDING
-    own, candidates = found[0].misfit, []
-    for suspect in found:
+def _candidates(test: Trial, found: list[Hypothesis]) -> list[_Candidate]:
+    """The candidates that are worth an audit: close fits first, and among those the simplest."""
+    # The relative error in λ, and the KKT residual, that a Θ within the tolerance may show.
+    accuracy = min(10 * np.sqrt(test.tol), SMALL)
+    finite_residuals = (h.kkt_residual for h in found if h.kkt_residual < np.inf)
+    close_fit = 10 * min(finite_residuals, default=0.0) + ROUNDING
+    largest_residual = min(max(close_fit, accuracy), MAX_KKT_RESIDUAL)
+    as_given = found[0].kkt_residual
+    candidates: list[_Candidate] = []
+    for hypothesis in found:
+        residual = hypothesis.kkt_residual
         # A change must improve the fit clearly, unless the non-zero blocks cannot show it.
-        is_alike = abs(suspect.misfit - own) <= ROUNDING
-        if not suspect.misfit <= min(
-            max(close, width), MAX_MISFIT, np.inf if is_alike else own / 2
-        ):
-            continue
-        for factor, changes in factors(problem, suspect.treatment.standardize):
-            miss = abs(factor * lam / suspect.lam - 1)
-            if miss <= max(width, min(suspect.misfit, SMALL)) and (suspect.changes or changes):
-                candidates.append(
-                    Candidate(suspect, factor * lam, suspect.changes + changes, False)
-                )
-        ratio = f", {suspect.lam / lam:.6g} times the λ given" if lam else ""
-        changes = (*suspect.changes, f"λ = {suspect.lam:.6g}{ratio}")
-        candidates.append(Candidate(suspect, suspect.lam, changes, True))
+        is_alike = abs(residual - as_given) <= ROUNDING
+        if residual <= min(largest_residual, np.inf if is_alike else as_given / 2):
+            candidates += _at_each_lam(test, hypothesis, max(accuracy, min(residual, SMALL)))
     # Enough changes would explain any Θ that has few entries.
-    answer = trial.answer
-    entries = int(np.count_nonzero(answer.theta[answer.entries_of(answer.sizes > NEGLIGIBLE)]))
-    candidates = [c for c in candidates if len(c.changes) <= max(entries - 2 * c.is_fitted, 1)]
-    candidates.sort(key=lambda c: (c.suspect.misfit > close, c.complexity, c.suspect.misfit))
-    return candidates
+    answer = test.answer
+    n_entries = int(np.count_nonzero(answer.theta[answer.entries_of(answer.support)]))
+    candidates = [c for c in candidates if len(c.changes) <= max(n_entries - 2 * c.is_fitted, 1)]
+
+    def rank(candidate: _Candidate) -> tuple[bool, float, float]:
+        residual = candidate.hypothesis.kkt_residual
+        return residual > close_fit, candidate.complexity, residual
+
+    return sorted(candidates, key=rank)
 
 
-class _Retrials:
-    """Audits under other conventions. Those that state the same problem share one."""
+def _at_each_lam(test: Trial, hypothesis: Hypothesis, accuracy: float) -> Iterator[_Candidate]:
+    """The hypothesis at each conventional λ within `accuracy` of its own, and then at its own."""
+    for factor, lam_changes in lam_factors(test.problem, hypothesis.preprocessing.standardize):
+        lam = factor * test.lam
+        changes = hypothesis.changes + lam_changes
+        if abs(lam / hypothesis.lam - 1) <= accuracy and changes:
+            yield _Candidate(hypothesis, lam, changes, is_fitted=False)
+    ratio = f", {hypothesis.lam / test.lam:.6g} times the λ given" if test.lam else ""
+    changes = (*hypothesis.changes, f"λ = {hypothesis.lam:.6g}{ratio}")
+    yield _Candidate(hypothesis, hypothesis.lam, changes, is_fitted=True)
 
-    def __init__(self, trial: Trial) -> None:
-        self._answer, self._tol = trial.answer, trial.tol
+
+class _CandidateAudits:
+    """Audits of one answer under other conventions. Those that state the same problem share one."""
+
+    def __init__(self, answer: Evaluation, tol: float) -> None:
+        self._answer = answer
+        self._tol = tol
         self._verdicts: dict[tuple[int, int, bytes], bool] = {}
 
-    def passes(self, candidate: Candidate) -> bool:
-        suspect = candidate.suspect
+    def passes(self, candidate: _Candidate) -> bool:
+        """Whether the answer passes. After `MAX_FAILED_AUDITS`, no new problem is tried."""
+        hypothesis = candidate.hypothesis
         with np.errstate(divide="ignore"):
-            thresholds = (np.log(suspect.weights) + np.log(candidate.lam)).round(9) + 0.0
-        key = id(suspect.treatment), id(suspect.penalty), thresholds.tobytes()
+            # Adding zero turns −0.0 into 0.0, whose bytes differ.
+            log_thresholds = (np.log(hypothesis.weights) + np.log(candidate.lam)).round(9) + 0.0
+        key = id(hypothesis.preprocessing), id(hypothesis.penalty), log_thresholds.tobytes()
         if key not in self._verdicts:
             if list(self._verdicts.values()).count(False) >= MAX_FAILED_AUDITS:
                 return False
-            problem, theta = _restated(self._answer, suspect)
-            retrial = Trial(problem, candidate.lam, theta, self._tol)
-            entries = sum(column.model_entries for column in retrial.answer.columns)
-            is_dear = problem.penalty.is_semidefinite and entries > MAX_SPECTRAL_ENTRIES
-            self._verdicts[key] = retrial.passes_on_gap if is_dear else retrial.passes()
+            self._verdicts[key] = self._audit(candidate)
         return self._verdicts[key]
 
+    def _audit(self, candidate: _Candidate) -> bool:
+        problem, theta = _restated(self._answer, candidate.hypothesis)
+        test = Trial(problem, candidate.lam, theta, self._tol)
+        is_too_large = problem.penalty.is_semidefinite and (
+            sum(column.model_entries for column in test.answer.columns) > MAX_SEMIDEFINITE_ENTRIES
+        )
+        return test.passes_on_gap if is_too_large else test.passes()
 
-def _restated(answer: Measurement, suspect: Suspect) -> tuple[Problem, Floats]:
-    given, treatment = answer.problem, suspect.treatment
-    if not suspect.changes:
-        return given, answer.theta
-    problem = Problem(
-        *(given.X, given.Y, given.blocks, suspect.penalty, suspect.weights),
-        *(treatment.fit_intercept, treatment.standardize, treatment.sample_weight),
-        precision=given.precision,
+
+def _restated(answer: Evaluation, hypothesis: Hypothesis) -> tuple[Problem, Floats]:
+    """The problem of a hypothesis, and the answer in the user's units under it."""
+    if not hypothesis.changes:
+        return answer.problem, answer.theta
+    preprocessing = hypothesis.preprocessing
+    problem = answer.problem.restated(
+        penalty=hypothesis.penalty,
+        weights=hypothesis.weights,
+        fit_intercept=preprocessing.fit_intercept,
+        standardize=preprocessing.standardize,
+        sample_weight=preprocessing.sample_weight,
     )
-    theta = answer.theta
-    return problem, problem.preprocessed.design.to_user_units(
-        theta
-    ) if treatment.left_scaled else theta
+    if preprocessing.theta_is_scaled:
+        return problem, problem.preprocessed.design.to_user_units(answer.theta)
+    return problem, answer.theta

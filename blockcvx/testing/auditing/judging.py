@@ -8,16 +8,22 @@ from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.core.problem import Problem
 from blockcvx.solvers.backends import Settings, solve_sequence
 
-from .measuring import Measurement
+from .evaluation import Evaluation
 
 REFERENCE_TOLERANCE = 1e-12
-CONVERGED = 1e-8  # a reference with a larger relative gap convicts nobody
+CONVERGED = 1e-8  # a reference with a larger relative gap does not show that a Θ fails
 
 
 class Trial:
-    """One Θ against one problem. Nothing is solved until it is needed.
+    """The test of one Θ for optimality. The reference solve runs only when it is needed.
 
-    `known` stands in for the solve.
+    Args:
+        known_solution: a Θ that stands in for the reference solve.
+
+    Attributes:
+        answer: the Θ under test, less any negligible infeasible entries.
+        was_made_feasible: whether it had such entries.
+        passes_on_gap: whether its own duality gap is within `tol`.
     """
 
     def __init__(
@@ -27,81 +33,100 @@ class Trial:
         theta: Floats,
         tol: float,
         *,
-        known: Floats | None = None,
+        known_solution: Floats | None = None,
     ) -> None:
-        self.problem, self.lam, self.tol = problem, lam, tol
-        self.answer = Measurement(problem, lam, theta).made_feasible()
+        self.problem = problem
+        self.lam = lam
+        self.tol = tol
+        self.answer = Evaluation(problem, lam, theta).made_feasible()
         self.was_made_feasible = self.answer.theta is not theta
         self.passes_on_gap = bool(self.answer.meets(tol).all())
-        self._known = known
+        self._known_solution = known_solution
 
-    def solve(self, support: Mask | None = None, rough: bool = False) -> tuple[Floats, Floats]:
-        """A solution, and for each block column a lower bound on the optimum."""
-        answer, tol = self.answer, self.tol / 10
-        settings = Settings.checked(
-            self.problem, "auto", tol if rough else min(tol, REFERENCE_TOLERANCE)
-        )
+    def solve(self, support: Mask | None = None, *, polished: bool = True) -> tuple[Floats, Floats]:
+        """A solution, and for each block column a lower bound on the optimum.
+
+        Args:
+            support: the blocks that may be non-zero.
+            polished: solve to `REFERENCE_TOLERANCE` and polish. False stops at a tenth of `tol`.
+        """
+        problem = self.problem
+        answer = self.answer
+        tol = min(self.tol / 10, REFERENCE_TOLERANCE) if polished else self.tol / 10
+        settings = Settings.checked(problem, "auto", tol)
         # Where there are many solutions, starting from the answer finds one near it.
-        usable = np.array([[a.objective <= a.null_objective for a in answer.duality_gaps]])
-        kept = usable & (np.isfinite(self.problem.weights) if support is None else support)
-        start = np.where(answer.entries_of(kept), answer.theta, 0.0)
+        beats_zero = np.array([gap.objective <= gap.null_objective for gap in answer.duality_gaps])
+        allowed = np.isfinite(problem.weights) if support is None else support
+        start = np.where(answer.entries_of(allowed & beats_zero), answer.theta, 0.0)
         (outcomes,) = solve_sequence(
-            self.problem, [self.lam], settings, support, start, polished=not rough
+            problem, [self.lam], settings, support, start, polished=polished
         )
-        bounds = np.array([o.gap.objective - o.gap.value for o in outcomes])
-        return self.problem.preprocessed.assemble([outcome.fit for outcome in outcomes]), bounds
+        theta = problem.preprocessed.assemble([outcome.fit for outcome in outcomes])
+        return theta, np.array([outcome.gap.objective - outcome.gap.value for outcome in outcomes])
 
     @cached_property
-    def _solved(self) -> tuple[Measurement, Floats]:
-        theta, bounds = self.solve() if self._known is None else (self._known, np.zeros(1))
-        reference = Measurement(self.problem, self.lam, theta)
-        return reference, _gaps(reference, bounds)
+    def _reference_and_gaps(self) -> tuple[Evaluation, Floats]:
+        if self._known_solution is None:
+            theta, lower_bounds = self.solve()
+        else:
+            theta = self._known_solution
+            lower_bounds = np.zeros(1)
+        reference = Evaluation(self.problem, self.lam, theta)
+        return reference, _tightest_gaps(reference, lower_bounds)
 
     @property
-    def reference(self) -> Measurement:
-        return self._solved[0]
+    def reference(self) -> Evaluation:
+        """The solution that the answer is compared with."""
+        return self._reference_and_gaps[0]
 
     @property
     def reference_gaps(self) -> Floats:
         """The most by which each block column of the reference can be suboptimal."""
-        return self._solved[1]
+        return self._reference_and_gaps[1]
 
     @cached_property
     def converged(self) -> Mask:
+        """For each block column, whether the reference is accurate enough to show a failure."""
         return self.reference_gaps <= self.reference.allowances(max(self.tol / 10, CONVERGED))
 
     @cached_property
-    def excess(self) -> Floats:
+    def suboptimality(self) -> Floats:
         """The least by which each block column of the answer is suboptimal."""
         return np.maximum(self.answer.excess_over(self.reference), 0.0)
 
     @cached_property
     def optimal(self) -> bool | None:
+        """The verdict; None if neither a pass nor a failure is shown."""
         if self.passes_on_gap:
             return True
-        answer, allowed = self.answer, self.answer.allowances(self.tol)
-        if np.isinf(answer.objectives).any():
+        if self.answer.is_infinite:
             return False
-        if self._is_within_tolerance(self.excess + self.reference_gaps):
+        if self._is_within_tolerance(self.suboptimality + self.reference_gaps):
             return True
-        return False if ((self.excess > allowed) & self.converged).any() else None
+        fails = (self.suboptimality > self.answer.allowances(self.tol)) & self.converged
+        return False if fails.any() else None
 
     def passes(self) -> bool:
         """Whether `optimal` is True, at the least cost: no proof of a failure is needed."""
         if self.passes_on_gap:
             return True
         answer = self.answer
-        least_levels = answer.levels - answer.level_radii(answer.allowances(self.tol))
-        if np.isinf(answer.objectives).any() or (least_levels > self.lam).any():
+        if answer.is_infinite:
             return False
-        return self._is_within_tolerance(_gaps(answer, self.solve(rough=True)[1]))
+        # No dual norm exceeds λ at a solution, and those of a Θ that passes are near a solution's.
+        radii = answer.dual_norm_radii(answer.allowances(self.tol))
+        if (answer.dual_norms - radii > self.lam).any():
+            return False
+        _, lower_bounds = self.solve(polished=False)
+        return self._is_within_tolerance(_tightest_gaps(answer, lower_bounds))
 
-    def _is_within_tolerance(self, excess: Floats) -> bool:
-        return bool((np.fmin(self.answer.gaps, excess) <= self.answer.allowances(self.tol)).all())
+    def _is_within_tolerance(self, gaps: Floats) -> bool:
+        """Whether the answer passes, given further bounds on its suboptimality."""
+        return bool((np.fmin(self.answer.gaps, gaps) <= self.answer.allowances(self.tol)).all())
 
 
-def _gaps(measured: Measurement, bounds: Floats) -> Floats:
+def _tightest_gaps(point: Evaluation, lower_bounds: Floats) -> Floats:
     """The most by which a Θ can be suboptimal, given lower bounds on the optimum."""
     with np.errstate(invalid="ignore"):
-        above_bounds = measured.objectives - bounds + measured.rounding
-        return np.maximum(np.fmin(measured.gaps, above_bounds), 0.0)
+        above_bounds = point.objectives - lower_bounds + point.rounding
+        return np.maximum(np.fmin(point.gaps, above_bounds), 0.0)

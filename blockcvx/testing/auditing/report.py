@@ -1,8 +1,8 @@
-"""`audit` and its report."""
+"""`audit`, its report, and `assert_optimal`."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_number, as_real_array
-from blockcvx.core.problem import Problem, theta_of
+from blockcvx.core.problem import Problem, Theta, theta_of
 from blockcvx.errors import InputError
 from blockcvx.solvers.backends import Settings
 
@@ -39,44 +39,101 @@ _JSON_FIELDS = (
 
 
 def audit(
-    problem: Problem, lam: float, theta: Any, tol: float = 1e-6, *, reference: Any = None
+    problem: Problem, lam: float, theta: Theta, tol: float = 1e-6, *, reference: Theta | None = None
 ) -> "AuditReport":
-    """Judge a Θ from any solver, and say why it is wrong if it is.
+    """Test a Θ from any solver for optimality, and say why it is wrong if it is.
 
     Args:
+        problem: what the solver was meant to solve. Its penalty must be a norm.
+        lam: the λ that the solver was given.
         theta: p×r, in the user's units, without the intercept; or a result with `.theta`. NaN,
             infinity and an r×p shape fail the audit; any other shape is an error.
         tol: Θ is optimal if, in each block column, P(Θ) exceeds the optimum by at most
             `tol` times P(Θ), where a constant in P that no Θ can change counts only up to a limit.
         reference: a known solution, in place of our own solve. It is trusted only as far as its
             duality gap goes.
+
+    Returns:
+        The verdict, with the distance from the optimum and hints at the cause of a failure.
+
+    Example:
+        With X = I and three samples, the solution is y with each entry shrunk by 3λ.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(3), [9, 6, 1])
+        >>> bc.audit(problem, 1.0, [6, 3, 0]).optimal
+        True
+        >>> bc.audit(problem, 1.0, [8, 5, 0]).hints
+        ('Θ passes with a loss without 1/d, ½‖Y − XΘ‖², which amounts to λ/d.',)
     """
     tol = Settings.checked(problem, "auto", tol).tol
     if tol >= 1:
         raise InputError(f"tol is {tol:g}, which every Θ would meet: pass a number below 1")
     problem.penalty.require_norm("audit")
-    theta = theta_of(theta)
-    lam, values = as_number("lam", lam), as_real_array("theta", theta.values)
+    table = theta_of(theta)
+    lam = as_number("lam", lam)
+    values = as_real_array("theta", table.values)
     known = None if reference is None else problem.as_theta(reference, "reference").copy()
     shape = problem.X.shape[1], problem.Y.shape[1]
-    is_turned = values.shape == shape[::-1] != shape
-    if is_turned:
-        theta, values = theta.transposed(), values.T
+    is_transposed = values.shape == shape[::-1] != shape
+    if is_transposed:
+        table = table.transposed()
+        values = values.T
 
-    defect, finite = None, np.isfinite(values)
-    if not finite.all():
-        theta, where = (
-            theta_of(np.zeros(values.shape)),
-            ", ".join(map(str, np.argwhere(~finite)[0])),
-        )
-        defect = f"Θ holds NaN or infinity in {(~finite).sum()} entries, first at [{where}]."
-    if values.shape != shape or theta.rows or theta.columns or defect:
-        values = problem.as_theta(theta)
-    trial = Trial(problem, lam, values.copy(), tol, known=known)
-    if is_turned and min(shape) > 1 and defect is None:
+    defect = None
+    non_finite = ~np.isfinite(values)
+    if non_finite.any():
+        first = ", ".join(map(str, np.argwhere(non_finite)[0]))
+        defect = f"Θ holds NaN or infinity in {non_finite.sum()} entries, first at [{first}]."
+        values = problem.as_theta(np.zeros(values.shape))
+    elif values.shape != shape or table.rows or table.columns:
+        values = problem.as_theta(table)
+    if is_transposed and min(shape) > 1 and defect is None:
         defect = f"Θ is transposed: its shape is {shape[::-1]}, not {shape}."
-    optimal = False if defect else trial.optimal
-    return AuditReport(problem, lam, tol, optimal, trial, defect, bool(finite.all()))
+
+    test = Trial(problem, lam, values.copy(), tol, known_solution=known)
+    return AuditReport(
+        problem,
+        lam,
+        tol,
+        optimal=False if defect else test.optimal,
+        _test=test,
+        _defect=defect,
+        _is_finite=not non_finite.any(),
+    )
+
+
+def assert_optimal(
+    problem: Problem, lam: float, theta: Theta, tol: float = 1e-6, *, support: bool = False
+) -> "AuditReport":
+    """Assert, in a test, that an audit shows Θ to be optimal.
+
+    Args:
+        problem, lam, theta, tol: as in `blockcvx.audit`.
+        support: whether the zero and non-zero blocks must be right too.
+
+    Returns:
+        The report of the audit that passed.
+
+    Raises:
+        AssertionError: with the report as its message, also if the audit is undecided.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(3), [9, 6, 1])
+        >>> report = bc.testing.assert_optimal(problem, 1.0, [6, 3, 0])
+        >>> bc.testing.assert_optimal(problem, 1.0, [6, 0, 0])
+        Traceback (most recent call last):
+        AssertionError: Audit at λ = 1: NOT optimal (tol 1e-06)
+        ...
+    """
+    __tracebackhide__ = True
+    report = audit(problem, lam, theta, tol)
+    if not report.optimal or (support and not report.support_matches):
+        raise AssertionError(str(report))
+    return report
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,62 +141,75 @@ class AuditReport:
     """The verdict on a Θ. Figures that need a solve are computed on first access.
 
     Attributes:
+        problem, lam, tol: as given to `audit`.
         optimal: True if a duality bound shows that Θ is within `tol`, False if a better Θ shows
             that it is not, and None if neither does, as when our own solve does not converge.
+
+    Example:
+        The solution is (6, 3, 0). Leaving out its second entry costs 3²/2d = 1.5.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> report = bc.audit(bc.Problem(np.eye(3), [9, 6, 1]), 1.0, [6, 0, 0])
+        >>> report.optimal, round(report.suboptimality, 6)
+        (False, 1.5)
+        >>> report.wrongly_zero.ravel().tolist()
+        [False, True, False]
     """
 
     problem: Problem
     lam: float
     tol: float
     optimal: bool | None
-    _trial: Trial
+    _test: Trial
     _defect: str | None  # why Θ has no objective at all
     _is_finite: bool
 
-    def _figure(self, value: Any) -> float:
+    def _figure(self, value: float | np.floating) -> float:
+        """`value`, or infinity for a Θ that has no objective."""
         return np.inf if self._defect else float(value)
 
     @property
     def objective(self) -> float:
         """P(Θ), at the best intercept if there is one."""
-        return self._figure(self._trial.answer.objectives.sum())
+        return self._figure(self._test.answer.objectives.sum())
 
     @property
     def gap(self) -> float:
         """The duality gap at Θ: an upper bound on `suboptimality`, often a loose one."""
-        return self._figure(self._trial.answer.gaps.sum())
+        return self._figure(self._test.answer.gaps.sum())
 
     @property
     def reference(self) -> Floats:
         """Our own polished solution; where there are many, one reached from Θ."""
-        return self.problem.shaped(self._trial.reference.theta)
+        return self.problem.shaped(self._test.reference.theta)
 
     @property
     def suboptimality(self) -> float:
         """P(Θ) − P(reference), in the units of the objective."""
-        return self._figure(self._trial.excess.sum())
+        return self._figure(self._test.suboptimality.sum())
 
     @property
     def relative_suboptimality(self) -> float:
         """The suboptimality as the share that `tol` bounds, in the worst block column."""
-        answer = self._trial.answer
-        if np.isinf(answer.objectives).any():
+        answer = self._test.answer
+        if answer.is_infinite:
             return np.inf
-        return self._figure(answer.relative(self._trial.excess).max())
+        return self._figure(answer.relative(self._test.suboptimality).max())
 
     @property
     def distance(self) -> float:
         """The Frobenius distance from Θ to `reference`."""
         with np.errstate(over="ignore"):
-            difference = self._trial.answer.theta - self._trial.reference.theta
+            difference = self._test.answer.theta - self._test.reference.theta
             return self._figure(np.linalg.norm(difference))
 
     @cached_property
     def _supports(self) -> SupportComparison:
         if not self._defect:
-            return compare_supports(self._trial)
+            return compare_supports(self._test)
         none = np.zeros(self.problem.blocks.shape, dtype=bool)
-        return SupportComparison(none, none, none, False)
+        return SupportComparison(none, none, none, matches=False)
 
     @property
     def support_matches(self) -> bool | None:
@@ -164,22 +234,22 @@ class AuditReport:
     @cached_property
     def violations(self) -> tuple[Violation, ...]:
         """The five blocks that break their optimality conditions most, worst first."""
-        return () if self._defect else worst_violations(self._trial.answer)
+        return () if self._defect else worst_violations(self._test.answer)
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        trial = self._trial
+        test = self._test
         if self._defect:
             if not self._is_finite:
                 return Diagnosis(None, (self._defect,))
-            if trial.optimal:
+            if test.optimal:
                 return Diagnosis(None, (f"{self._defect} Its transpose passes.",))
-            further = () if trial.optimal is None else diagnose(trial).hints
+            further = () if test.optimal is None else diagnose(test).hints
             return Diagnosis(None, (f"{self._defect} Its transpose does not pass.", *further))
         if self.optimal is None:
             hint = "Our own solution is not accurate enough to decide: try a larger tol."
             return Diagnosis(None, (hint,))
-        return Diagnosis(self.lam, ()) if self.optimal else diagnose(trial)
+        return Diagnosis(self.lam, ()) if self.optimal else diagnose(test)
 
     @property
     def implied_lam(self) -> float | None:
@@ -223,7 +293,7 @@ class AuditReport:
                 lines.append(f"{title}: {self.problem.list_blocks(blocks)}")
         if self.negligible.any():
             lines.append(f"Negligible blocks, read as zero: {self.negligible.sum()}")
-        if self._trial.was_made_feasible:
+        if self._test.was_made_feasible:
             lines.append("Negligible infeasible entries were set to zero first.")
         if not self.optimal and self.violations:
             lines.append("Worst KKT violations:")

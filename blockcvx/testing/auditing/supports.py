@@ -7,51 +7,61 @@ import numpy as np
 from blockcvx._utils.arrays import Mask
 
 from .judging import CONVERGED, Trial
-from .measuring import NEGLIGIBLE
 
 TIE_WIDTH = 1e-2  # a dual norm enclosed less tightly than this does not show a tie
+SIMILAR = 100  # two effects within this factor are about as large
 
 
 class SupportComparison(NamedTuple):
+    """The three p̄×r̄ masks of an `AuditReport`, and its `support_matches`."""
+
     wrongly_zero: Mask
     wrongly_nonzero: Mask
     negligible: Mask
     matches: bool | None
 
 
-def compare_supports(trial: Trial) -> SupportComparison:
-    own, true = trial.answer.sizes, trial.reference.sizes
+def compare_supports(test: Trial) -> SupportComparison:
+    """The answer's non-zero blocks against those of the reference."""
+    given = test.answer.effects
+    true = test.reference.effects
     # A tiny block is real if the solution has a block there that is about as tiny.
-    present = (own > NEGLIGIBLE) | ((true > 0) & (own > true / 100) & (own < true * 100))
-    wrongly_zero, zeros_settled = _needed(trial, ~present & (true > 0))
-    wrongly_nonzero, others_settled = _excluded(trial, present & (true <= own / 100))
-    matches = True if zeros_settled and others_settled and trial.converged.all() else None
+    is_similar = (true > 0) & (given > true / SIMILAR) & (given < true * SIMILAR)
+    present = test.answer.support | is_similar
+    wrongly_zero, zeros_decided = _wrongly_zero(test, ~present & (true > 0))
+    wrongly_nonzero, nonzeros_decided = _wrongly_nonzero(test, present & (true <= given / SIMILAR))
+    matches = True if zeros_decided and nonzeros_decided and test.converged.all() else None
     if wrongly_zero.any() or wrongly_nonzero.any():
         matches = False
-    return SupportComparison(wrongly_zero, wrongly_nonzero, (own > 0) & ~present, matches)
+    return SupportComparison(wrongly_zero, wrongly_nonzero, (given > 0) & ~present, matches)
 
 
-def _needed(trial: Trial, lacking: Mask) -> tuple[Mask, bool]:
-    """The `lacking` blocks, in each block column that cannot reach the optimum without them."""
+def _wrongly_zero(test: Trial, lacking: Mask) -> tuple[Mask, bool]:
+    """The `lacking` blocks that the optimum needs, and whether every block column is decided."""
     if not lacking.any():
         return lacking, True
-    reference, absent = trial.reference, lacking | (trial.answer.sizes == 0)
-    theta, bounds = trial.solve(~absent & np.isfinite(trial.problem.weights))
-    proved = bounds > reference.objectives + reference.rounding
-    gaps = trial.problem.preprocessed.duality_gaps(theta, trial.lam).gaps
-    reached = np.array([gap.objective for gap in gaps])
-    as_good = reached <= reference.objectives + reference.allowances(CONVERGED)
-    return lacking & proved, bool((proved | as_good).all())
+    reference = test.reference
+    absent = lacking | (test.answer.effects == 0)
+    theta, lower_bounds = test.solve(~absent & np.isfinite(test.problem.weights))
+    is_worse = lower_bounds > reference.objectives + reference.rounding
+    gaps = test.problem.preprocessed.duality_gaps(theta, test.lam).gaps
+    objectives = np.array([gap.objective for gap in gaps])
+    is_as_good = objectives <= reference.objectives + reference.allowances(CONVERGED)
+    return lacking & is_worse, bool((is_worse | is_as_good).all())
 
 
-def _excluded(trial: Trial, extra: Mask) -> tuple[Mask, bool]:
-    """The `extra` blocks whose dual norm is below its bound, so that every solution lacks them."""
-    weights = trial.problem.weights
-    forbidden, extra = extra & np.isinf(weights), extra & (weights > 0) & np.isfinite(weights)
-    if not extra.any() or trial.lam == 0:
+def _wrongly_nonzero(test: Trial, extra: Mask) -> tuple[Mask, bool]:
+    """The `extra` blocks that every solution lacks, and whether each of `extra` is decided.
+
+    This is gap-safe screening at the reference.
+    """
+    weights = test.problem.weights
+    forbidden = extra & np.isinf(weights)
+    penalised = extra & (weights > 0) & np.isfinite(weights)
+    if not penalised.any() or test.lam == 0:
         return forbidden, True
-    reference = trial.reference
-    radii = reference.level_radii(trial.reference_gaps + reference.allowances(0.0))
-    below = reference.levels + radii < trial.lam
-    tied = radii <= TIE_WIDTH * trial.lam
-    return forbidden | (extra & below), bool((below | tied)[extra].all())
+    reference = test.reference
+    radii = reference.dual_norm_radii(test.reference_gaps + reference.allowances(0.0))
+    screened = reference.dual_norms + radii < test.lam
+    tied = radii <= TIE_WIDTH * test.lam
+    return forbidden | (penalised & screened), bool((screened | tied)[penalised].all())

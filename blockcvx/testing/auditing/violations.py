@@ -1,15 +1,16 @@
 """The optimality conditions, block by block."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
+from blockcvx.core.block_column import BlockColumn
 from blockcvx.core.kkt import kkt_residuals
 from blockcvx.penalties import L2
 from blockcvx.penalties.base import block_dot
 
-from .measuring import NEGLIGIBLE, Measurement
+from .evaluation import NEGLIGIBLE, Evaluation
 
 MOST_LISTED = 5
 ROUNDING = 1e-9
@@ -19,7 +20,8 @@ class Violation(NamedTuple):
     """A block that breaks its optimality condition, with S = Xᵀ(Y − XΘ)/(dλ).
 
     A zero block needs ‖S‖_* ≤ w. A non-zero block needs ‖S‖_* = w and ⟨S, Θ⟩ = w‖Θ‖. `amount`
-    is the relative miss; for an unpenalised block, which needs XᵀR = 0, it is ‖XᵀR‖/(‖X‖‖Y‖).
+    is the relative KKT residual; for an unpenalised block, which needs XᵀR = 0, it is
+    ‖XᵀR‖/(‖X‖‖Y‖).
     """
 
     name: str
@@ -28,53 +30,61 @@ class Violation(NamedTuple):
     condition: str
 
 
-def worst_violations(answer: Measurement) -> tuple[Violation, ...]:
-    problem, zero = answer.problem, answer.sizes <= NEGLIGIBLE
+def worst_violations(answer: Evaluation) -> tuple[Violation, ...]:
+    """The blocks with the largest KKT residuals, worst first."""
+    problem = answer.problem
+    zero = answer.effects <= NEGLIGIBLE
     with np.errstate(all="ignore"):
-        correlation = problem.preprocessed.design.correlate(answer.residual)
+        correlation = answer.design.correlate(answer.residual)
         amounts = np.column_stack(
-            [_amounts(answer, j, correlation, zero[:, j]) for j in range(zero.shape[1])]
+            [
+                _relative_residuals(answer, column, correlation, zero[:, j])
+                for j, column in enumerate(answer.columns)
+            ]
         )
     amounts[np.isnan(amounts)] = 0
-    unpenalised = (problem.weights == 0) | (answer.lam == 0)
-    conditions = np.select(
-        [np.isinf(amounts), unpenalised, zero],
-        [3, 2, 1],
-    )
-    texts = (
-        "non-zero, but S is no subgradient there",
-        "zero, but its dual norm exceeds its weight",
-        "unpenalised, but correlated with the residual",
-        "outside the feasible set",
-    )
+
+    def condition(block: tuple[int, int]) -> str:
+        if np.isinf(amounts[block]):
+            return "outside the feasible set"
+        if problem.weights[block] == 0 or answer.lam == 0:
+            return "unpenalised, but correlated with the residual"
+        if zero[block]:
+            return "zero, but its dual norm exceeds its weight"
+        return "non-zero, but S is no subgradient there"
+
     order = np.argsort(-amounts, axis=None, kind="stable")[:MOST_LISTED]
-    places = [divmod(int(flat), amounts.shape[1]) for flat in order]
+    worst = [divmod(int(flat), amounts.shape[1]) for flat in order]
     return tuple(
-        Violation(problem.block_name(*at), at, float(amounts[at]), texts[conditions[at]])
-        for at in places
-        if amounts[at] > ROUNDING
+        Violation(problem.block_name(*block), block, float(amounts[block]), condition(block))
+        for block in worst
+        if amounts[block] > ROUNDING
     )
 
 
-def _amounts(answer: Measurement, j: int, correlation: Floats, zero: Mask) -> Floats:
-    column = answer.columns[j]
-    axis, penalty, weights = column.axis, column.penalty, column.weights
-    pull, theta = correlation[:, column.responses], answer.scaled[:, column.responses]
-    thresholds, norms = (
-        column.thresholds(answer.lam, np.arange(len(axis))),
-        axis.per_block(penalty.value, theta),
-    )
+def _relative_residuals(
+    answer: Evaluation, column: BlockColumn, correlation: Floats, zero: Mask
+) -> Floats:
+    """The `amount` of each block of one block column, in which the blocks `zero` count as zero."""
+    axis = column.axis
+    correlation = correlation[:, column.responses]
+    theta = answer.scaled[:, column.responses]
+    thresholds = column.thresholds(answer.lam, np.arange(len(axis)))
+    norms = axis.per_block(column.penalty.value, theta)
     residuals = kkt_residuals(
         norms=norms,
-        dual_norms=axis.per_block(penalty.dual_norm, pull),
-        inner_products=axis.per_block(block_dot, pull, theta),
+        dual_norms=axis.per_block(column.penalty.dual_norm, correlation),
+        inner_products=axis.per_block(block_dot, correlation, theta),
         weights=thresholds,
     )
-    excess, slack = residuals.dual_excess / thresholds, np.abs(residuals.slack / residuals.penalty)
-    reach = axis.per_block(L2().value, answer.column_norms[:, None]) * np.linalg.norm(column.Y)
-    amounts: list[Any] = [0.0, np.inf, axis.per_block(L2().value, pull) / reach, np.inf, excess]
-    return np.select(
-        [np.isinf(weights) & zero, np.isinf(weights), weights == 0, np.isinf(norms), zero],
-        amounts,
-        np.maximum(np.abs(excess), slack),
-    )
+    excess = residuals.dual_excess / thresholds
+    slack = np.abs(residuals.slack / residuals.penalty)
+    frobenius = L2().value
+    x_norms = axis.per_block(frobenius, answer.design.column_norms[:, None])
+    cosines = axis.per_block(frobenius, correlation) / (x_norms * np.linalg.norm(column.Y))
+
+    # Each line overrides those before it.
+    amounts = np.where(zero, excess, np.maximum(np.abs(excess), slack))
+    amounts = np.where(np.isinf(norms), np.inf, amounts)
+    amounts = np.where(column.weights == 0, cosines, amounts)
+    return np.where(np.isinf(column.weights), np.where(zero, 0.0, np.inf), amounts)

@@ -1,37 +1,36 @@
-"""Assertions on one answer, and a whole battery's report."""
+"""`check_solver`, and the report on a whole battery."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from blockcvx._utils.progress import track
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import plain, printable
-from blockcvx.core.problem import Problem
 
-from .auditing import AuditReport, audit
 from .cases import CaseResult, Result, Solver
-from .catalogue import battery
-
-
-def assert_optimal(
-    problem: Problem, lam: float, theta: Any, tol: float = 1e-6, *, support: bool = False
-) -> AuditReport:
-    """Raise `AssertionError`, with the audit as its message, unless Θ is shown to be optimal.
-
-    With `support`, its zero and non-zero blocks must be right too.
-    """
-    __tracebackhide__ = True
-    report = audit(problem, lam, theta, tol)
-    if not report.optimal or (support and not report.support_matches):
-        raise AssertionError(str(report))
-    return report
+from .catalogue import Penalties, battery
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SolverReport:
-    """The result of every case."""
+    """How a solver did on the battery. It prints the counts by grade, and each failure.
+
+    Attributes:
+        results: for each case its `name`, `grade`, `result` and `reason`, and the `audit` or the
+            `error` behind it.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> def unfinished(problem, lam):
+        ...     raise NotImplementedError("to do")
+        >>> report = bc.testing.check_solver(unfinished, "l1", supports=[])
+        >>> report.passed, report.names("passed")
+        (False, [])
+        >>> report.failures[0].name, report.failures[0].reason
+        ('l1-orthogonal', 'raised NotImplementedError: to do')
+    """
 
     results: tuple[CaseResult, ...]
 
@@ -41,6 +40,7 @@ class SolverReport:
 
     @property
     def failures(self) -> list[CaseResult]:
+        """The results of the cases that failed."""
         return [found for found in self.results if found.result is Result.FAILED]
 
     @property
@@ -74,7 +74,7 @@ class SolverReport:
 
 def check_solver(
     solver: Solver,
-    penalties: Any = None,
+    penalties: Penalties | None = None,
     supports: Iterable[str] | None = None,
     tol: float = 1e-6,
     *,
@@ -87,7 +87,21 @@ def check_solver(
             perhaps a `.gap`. If it has further parameters `X`, `Y` or `start`, it also gets the
             arrays in their raw form, and in one case a wrong starting point.
         penalties, supports: what the solver can do; see `battery`.
+        tol: the largest relative suboptimality that passes, as in `blockcvx.audit`.
         support: whether the zero and non-zero blocks must be right too.
+
+    Returns:
+        The result of every case.
+
+    Example:
+        A solver that always answers zero is right only where the solution is zero.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> def zero(problem, lam):
+        ...     return np.zeros(problem.X.shape[1])
+        >>> bc.testing.check_solver(zero, "l1", supports=[]).names("passed")
+        ['l1-above_lambda_max', 'l1-at_lambda_max', 'l1-zero_response']
     """
     cases = battery(penalties, supports)
     shown = track(cases, "Checking", len(cases))

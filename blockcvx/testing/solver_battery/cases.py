@@ -1,27 +1,28 @@
-"""One case of the battery, and how an answer to it is judged."""
+"""One case of the battery, and the scoring of a solver's answer to it."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
 from unittest import SkipTest
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, as_dense
+from blockcvx._utils.arrays import Floats, Matrix, as_dense
 from blockcvx._utils.text import plain, printable
 from blockcvx._utils.validation import as_real_array
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
+from blockcvx.testing.auditing import AuditReport, audit
 
-from .auditing import AuditReport, audit
-
-Solver = Callable[..., Any]
+Solver = Callable[..., object]  # of a problem and λ; what it returns is checked
+GAP_ROUNDING = 1e-12  # of P(0): the most by which a reported gap may be too small
 
 
 class Result(StrEnum):
+    """How a case ended."""
+
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
@@ -39,15 +40,38 @@ class CaseResult:
     audit: AuditReport | None = field(default=None, repr=False)
     error: BaseException | None = field(default=None, repr=False)
 
+    @classmethod
+    def of(
+        cls,
+        case: "Case",
+        result: Result,
+        reason: str,
+        audit: AuditReport | None = None,
+        error: BaseException | None = None,
+    ) -> "CaseResult":
+        """A result under the name and the grade of `case`."""
+        return cls(case.name, case.grade, result, reason, audit, error)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Case:
-    """A problem with a known solution `theta`. It prints as its name, for use as a pytest id.
+    """A problem with a known solution. It prints as its name, for use as a pytest id.
 
     Attributes:
+        name: that of the penalty, and what the case is about.
         grade: "basic", "hard" or "robust".
+        problem, lam, theta: what to solve, and one solution.
         arguments: an X, Y or start in a form that the case is about.
         before: another problem, to be solved first.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> case = bc.testing.battery("l1", supports=[])[0]
+        >>> case, case.theta.ravel().tolist()
+        (l1-orthogonal, [2.0, 0.0, 0.0, 0.0])
+        >>> case.check(lambda problem, lam: [2, 0, 0, 0])
+        >>> case.run(lambda problem, lam: 1 / 0).reason
+        'raised ZeroDivisionError: division by zero'
     """
 
     name: str
@@ -55,7 +79,7 @@ class Case:
     problem: Problem
     lam: float
     theta: Floats
-    arguments: Mapping[str, Any] = field(default_factory=dict)
+    arguments: Mapping[str, Matrix] = field(default_factory=dict)
     before: "Case | None" = None
 
     @printable
@@ -63,7 +87,15 @@ class Case:
         return self.name
 
     def check(self, solver: Solver, tol: float = 1e-6, *, support: bool = True) -> None:
-        """Run as a test: raises `AssertionError`, or `unittest.SkipTest`, which pytest obeys."""
+        """Run the case as a test.
+
+        Args:
+            solver, tol, support: as in `check_solver`.
+
+        Raises:
+            AssertionError: unless the case passes.
+            unittest.SkipTest: if the solver lacks a parameter that the case needs. pytest obeys it.
+        """
         __tracebackhide__ = True
         found = self.run(solver, tol, support=support)
         if found.result is Result.SKIPPED:
@@ -73,72 +105,83 @@ class Case:
             raise AssertionError(f"{self.name}: {found.reason}{details}") from found.error
 
     def run(self, solver: Solver, tol: float = 1e-6, *, support: bool = True) -> CaseResult:
-        """Call the solver and judge its answer. An exception fails the case."""
+        """Call the solver and audit its answer. An exception fails the case.
+
+        Args:
+            solver, tol, support: as in `check_solver`.
+
+        Returns:
+            The `result`, its `reason`, and the `audit` or the `error` behind it.
+        """
         if lacking := set(self.arguments) - _parameters(solver):
-            return self.ended(Result.SKIPPED, f"the solver has no parameter {min(lacking)}")
+            return CaseResult.of(
+                self, Result.SKIPPED, f"the solver has no parameter {min(lacking)}"
+            )
         try:
             if self.before is not None:
                 self.before._call(solver)
             answer, changed = self._call(solver)
         except (Exception, SystemExit) as error:
             reason = plain(f"raised {type(error).__name__}: {error}")
-            return self.ended(Result.FAILED, reason, error=error)
+            return CaseResult.of(self, Result.FAILED, reason, error=error)
         if changed:
-            return self.ended(Result.FAILED, f"modified its input {changed[0]}")
+            return CaseResult.of(self, Result.FAILED, f"modified its input {changed[0]}")
         return self.judge(answer, tol, support=support)
 
-    def _call(self, solver: Solver) -> tuple[Any, list[str]]:
+    def _call(self, solver: Solver) -> tuple[object, list[str]]:
         """The answer, and the inputs that were changed. The solver gets copies."""
         originals = {"X": self.problem.X, "Y": self.problem.Y, **self.arguments}
-        given = {k: _copy(v, k in self.arguments) for k, v in originals.items()}
-        own = self.problem
-        problem = Problem(
-            *(given["X"], given["Y"], own.blocks, own.penalty, own.weights),
-            *(own.fit_intercept, own.standardize, own.sample_weight),
-        )
+        given = {
+            name: _copy_with_layout(array) if name in self.arguments else deepcopy(array)
+            for name, array in originals.items()
+        }
+        problem = self.problem.restated(X=given["X"], Y=given["Y"])
         wanted = _parameters(solver)
-        answer = solver(problem, self.lam, **{k: v for k, v in given.items() if k in wanted})
-        return answer, [
+        extras = {name: array for name, array in given.items() if name in wanted}
+        answer = solver(problem, self.lam, **extras)
+        changed = [
             name
-            for name in "XY"
+            for name in ("X", "Y")
             for held in (given[name], getattr(problem, name))
             if not np.array_equal(as_dense(held), as_dense(originals[name]))
         ]
+        return answer, changed
 
-    def judge(self, answer: Any, tol: float = 1e-6, *, support: bool = True) -> CaseResult:
-        """Judge a Θ, or an object with `.theta` and perhaps a `.gap`, which must be honest."""
+    def judge(self, answer: object, tol: float = 1e-6, *, support: bool = True) -> CaseResult:
+        """Audit an answer to this case.
+
+        Args:
+            answer: a Θ, or an object with `.theta` and perhaps a `.gap`, which must bound the
+                suboptimality. Anything else fails the case.
+            tol, support: as in `check_solver`.
+
+        Returns:
+            The `result`, its `reason`, and the `audit` behind it.
+        """
         try:
             theta = as_real_array("the answer", getattr(answer, "theta", answer))
             claimed = getattr(answer, "gap", None)
             claimed = None if claimed is None else as_real_array("its gap", claimed).sum()
+            # The audit explains a transposed Θ, and NaN. Any other shape is refused here.
             if theta.shape[::-1] != self.theta.shape:
                 self.problem.as_theta(np.zeros(theta.shape), "the answer")
         except InputError as error:
-            return self.ended(Result.FAILED, str(error))
+            return CaseResult.of(self, Result.FAILED, str(error))
         report = audit(self.problem, self.lam, theta, tol, reference=self.theta)
         if report.optimal is False:
             size = f"not optimal (relative suboptimality {report.relative_suboptimality:.2g})."
-            return self.ended(Result.FAILED, " ".join([size, *report.hints]), report)
+            return CaseResult.of(self, Result.FAILED, " ".join([size, *report.hints]), report)
         if claimed is not None:
-            rounding = 1e-12 * self.problem.objective(0 * self.theta, self.lam)
+            rounding = GAP_ROUNDING * self.problem.objective(0 * self.theta, self.lam)
             if not report.suboptimality <= claimed + rounding:
                 reason = f"reports a gap of {claimed:.2g}, but is {report.suboptimality:.2g} off"
-                return self.ended(Result.FAILED, reason, report)
+                return CaseResult.of(self, Result.FAILED, reason, report)
         if support and report.support_matches is False:
             blocks = self.problem.list_blocks(report.wrongly_zero | report.wrongly_nonzero)
-            return self.ended(Result.FAILED, f"wrong support in {blocks}", report)
+            return CaseResult.of(self, Result.FAILED, f"wrong support in {blocks}", report)
         if report.optimal is None or (support and report.support_matches is None):
-            return self.ended(Result.UNDECIDED, "too close to call", report)
-        return self.ended(Result.PASSED, "", report)
-
-    def ended(
-        self,
-        result: Result,
-        reason: str,
-        report: AuditReport | None = None,
-        error: BaseException | None = None,
-    ) -> CaseResult:
-        return CaseResult(self.name, self.grade, result, reason, report, error)
+            return CaseResult.of(self, Result.UNDECIDED, "too close to call", report)
+        return CaseResult.of(self, Result.PASSED, "", report)
 
 
 def _parameters(solver: Solver) -> set[str]:
@@ -148,8 +191,9 @@ def _parameters(solver: Solver) -> set[str]:
     return set(list(inspect.signature(solver).parameters)[2:])
 
 
-def _copy(array: Any, keep_form: bool) -> Any:
-    if not keep_form or not isinstance(array, np.ndarray):
+def _copy_with_layout(array: Matrix) -> Matrix:
+    """A copy in the same storage order, strided if the array is, and as writeable as it is."""
+    if not isinstance(array, np.ndarray):
         return deepcopy(array)
     if array.flags.forc:
         copy = array.copy(order="K")

@@ -1,8 +1,8 @@
 """The cases of the battery, shaped to what a solver supports."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TypedDict, TypeVar, Unpack
 
 import numpy as np
 from scipy import sparse
@@ -14,14 +14,25 @@ from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import BUILT_IN, Penalty, from_record
+from blockcvx.testing.planted import planted_problem
 
 from .cases import Case
-from .planting import planted_problem
+
+T = TypeVar("T")
+Penalties = Penalty | str | Iterable[Penalty | str]
 
 FEATURES = (
-    *("groups", "uneven_groups", "multi_response", "block_columns"),
-    *("weights", "zero_weights", "infinite_weights"),
-    *("intercept", "standardize", "sample_weight", "sparse"),
+    "groups",
+    "uneven_groups",
+    "multi_response",
+    "block_columns",
+    "weights",
+    "zero_weights",
+    "infinite_weights",
+    "intercept",
+    "standardize",
+    "sample_weight",
+    "sparse",
 )
 GRADES = ("basic", "hard", "robust")
 # With XᵀX = d·I and Y = X·TOY, the solution is the prox of each block of TOY.
@@ -29,7 +40,26 @@ TOY = np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
 # At 1 the gradient's Lipschitz constant is 1 too, which hides a prox that ignores its step.
 X_SCALE = 1.7
 
-HARD: dict[str, dict[str, Any]] = {
+
+class _Options(TypedDict, total=False):
+    """The arguments of `planted_problem` that the cases vary."""
+
+    n_samples: int
+    n_active: int
+    margin: float
+    n_ties: int
+    condition: float
+    rank: int
+    n_duplicates: int
+    smallest: float
+    scale: float
+    x_scale: float
+    lam: float
+    noise: float
+    weights: Floats
+
+
+HARD: dict[str, _Options] = {
     "narrow_margin": {"margin": 1e-4},
     "ties": {"n_ties": 2},
     "small_block": {"smallest": 1e-4},
@@ -40,24 +70,40 @@ HARD: dict[str, dict[str, Any]] = {
     "non_unique": {"n_duplicates": 1},
     "small_lambda": {"lam": 1e-3, "noise": 1e-3},
 }
-UNITS: dict[str, dict[str, Any]] = {
+UNITS: dict[str, _Options] = {
     "y_times_1e-3": {"scale": 1e-3},
     "y_times_1e-8": {"scale": 1e-8},
     "y_times_1e8": {"scale": 1e8},
     "x_times_1e-6": {"x_scale": 1e-6},
     "x_times_1e6": {"x_scale": 1e6},
 }
+LAYOUTS: dict[str, Callable[[Floats], Floats]] = {
+    "read_only": read_only,
+    "fortran_order": np.asfortranarray,
+    "strided": lambda array: array.repeat(2, axis=1)[:, ::2],
+}
 
 
-def battery(penalties: Any = None, supports: Iterable[str] | None = None) -> list[Case]:
+def battery(
+    penalties: Penalties | None = None, supports: Iterable[str] | None = None
+) -> list[Case]:
     """The graded cases for a solver, the same on every call.
 
     Args:
         penalties: one or several, as objects or names such as "l2". By default all built-in ones.
         supports: the `FEATURES` that the solver has; by default all. With none, the cases have
             one response and a block per predictor.
+
+    Returns:
+        For each penalty its basic, hard and robust cases, in that order.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> cases = bc.testing.battery("l2", supports=["intercept"])
+        >>> [case for case in cases if case.grade == "basic"]
+        [l2-orthogonal, l2-planted, l2-above_lambda_max, l2-intercept]
     """
-    features = FEATURES if supports is None else _as_list(supports)
+    features = _as_list(FEATURES if supports is None else supports)
     for feature in features:
         require_choice("supports", feature, FEATURES)
     chosen = [
@@ -75,7 +121,8 @@ def battery(penalties: Any = None, supports: Iterable[str] | None = None) -> lis
     return cases
 
 
-def _as_list(items: Any) -> list[Any]:
+def _as_list(items: T | str | Iterable[T | str]) -> list[T | str]:
+    """One item or several, as a list. A string is one item."""
     return list(items) if isinstance(items, Iterable) and not isinstance(items, str) else [items]
 
 
@@ -83,7 +130,9 @@ class _Builder:
     """The cases of one penalty, on the richest grid that the solver supports."""
 
     def __init__(self, penalty: Penalty, features: set[str]) -> None:
-        self.penalty, self.features, self._seed = penalty, features, 0
+        self.penalty = penalty
+        self.features = features
+        self._seed = 0
         has_groups = bool(features & {"groups", "uneven_groups"})
         has_responses = bool(features & {"multi_response", "block_columns"})
         rows = [1, 2, 3] * 4 if "uneven_groups" in features else [1 + has_groups] * 12
@@ -96,27 +145,32 @@ class _Builder:
         grades = zip(GRADES, (self._basic(), self._hard(), self._robust()), strict=True)
         return [replace(case, grade=grade) for grade, cases in grades for case in cases]
 
-    def _planted(self, name: str, blocks: Partition | None = None, **options: Any) -> Case:
+    def _planted(
+        self, name: str, blocks: Partition | None = None, **options: Unpack[_Options]
+    ) -> Case:
+        """A planted problem. Each has the next seed, so the order of the cases matters."""
         self._seed += 1
-        options = {"x_scale": X_SCALE} | options
+        options.setdefault("x_scale", X_SCALE)
         made = planted_problem(blocks or self.blocks, self.penalty, seed=self._seed, **options)
-        return Case(name, "", made.problem, made.lam, made.theta)
+        return Case(name, grade="", problem=made.problem, lam=made.lam, theta=made.theta)
 
     def _toy(
-        self, name: str, lam: float = 1.0, unit: float = 1.0, X: Any = None, weights: Any = None
+        self,
+        name: str,
+        lam: float = 1.0,
+        unit: float = 1.0,
+        X: Floats | None = None,
+        weights: list[float] | None = None,
     ) -> Case:
-        """For X with orthogonal columns of mean square 1."""
-        X, grid = 2 * np.eye(4) if X is None else X, Partition(self.toy_rows)
-        problem = Problem(X, unit * X @ self.toy, grid, self.penalty, weights)
-        parts = zip(np.split(self.toy, len(self.toy_rows)), problem.weights[:, 0], strict=True)
-        theta = [0 * v if np.isinf(w) else self.penalty.prox(v, lam * w) for v, w in parts]
-        return Case(name, "", problem, unit * lam, unit * np.vstack(theta))
-
-    def _restated(self, case: Case, theta: Floats | None = None, **changes: Any) -> Case:
-        own = case.problem
-        arguments = {"X": own.X, "Y": own.Y, "blocks": own.blocks, "penalty": own.penalty}
-        problem = Problem(**arguments | changes)
-        return replace(case, problem=problem, theta=case.theta if theta is None else theta)
+        """The problem of `TOY`, for an X with orthogonal columns of mean square 1."""
+        X = 2 * np.eye(4) if X is None else X
+        problem = Problem(X, unit * X @ self.toy, Partition(self.toy_rows), self.penalty, weights)
+        blocks = np.split(self.toy, len(self.toy_rows))
+        theta = [
+            0 * block if np.isinf(weight) else self.penalty.prox(block, lam * weight)
+            for block, weight in zip(blocks, problem.weights[:, 0], strict=True)
+        ]
+        return Case(name, grade="", problem=problem, lam=unit * lam, theta=unit * np.vstack(theta))
 
     def _basic(self) -> Iterator[Case]:
         yield self._toy("orthogonal")
@@ -138,18 +192,20 @@ class _Builder:
         centred = hadamard(8)[:, 1:5].astype(float)
         if "intercept" in self.features:
             case = self._toy("intercept", lam=0.25, X=centred)
-            X, Y = centred + np.array([5, -2, 0, 1]), case.problem.Y + 7
-            yield self._restated(case, X=X, Y=Y, fit_intercept=True)
+            X = centred + np.array([5, -2, 0, 1])
+            yield _restated(case, X=X, Y=case.problem.Y + 7, fit_intercept=True)
         if "standardize" in self.features:
-            case, units = self._toy("standardize", lam=0.25, X=centred), np.array([10, 0.1, 3, 1])
-            yield self._restated(
-                case, case.theta / units[:, None], X=centred * units, standardize=True
-            )
+            case = self._toy("standardize", lam=0.25, X=centred)
+            units = np.array([10, 0.1, 3, 1])
+            theta = case.theta / units[:, None]
+            yield _restated(case, theta, X=centred * units, standardize=True)
         if "sample_weight" in self.features:
             case = self._planted("sample_weight")
             shares = np.linspace(0.1, 1.9, len(case.problem.Y))  # their mean is 1
-            X, Y = (data / np.sqrt(shares)[:, None] for data in (case.problem.X, case.problem.Y))
-            yield self._restated(case, X=X, Y=Y, sample_weight=3 * shares)
+            roots = np.sqrt(shares)[:, None]
+            X = case.problem.X / roots
+            Y = case.problem.Y / roots
+            yield _restated(case, X=X, Y=Y, sample_weight=3 * shares)
 
     def _hard(self) -> Iterator[Case]:
         yield self._planted("at_lambda_max", n_active=0, n_ties=1)
@@ -161,29 +217,35 @@ class _Builder:
         yield from (self._planted(name, **options) for name, options in UNITS.items())
 
         case = self._toy("zero_response")
-        yield self._restated(case, 0 * case.theta, Y=0 * case.problem.Y)
-        X, size = case.problem.X, self.toy_rows[0]
+        yield _restated(case, 0 * case.theta, Y=0 * case.problem.Y)
+        X = case.problem.X
+        size = self.toy_rows[0]
         theta = np.vstack([case.theta, 0 * case.theta[:size]])
         longer = Partition([*self.toy_rows, size])
+        # The weights and the precision go back to their defaults, which fit the wider X.
         for name, extra in (("zero_columns", 0 * X), ("duplicate_columns", X)):
             wider = np.hstack([X, extra[:, :size]])
-            yield self._restated(self._toy(name), theta, X=wider, blocks=longer)
+            yield _restated(
+                self._toy(name), theta, X=wider, blocks=longer, weights=None, precision=None
+            )
         yield replace(self._planted("after_other_data"), before=self._planted("other_data"))
         yield replace(self._toy("wrong_start"), arguments={"start": np.ones(self.toy.shape)})
         yield replace(self._toy("integer_x"), arguments={"X": X.astype(np.int64)})
 
-        forms: dict[str, Any] = {
-            "read_only": read_only,
-            "fortran_order": np.asfortranarray,
-            "strided": lambda array: array.repeat(2, axis=1)[:, ::2],
-        }
-        for name, form in forms.items():
+        for name, layout in LAYOUTS.items():
             case = self._planted(name)
-            arrays = {"X": case.problem.X.copy(), "Y": case.problem.Y.copy()}
-            yield replace(case, arguments={key: form(array) for key, array in arrays.items()})
+            arguments = {"X": layout(case.problem.X.copy()), "Y": layout(case.problem.Y.copy())}
+            yield replace(case, arguments=arguments)
         if "sparse" in self.features:
             case = self._planted("sparse_csc")
-            yield (case := self._restated(case, X=sparse.csc_array(case.problem.X)))
+            matrix = sparse.csc_array(case.problem.X)
+            case = _restated(case, X=matrix)
+            yield case
             for kind in ("csr", "coo"):
-                arguments = {"X": case.problem.X.asformat(kind)}
-                yield replace(case, name=f"sparse_{kind}", arguments=arguments)
+                yield replace(case, name=f"sparse_{kind}", arguments={"X": matrix.asformat(kind)})
+
+
+def _restated(case: Case, theta: Floats | None = None, **changes: object) -> Case:
+    """The case with some arguments of its problem changed, and perhaps another solution."""
+    problem = case.problem.restated(**changes)
+    return replace(case, problem=problem, theta=case.theta if theta is None else theta)

@@ -1,15 +1,14 @@
-"""Problems built backwards from their solution, which is thus known without a solver.
+"""`planted_problem`: X and Y from a solution and a subgradient there.
 
 Θ solves the problem if S = Xᵀ(Y − XΘ)/(dλ) is a weighted subgradient at Θ. So choose such a pair
 (Θ, S), then an X whose row space holds S, then a residual R with XᵀR = dλS, and set Y = XΘ + R.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.arrays import Data, Floats, Indices, Mask, remove_span
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count, as_number, require_generable
 from blockcvx.core.partition import Axis, Partition
@@ -17,7 +16,7 @@ from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import LInf, Penalty
 
-from .pairs import draw_pair, require_subgradient
+from .subgradients import draw_pair, require_subgradient
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,11 +24,22 @@ class Planted:
     """A problem with a known solution.
 
     Attributes:
+        problem, lam: what to solve.
         theta: p×r; a solution at `lam`, up to the rounding of X and Y.
         subgradient: S̃ = Xᵀ(Y − XΘ)/(dλ), the same for every solution.
         support: p̄×r̄, the non-zero blocks of `theta`.
         objective: the least value of P.
         unique: True or False where the construction shows it, and else None.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> made = bc.testing.planted_problem(
+        ...     bc.Partition([1, 1]), theta=[2, 0], subgradient=[1, 0.5]
+        ... )
+        >>> made.support.tolist(), made.unique
+        ([[True], [False]], True)
+        >>> made.problem.subgradient(made.theta, made.lam).round(6).tolist()
+        [[1.0], [0.5]]
     """
 
     problem: Problem
@@ -65,15 +75,17 @@ def planted_problem(
     x_scale: float = 1.0,
     lam: float = 0.2,
     noise: float = 0.3,
-    weights: Any = None,
-    theta: Any = None,
-    subgradient: Any = None,
+    weights: Data | None = None,
+    theta: Data | None = None,
+    subgradient: Data | None = None,
     seed: int = 0,
 ) -> Planted:
     """Build a problem from its solution, for any penalty that has a prox.
 
     Args:
         blocks: the grid; without `cols` there is one response. By default 8×2 blocks of 2×2.
+        penalty: a norm, `LInf()` by default.
+        n_samples: the rows of X.
         n_active: non-zero penalised blocks in each block column.
         margin: 1 minus the largest ‖S̃_i‖_*/w_i over zero blocks that are not tied.
         n_ties: zero blocks in each block column whose ‖S̃_i‖_*/w_i is exactly 1.
@@ -85,62 +97,89 @@ def planted_problem(
         scale: multiplies Y, Θ and λ.
         x_scale: multiplies X and λ, and divides Θ.
         lam: λ before scaling.
-        noise: the deviation of the part of Y that X cannot reach.
+        noise: the deviation of the part of Y that X cannot fit.
+        weights: p̄×r̄, as in `Problem`.
         theta, subgradient: your own pair before scaling, in place of a random one; then the
             penalty needs no prox.
+        seed: the same seed gives the same problem.
+
+    Returns:
+        The problem, its λ and a solution there.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> made = bc.testing.planted_problem(bc.Partition([3] * 10), bc.L2(), n_active=4)
+        >>> int(made.support.sum())
+        4
+        >>> made.problem.gap(made.theta, made.lam) < 1e-12
+        True
     """
     rng = np.random.default_rng(as_count("seed", seed, least=0))
     blocks = Partition([2] * 8, [2, 2]) if blocks is None else blocks
     if not isinstance(blocks, Partition):
         raise InputError(f"blocks is {blocks!r}: pass a blockcvx.Partition, then the penalty")
-    d, p = as_count("n_samples", n_samples), blocks.row_axis.length
-    r = sum(blocks.cols) if blocks.cols else 1 if np.ndim(theta) < 2 else np.shape(theta)[1]
+    d = as_count("n_samples", n_samples)
+    p = blocks.row_axis.length
+    r = _n_responses(blocks, theta)
     require_generable(d, p, r)
-    frame = Problem(np.ones((1, p)), np.ones((1, r)), blocks, penalty or LInf(), weights)
-    frame.penalty.require_norm("planted_problem")
-    lam, noise = as_number("lam", lam, positive=True), as_number("noise", noise)
+    # A problem on one blank row checks the grid, the penalty and the weights against each other.
+    template = Problem(np.ones((1, p)), np.ones((1, r)), blocks, penalty or LInf(), weights)
+    template.penalty.require_norm("planted_problem")
+    lam = as_number("lam", lam, positive=True)
+    noise = as_number("noise", noise)
     scale = as_number("scale", scale, positive=True)
     x_scale = as_number("x_scale", x_scale, positive=True)
 
     if theta is None and subgradient is None:
-        theta, S = draw_pair(frame, rng, n_active, n_ties, margin, smallest)
+        solution, S = draw_pair(
+            template, rng, n_active=n_active, n_ties=n_ties, margin=margin, smallest=smallest
+        )
     elif theta is None or subgradient is None:
         raise InputError("theta and subgradient go together: pass both or neither")
     else:
-        theta, S = frame.as_theta(theta), frame.as_theta(subgradient, "subgradient")
-        require_subgradient(frame, theta, S)
+        solution = template.as_theta(theta)
+        S = template.as_theta(subgradient, "subgradient")
+        require_subgradient(template, solution, S)
 
-    left, singular, right = _factors(rng, d, S, rank, condition)
+    left, singular, right = _random_svd(rng, d, S, rank, condition)
     X = np.sqrt(d) * (left * singular) @ right.T
-    unreachable = rng.standard_normal((d, r))
-    unreachable -= left @ (left.T @ unreachable)
-    residual = lam * np.sqrt(d) * (left / singular) @ (right.T @ S) + noise * unreachable
-    Y, support = X @ theta + residual, frame.blocks.support_of(theta)
-    norms = frame.blocks.per_block(frame.penalty.value, theta)[support]
-    objective = np.square(residual).sum() / (2 * d) + lam * norms @ frame.weights[support]
+    orthogonal_noise = remove_span(left, rng.standard_normal((d, r)))
+    residual = lam * np.sqrt(d) * (left / singular) @ (right.T @ S) + noise * orthogonal_noise
+    Y = X @ solution + residual
+    support = template.blocks.support_of(solution)
+    norms = template.blocks.per_block(template.penalty.value, solution)[support]
+    objective = np.square(residual).sum() / (2 * d) + lam * norms @ template.weights[support]
 
-    copied = _rows_to_copy(support, n_duplicates)
-    unique = False if len(copied) else _is_unique(frame, X, S)
-    axis = frame.blocks.row_axis
-    rows, grid = np.append(np.arange(p), axis.members(copied)), frame.blocks
-    if len(copied):
-        owners = np.append(
-            axis.owner, len(axis) + np.arange(len(copied)).repeat(axis.sizes[copied])
-        )
-        grid = Partition(Axis.of_owners(owners, None), grid.col_axis)
-    theta = np.vstack([theta, np.zeros((len(rows) - p, r))]) * (scale / x_scale)
+    duplicates = _blocks_to_duplicate(support, n_duplicates)
+    grid = _with_duplicates(template.blocks, duplicates)
+    rows = np.append(np.arange(p), template.blocks.row_axis.members(duplicates))
+    solution = np.vstack([solution, np.zeros((len(rows) - p, r))]) * (scale / x_scale)
     problem = Problem(
         np.ascontiguousarray(X[:, rows]) * x_scale,
         Y * scale,
         grid,
-        frame.penalty,
-        np.vstack([frame.weights, frame.weights[copied]]),
+        template.penalty,
+        weights=np.vstack([template.weights, template.weights[duplicates]]),
     )
-    lam, objective = lam * scale * x_scale, float(objective) * scale**2
-    return Planted(problem, lam, theta, S[rows], grid.support_of(theta), objective, unique)
+    return Planted(
+        problem,
+        lam=lam * scale * x_scale,
+        theta=solution,
+        subgradient=S[rows],
+        support=grid.support_of(solution),
+        objective=float(objective) * scale**2,
+        unique=False if len(duplicates) else _is_unique(template, X, S),
+    )
 
 
-def _factors(
+def _n_responses(blocks: Partition, theta: Data | None) -> int:
+    """That of the grid, or else that of the user's Θ, or else 1."""
+    if blocks.cols:
+        return sum(blocks.cols)
+    return 1 if theta is None or np.ndim(theta) < 2 else np.shape(theta)[1]
+
+
+def _random_svd(
     rng: np.random.Generator, d: int, S: Floats, rank: int | None, condition: float
 ) -> tuple[Floats, Floats, Floats]:
     """The SVD of X/√d. S lies in its strongest directions, which keeps the residual moderate."""
@@ -155,11 +194,13 @@ def _factors(
         raise InputError(f"condition is {condition}: pass a number of at least 1")
     right = np.linalg.qr(np.hstack([S, rng.standard_normal((p, max(rank - r, 0)))]))[0]
     left = np.linalg.qr(rng.standard_normal((d, rank)))[0]
-    flat = max(min(r, rank - 1) - 1, 0)
-    return left, np.append(np.ones(flat), np.geomspace(1, 1 / condition, rank - flat)), right
+    n_ones = max(min(r, rank - 1) - 1, 0)
+    singular = np.append(np.ones(n_ones), np.geomspace(1, 1 / condition, rank - n_ones))
+    return left, singular, right
 
 
-def _rows_to_copy(support: Mask, count: int) -> Any:
+def _blocks_to_duplicate(support: Mask, count: int) -> Indices:
+    """The first `count` non-zero block rows."""
     active = np.flatnonzero(support.any(axis=1))
     if as_count("n_duplicates", count, least=0) > len(active):
         raise InputError(
@@ -168,11 +209,24 @@ def _rows_to_copy(support: Mask, count: int) -> Any:
     return active[:count]
 
 
-def _is_unique(frame: Problem, X: Floats, S: Floats) -> bool | None:
-    """Every solution lies on the blocks at their bound, and all have the same XΘ."""
-    at_bound = frame.blocks.per_block(frame.penalty.dual_norm, S) >= frame.weights * (1 - 1e-12)
+def _with_duplicates(grid: Partition, duplicates: Indices) -> Partition:
+    """The grid with a copy of each of those block rows at its end."""
+    if not len(duplicates):
+        return grid
+    axis = grid.row_axis
+    new_owners = len(axis) + np.arange(len(duplicates)).repeat(axis.sizes[duplicates])
+    return Partition(Axis.of_owners(np.append(axis.owner, new_owners), None), grid.col_axis)
+
+
+def _is_unique(template: Problem, X: Floats, S: Floats) -> bool | None:
+    """True if the blocks at their bound have independent columns, and else None.
+
+    Every solution lies on those blocks, and all have the same XΘ.
+    """
+    dual_norms = template.blocks.per_block(template.penalty.dual_norm, S)
+    at_bound = dual_norms >= template.weights * (1 - 1e-12)
     for column in at_bound.T:
-        rows = frame.blocks.row_axis.members(np.flatnonzero(column))
+        rows = template.blocks.row_axis.members(np.flatnonzero(column))
         if len(rows) and np.linalg.matrix_rank(X[:, rows]) < len(rows):
             return None
     return True

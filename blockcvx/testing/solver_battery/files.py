@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import numpy as np
 from scipy.io import savemat
 
-from blockcvx._utils.arrays import is_sparse
+from blockcvx._utils.arrays import Floats, is_sparse
 from blockcvx._utils.progress import track
 from blockcvx._utils.validation import require_choice
 from blockcvx.core.partition import Partition
@@ -24,8 +23,8 @@ from blockcvx.io.reading import opening
 from blockcvx.penalties import from_record, to_record
 
 from .cases import Case, CaseResult, Result
-from .catalogue import battery
-from .checking import SolverReport
+from .catalogue import Penalties, battery
+from .report import SolverReport
 
 Folder = str | os.PathLike[str]
 FORMATS = ("csv", "mat", "npz")
@@ -36,13 +35,29 @@ ANSWER_KINDS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".mat")
 def export_battery(
     folder: Folder,
     format: str = "csv",
-    penalties: Any = None,
+    penalties: Penalties | None = None,
     supports: Iterable[str] | None = None,
 ) -> list[str]:
-    """Write the battery with its solutions to a new or empty folder, and return the case names.
+    """Write the battery with its solutions to a new or empty folder.
 
     `cases.csv` lists the cases. Each is a .mat or .npz file, or a folder of CSV files. Cases about
     Python's own kinds of array are left out.
+
+    Args:
+        folder: it is made if it does not exist.
+        format: "csv", "mat" or "npz".
+        penalties, supports: what the solver can do; see `battery`. The penalties must be built in.
+
+    Returns:
+        The names of the cases.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> bc.testing.export_battery("cases", "csv", "l1", supports=[])[:2]
+        ['l1-orthogonal', 'l1-planted']
+        >>> np.loadtxt("cases/l1-orthogonal/solution.csv").tolist()
+        [2.0, 0.0, 0.0, 0.0]
     """
     require_choice("format", format, FORMATS)
     cases = [
@@ -76,7 +91,8 @@ def export_battery(
     return [case.name for case in cases]
 
 
-def _index_row(case: Case, format: str) -> dict[str, Any]:
+def _index_row(case: Case, format: str) -> dict[str, str | float]:
+    """The case's line of `cases.csv`."""
     problem = case.problem
     return {
         "name": case.name,
@@ -91,38 +107,59 @@ def _index_row(case: Case, format: str) -> dict[str, Any]:
     }
 
 
-def _arrays(case: Case) -> dict[str, Any]:
-    problem, shares = case.problem, case.problem.sample_weight
+def _arrays(case: Case) -> dict[str, Floats]:
+    """The matrices of a case, by the names that they have in its files."""
+    problem = case.problem
+    shares = problem.sample_weight
     return {
         "X": problem.X,
         "Y": problem.Y,
         "lam": np.array([[case.lam]]),
-        "row_groups": problem.blocks.row_axis.owner[:, None] + 1.0,
-        "col_groups": problem.blocks.col_axis.owner[:, None] + 1.0,
+        "row_groups": problem.blocks.row_axis.owner[:, None].astype(float) + 1,
+        "col_groups": problem.blocks.col_axis.owner[:, None].astype(float) + 1,
         "weights": problem.weights,
         "sample_weight": np.ones((len(problem.Y), 1)) if shares is None else shares[:, None],
         "solution": case.theta,
     }
 
 
-def _write(stem: Path, format: str, arrays: dict[str, Any]) -> None:
+def _write(stem: Path, format: str, arrays: dict[str, Floats]) -> None:
     if format == "csv":
         stem.mkdir()
         for name, array in arrays.items():
-            np.savetxt(stem / f"{name}.csv", array, "%.17g", ",")
+            np.savetxt(stem / f"{name}.csv", array, fmt="%.17g", delimiter=",")
     elif format == "mat":
         savemat(f"{stem}.mat", arrays)
     else:
-        np.savez(f"{stem}.npz", **arrays)
+        np.savez(f"{stem}.npz", **arrays)  # type: ignore[arg-type]  # none is allow_pickle
 
 
 def score_answers(
     folder: Folder, answers: Folder, tol: float = 1e-6, *, support: bool = True
 ) -> SolverReport:
-    """Judge a folder of answers to the battery that was exported to `folder`.
+    """Audit a folder of answers to an exported battery.
 
     The answer to a case is one matrix in a file named after it, such as `l2-planted.csv`. An
     answer that is missing or cannot be read fails its case.
+
+    Args:
+        folder: where `export_battery` wrote the cases.
+        answers: the folder of answers, as .csv, .tsv, .txt, .npy, .npz or .mat files.
+        tol, support: as in `check_solver`.
+
+    Returns:
+        The result of every case.
+
+    Example:
+        >>> import os
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> names = bc.testing.export_battery("cases", "npz", "l1", supports=[])
+        >>> os.mkdir("answers")
+        >>> np.savetxt("answers/l1-orthogonal.csv", [2, 0, 0, 0])
+        >>> report = bc.testing.score_answers("cases", "answers")
+        >>> report.names("passed"), report.failures[0].reason
+        (['l1-orthogonal'], 'no answer')
     """
     if not Path(answers).is_dir():
         raise InputError(f"answers is {str(answers)!r}, which is no folder: check the name")
@@ -143,16 +180,17 @@ def score_answers(
 def _score(case: Case, files: list[Path], tol: float, support: bool) -> CaseResult:
     if len(files) != 1:
         names = " and ".join(file.name for file in files)
-        return case.ended(Result.FAILED, f"{names} compete: keep one" if files else "no answer")
+        reason = f"{names} compete: keep one" if files else "no answer"
+        return CaseResult.of(case, Result.FAILED, reason)
     try:
         theta = read_theta(files[0], (len(case.theta), case.theta.shape[1]), for_audit=True).values
     except InputError as error:
-        return case.ended(Result.FAILED, str(error))
+        return CaseResult.of(case, Result.FAILED, str(error))
     return case.judge(theta, tol, support=support)
 
 
 def _read_cases(root: Path) -> list[Case]:
-    """From the files, not from `battery`, whose numbers can differ between machines."""
+    """The cases as they were exported. Those of `battery` can differ between machines."""
     with opening(root / INDEX) as (path, _):
         rows = list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
         if not rows or not all(re.fullmatch(r"[\w-]+", row.get("name") or "") for row in rows):
@@ -164,7 +202,7 @@ def _read_case(stem: Path, row: dict[str, str]) -> Case:
     format = row["format"]
     require_choice("format", format, FORMATS)
 
-    def read(name: str) -> Any:
+    def read(name: str) -> Floats:
         if format != "csv":
             return read_table(f"{stem}.{format}:{name}", ReadOptions(trust_values=True)).values
         exact = ReadOptions(
@@ -172,10 +210,13 @@ def _read_case(stem: Path, row: dict[str, str]) -> Case:
         )
         return read_table(stem / f"{name}.csv", exact).values
 
-    groups = (read(name).ravel().astype(int) for name in ("row_groups", "col_groups"))
     shares = read("sample_weight").ravel()
     problem = Problem(
-        *(read("X"), read("Y"), Partition.from_labels(*groups)),
+        read("X"),
+        read("Y"),
+        blocks=Partition.from_labels(
+            rows=read("row_groups").ravel().astype(int), cols=read("col_groups").ravel().astype(int)
+        ),
         penalty=from_record(json.loads(row["penalty_json"])),
         weights=read("weights"),
         fit_intercept=row["intercept"] == "1",
