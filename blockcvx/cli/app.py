@@ -7,7 +7,7 @@ import traceback
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -17,8 +17,9 @@ from blockcvx.errors import ConvergenceWarning, DisagreementError, InputError, M
 
 from . import commands
 from .destinations import checking_outputs
+from .flags import with_flags
 from .groups import expand_groups
-from .output import Exit, in_flags, note
+from .output import Exit, note
 
 
 def _show_version(asked: bool) -> None:
@@ -39,14 +40,12 @@ def _overview(
     """
 
 
-def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    note(f"Warning: {in_flags(str(message))}")
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    note(f"Warning: {with_flags(message)}")
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors=SPELL_OUT)
+def build_app() -> typer.Typer:
+    """The program, with a command for each module of `commands`."""
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -58,6 +57,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         command = import_module(f"{commands.__name__}.{name}").command
         register = app.command(name, short_help=command.__doc__.partition("\n")[0])
         register(checking_outputs(expand_groups(command)))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run one command line, by default the process's own, and exit with its status."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors=SPELL_OUT)
+    app = build_app()
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", ConvergenceWarning)
@@ -67,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # Status 1 is reserved for verdicts, and typer also uses it for aborts and closed pipes.
         sys.exit(Exit.ERROR if stop.code == 1 and stop.code is not Exit.FAILURE else stop.code)
     except (InputError, DisagreementError, MissingExtraError, OSError, MemoryError) as error:
-        note(f"Error: {in_flags(str(error) or type(error).__name__)}")
+        note(f"Error: {with_flags(error) or type(error).__name__}")
     except Exception:
         traceback.print_exc()
     sys.exit(Exit.ERROR)

@@ -15,7 +15,7 @@ from blockcvx.errors import InputError
 from .cells import unprotect
 from .intercept import without_intercept
 from .parsing import split_rows
-from .reading import WORKBOOKS, Source, names_an_option, opening, read_table
+from .reading import WORKBOOKS, Source, opening, read_table
 from .sheets import sheet_lines
 from .table import AmbiguousError, ReadOptions, Table, count
 from .text import COMMENT_MARKS, fields, find_separator, read_lines
@@ -167,8 +167,8 @@ def _taking_no_options(remedy: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if names_an_option(error):
-            error.args = (f"{str(error).rpartition(': ')[0]}: {remedy}",)
+        if error.options:
+            raise error.with_remedy(remedy) from None
         raise
 
 

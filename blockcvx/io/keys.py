@@ -8,7 +8,7 @@ import numpy as np
 
 from blockcvx.arguments.doubles import LARGEST_EXACT_INTEGER
 from blockcvx.arguments.labels import fold
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option, Part
 
 from .table import AmbiguousError, Names, ReadOptions, Table
 
@@ -91,18 +91,21 @@ def _require_key(table: Table, title: str, cells: Names, is_first: bool) -> None
     is_distinct = len(set(cells)) == len(cells)
     if is_index_title(title) and (is_first or is_distinct):
         return
-    as_key = "; if it comes first and names the rows, set row_names=True" if is_first else ""
+    as_key: list[Part] = []
+    if is_first:
+        as_key = ["; if it comes first and names the rows, set ", Option("row_names", True)]
     for i, cell in enumerate(cells):
         if _is_rounded(cell):
             raise InputError(
-                f"{table.place(i)}, column {title!r} is {cell}, which a double cannot hold: "
-                f"subtract an offset from that column{as_key}"
+                f"{table.place(i)}, column {title!r} is {cell}, which a double cannot hold",
+                remedy=["subtract an offset from that column", *as_key],
             )
     is_time = _COUNTER_TITLE.fullmatch(title) or all(map(_TIME.fullmatch, cells[:20]))
     if not (is_time or (is_first and is_distinct)):
+        drop = Option("drop_columns", [title])
         raise InputError(
-            f"column {title!r} holds text, such as {max(cells[:50], key=len)[:40]!r}: "
-            f"code it as numbers, or leave it out with drop_columns=[{title!r}]{as_key}"
+            f"column {title!r} holds text, such as {max(cells[:50], key=len)[:40]!r}",
+            remedy=["code it as numbers, or leave it out with ", drop, *as_key],
         )
 
 
@@ -129,7 +132,8 @@ def _is_index(table: Table, j: int, is_named: bool) -> bool:
         return True
     elif title is not None and title != "X":  # R's title for an index that it has read back
         return bool(_COUNTER_TITLE.fullmatch(title))
+    drop = Option("drop_columns", [title]) if j else Option("row_names", True)
     raise AmbiguousError(
-        f"column {table.title(j)!r} may number the rows or be data: set row_names=False to keep "
-        f"it, or leave it out with {f'drop_columns=[{title!r}]' if j else 'row_names=True'}"
+        f"column {table.title(j)!r} may number the rows or be data",
+        remedy=["set ", Option("row_names", False), " to keep it, or leave it out with ", drop],
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockcvx.arguments.labels import quoted
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 from .cells import Notation, unprotect
 from .keys import is_index_title
@@ -55,8 +55,12 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     numeric = np.flatnonzero(is_numeric & is_filled[late].any(axis=0))
     if not len(numeric):
         raise InputError(
-            f"found no rows of numbers (line {lines[-1]} starts with {rows[-1][0][:40]!r}): "
-            "check that the table has data below its header, or set separator=';' or the like"
+            f"found no rows of numbers (line {lines[-1]} starts with {rows[-1][0][:40]!r})",
+            remedy=[
+                "check that the table has data below its header, or set ",
+                Option("separator", ";"),
+                " or the like",
+            ],
         )
     top = _top_row(lines, cells[:, numeric], is_text[:, numeric], options.header)
     first = rows[top] + [""] * (width - len(rows[top]))
@@ -111,11 +115,14 @@ def _top_row(lines: list[int], cells: np.ndarray, is_text: np.ndarray, header: b
     if len(headers) > 1 and header is not False:
         # Units and the names of groups repeat or have gaps, where the names of columns do not.
         names = max(headers, key=lambda i: len(set(cells[i][is_text[i]])))
-        others = ",".join(str(lines[i]) for i in range(top, start) if i != names)
         raise AmbiguousError(
             f"lines {lines[top]} to {lines[start - 1]} all look like headers, as with a title or a "
-            f"row of units: to take the names {quoted(cells[names, :3])} from line {lines[names]}, "
-            f"leave out the rest with skip_lines=[{others}]"
+            "row of units",
+            remedy=[
+                f"to take the names {quoted(cells[names, :3])} from line {lines[names]}, "
+                "leave out the rest with ",
+                Option("skip_lines", [lines[i] for i in range(top, start) if i != names]),
+            ],
         )
     return top
 
@@ -155,7 +162,7 @@ def _is_header(
     if doubt or words:
         shown = max(cells, key=notation.is_text) if words else ", ".join(cells[:4])
         raise AmbiguousError(
-            f"line {line}, with {shown[:60]!r}, may be a header or data: "
-            "set header=True or header=False"
+            f"line {line}, with {shown[:60]!r}, may be a header or data",
+            remedy=["set ", Option("header", True), " or ", Option("header", False)],
         )
     return False

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 from .cells import Notation
-from .table import FOR_Y, AmbiguousError, Table, count
+from .table import AmbiguousError, Table, count, for_second_file
 
 _INTEGER_LIMITS = [2.0**bits - less for bits in (15, 16, 31, 32) for less in (0, 1)]
 
@@ -35,12 +35,17 @@ def refuse_codes(table: Table) -> None:
         for j in np.flatnonzero(np.isfinite(ends) & ((ends <= -9) | (ends >= 99))).tolist():
             code, column = float(ends[j]), table.values[:, j]
             if codes := _codes(code, column):
-                shown, *others = (repr(code).removesuffix(".0") for code in codes)
+                shown = [int(c) if repr(c).endswith(".0") else c for c in codes]
                 raise AmbiguousError(
-                    f"{shown} in {table.place(int(np.argmax(column == code)), j)} lies far from "
-                    "the rest of its column and may mean a missing value: set "
-                    f"missing=[{','.join([shown, *others])}], or trust_values=True if it is a "
-                    "number"
+                    f"{shown[0]} in {table.place(int(np.argmax(column == code)), j)} lies far "
+                    "from the rest of its column and may mean a missing value",
+                    remedy=[
+                        "set ",
+                        Option("missing", shown),
+                        ", or ",
+                        Option("trust_values", True),
+                        " if it is a number",
+                    ],
                 )
 
 
@@ -95,18 +100,18 @@ def complete_rows(tables: list[Table], drop_missing: bool) -> list[Table]:
         if len(rows) and not drop_missing:
             raise InputError(
                 f"{table.locate(rows[0], columns[0])} has no value "
-                f"({count(len(rows), 'missing value')} in {count(len(np.unique(rows)), 'row')}): "
-                "fill them in, or drop those rows with drop_missing=True"
+                f"({count(len(rows), 'missing value')} in {count(len(np.unique(rows)), 'row')})",
+                remedy=["fill them in, or drop those rows with ", Option("drop_missing", True)],
             )
         keep[rows] = False
         if not keep.any():
             worst = int(np.bincount(columns).argmax())
             name = table.columns[worst] if table.columns else worst + 1 + bool(table.rows)
-            raise InputError(
-                f"{table.source}: no row is complete, and column {name!r} lacks the most values: "
-                f"leave it out with drop_columns=[{name!r}]"
-                + ("" if table.source == tables[0].source else FOR_Y)
+            error = InputError(
+                f"{table.source}: no row is complete, and column {name!r} lacks the most values",
+                remedy=["leave it out with ", Option("drop_columns", [name])],
             )
+            raise error if table.source == tables[0].source else for_second_file(error)
     if keep.all():
         return tables
     note = f"{count(int((~keep).sum()), 'row')} with missing values dropped"

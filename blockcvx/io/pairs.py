@@ -8,7 +8,7 @@ from scipy import sparse
 
 from blockcvx._utils.text import printable
 from blockcvx.arguments.labels import Labels, fold, is_numbering, match, pair
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 from .keys import UNTITLED
 from .missing import complete_rows
@@ -93,11 +93,21 @@ def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
 
 def _order(X: Table, Y: Table) -> np.ndarray | None:
     """The row of Y for each row of X, or None if they pair by position."""
+    try:
+        return _match_keys(X, Y)
+    except InputError as error:
+        raise InputError(
+            *error.args,
+            ", keep them as data with ",
+            Option("row_names", False),
+            ", or pair rows by position with ",
+            Option("match_rows", False),
+        ) from None
+
+
+def _match_keys(X: Table, Y: Table) -> np.ndarray | None:
     what = f"the rows of {Y.source} do not match those of {X.source}"
-    remedy = (
-        "correct the names, keep them as data with row_names=False, "
-        "or pair rows by position with match_rows=False"
-    )
+    remedy = "correct the names"
     in_y = {fold(title): names for title, names in Y.keys.items() if not UNTITLED.fullmatch(title)}
     shared = [(in_y[fold(title)], names) for title, names in X.keys.items() if fold(title) in in_y]
     for given, wanted in shared:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option, Part
 
 from .cells import NUMBER, Notation, unprotect
 from .keys import keep_digits
@@ -117,8 +117,8 @@ def _find_decimal(sample: Rows, separator: str) -> str:
         return "."
     if separator != ";" and all(re.fullmatch(r"\W?[1-9]\d{0,2}(,\d{3})+", c) for c in commas):
         raise AmbiguousError(
-            f"the comma in {commas[0]!r} may mark decimals or thousands: "
-            "set decimal=',' or decimal='.'"
+            f"the comma in {commas[0]!r} may mark decimals or thousands",
+            remedy=["set ", Option("decimal", ","), " or ", Option("decimal", ".")],
         )
     return ","
 
@@ -132,8 +132,8 @@ def _check_lengths(body: Lines, separator: str, width: int) -> None:
         if len(cells) < width or any(cells[width:]):
             raise InputError(
                 f"line {number} has {count(len(cells), 'field')}, starting with {line[:40]!r}, "
-                f"where the table has {count(width, 'column')}: "
-                f"correct it, or leave it out with skip_lines=[{number}]"
+                f"where the table has {count(width, 'column')}",
+                remedy=["correct it, or leave it out with ", Option("skip_lines", [number])],
             )
 
 
@@ -144,11 +144,19 @@ def _as_numbers(cells: Lines, column: int, layout: Layout, notation: Notation) -
         if (number := notation.number(cell)) is None:
             title = layout.title(column) or column + 1
             other = "," if notation.decimal == "." else "."
+            or_decimal: list[Part] = [", or ", Option("decimal", other)] if other in cell else []
             raise InputError(
                 f"line {line}, column {title!r}: {cell[:40]!r} is not a plain number with the "
-                f"decimal mark {notation.decimal!r}: correct it, or set skip_lines=[{line}], "
-                f"missing=[{cell[:40]!r}] or drop_columns=[{title!r}]"
-                + (f", or decimal={other!r}" if other in cell else "")
+                f"decimal mark {notation.decimal!r}",
+                remedy=[
+                    "correct it, or set ",
+                    Option("skip_lines", [line]),
+                    ", ",
+                    Option("missing", [cell[:40]]),
+                    " or ",
+                    Option("drop_columns", [title]),
+                    *or_decimal,
+                ],
             )
         numbers.append(number)
     return numbers

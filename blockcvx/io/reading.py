@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 from scipy import sparse
@@ -80,16 +80,10 @@ def opening(source: Source) -> Iterator[tuple[Path, str | None]]:
             raise InputError("there is no such file: check the name and the folder")
         yield path, None if whole else part or None
     except InputError as error:
-        error.args = (plain(f"{name}: {error}"),)
-        raise
+        raise error.in_file(name) from error.__cause__
     except (MissingExtraError, MemoryError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
         raise InputError(
             plain(f"{name}: cannot be read ({error}): check the file and its extension")
         ) from error
-
-
-def names_an_option(error: InputError) -> bool:
-    """Whether the remedy for an error is one of the `ReadOptions`."""
-    return any(f" {field.name}=" in str(error) for field in fields(ReadOptions))

@@ -6,11 +6,11 @@ from dataclasses import replace
 from scipy import sparse
 
 from blockcvx.arguments.labels import Values, fold, is_numbering, shared_keys
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option, Part
 
 from .keys import UNTITLED, as_names
-from .reading import Source, finish, names_an_option, parse
-from .table import FOR_Y, AmbiguousError, Names, ReadOptions, Table, UnknownColumnError
+from .reading import Source, finish, parse
+from .table import AmbiguousError, Names, ReadOptions, Table, UnknownColumnError, for_second_file
 
 
 def read_both(
@@ -64,9 +64,7 @@ def read_beside(X: Table, x_options: ReadOptions, source: Source, options: ReadO
             if attempt != options:
                 with suppress(InputError):
                     return read(attempt)
-        if names_an_option(error):
-            error.args = (f"{error}{FOR_Y}",)
-        raise
+        raise for_second_file(error) from error.__cause__
     for name in set(x_options.drop_columns).intersection(Y.columns or ()):
         Y = Y.noting(f"column {name!r} is left out of the first file only")
     return Y
@@ -107,10 +105,12 @@ def _refuse_unmarked_key(X: Table, Y: Table, is_stated: bool) -> None:
         else:  # few rows, or a table that is regressed on itself
             is_chance = len(shared) < 10 or bool(X.columns and X.columns == Y.columns)
         if len(shared) >= 0.9 * X.values.shape[0] and not is_chance:
-            which, remedy = "first", "set row_names=True or row_names=False"
+            as_key: list[Part] = ["set ", Option("row_names", True), " or "]
             if j:
-                which, remedy = "last", "give both columns one title, or set row_names=False"
-            raise AmbiguousError(
-                f"{table.source}: the {which} column may name the rows, as in {other.source}, or "
-                f"be data: {remedy}{FOR_Y if table is Y else ''}"
+                as_key = ["give both columns one title, or set "]
+            error = AmbiguousError(
+                f"{table.source}: the {'last' if j else 'first'} column may name the rows, as in "
+                f"{other.source}, or be data",
+                remedy=[*as_key, Option("row_names", False)],
             )
+            raise for_second_file(error) if table is Y else error

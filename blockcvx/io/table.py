@@ -10,10 +10,9 @@ import numpy as np
 
 from blockcvx._utils.text import plain, printable
 from blockcvx.arguments.labels import fold, quoted
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 Names = tuple[str, ...]
-FOR_Y = " (in y_options)"  # ends a message whose remedy is for the second file
 
 
 class AmbiguousError(InputError):
@@ -24,6 +23,12 @@ class UnknownColumnError(InputError):
     """A column was asked for that the file lacks."""
 
     key: str
+
+
+def for_second_file(error: InputError) -> InputError:
+    """The same error, with the options in its remedy marked as those of the second file."""
+    remedy = (replace(p, within="y_options") if isinstance(p, Option) else p for p in error.remedy)
+    return error.with_remedy(*remedy)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from charset_normalizer import from_bytes
 
-from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.errors import InputError, Option, SizeLimitError
 
 from .cells import NUMBER
 from .table import AmbiguousError, ReadOptions
@@ -61,8 +61,13 @@ def _decode(data: bytes, encoding: str | None) -> str:
     text = str(match)
     if match is None or "\0" in text or (match.encoding == "cp1252" and _GARBLED.search(text)):
         raise InputError(
-            "this is not text in UTF-8 or Windows-1252: save it as UTF-8 CSV, or name its "
-            "encoding, as in encoding='cp1251' or encoding='shift_jis'"
+            "this is not text in UTF-8 or Windows-1252",
+            remedy=[
+                "save it as UTF-8 CSV, or name its encoding, as in ",
+                Option("encoding", "cp1251"),
+                " or ",
+                Option("encoding", "shift_jis"),
+            ],
         )
     return text
 
@@ -121,8 +126,8 @@ def _is_one_column(head: list[str], decimal: str | None) -> bool:
     if all(re.fullmatch(r"[01],[01]", number) for number in numbers):
         return False
     raise AmbiguousError(
-        f"{numbers[0]!r} may be two numbers or one with a decimal comma: "
-        "set decimal='.' or decimal=','"
+        f"{numbers[0]!r} may be two numbers or one with a decimal comma",
+        remedy=["set ", Option("decimal", "."), " or ", Option("decimal", ",")],
     )
 
 
@@ -149,8 +154,14 @@ def without_comments(lines: Lines, separator: str, options: ReadOptions) -> Line
         if has_row_names and len(row) == len(data_row) and any(row):
             if not (options.row_names or re.match(r"# \d+ *(?![\w./:-])", line)):
                 raise AmbiguousError(
-                    f"line {number}, {line[:40]!r}, may be a comment or a row: "
-                    f"set skip_lines=[{number}], or row_names=True to read it"
+                    f"line {number}, {line[:40]!r}, may be a comment or a row",
+                    remedy=[
+                        "set ",
+                        Option("skip_lines", [number]),
+                        ", or ",
+                        Option("row_names", True),
+                        " to read it",
+                    ],
                 )
         elif lacks_header and is_on_top and numbers_in(header) == [False] * len(first_row):
             kept[number] = header

@@ -7,6 +7,8 @@ from typing import NoReturn
 
 import numpy as np
 
+from blockcvx.errors import Option
+
 from .table import AmbiguousError, Table
 
 _MOST_ROWS = 8  # at one end, as from pandas' describe
@@ -41,11 +43,16 @@ def refuse_totals(table: Table) -> None:
 
 
 def _refuse(table: Table, row: int, rows: list[int]) -> NoReturn:
-    lines = sorted(i + 1 if table.lines is None else table.lines[i] for i in rows)
+    lines = sorted(i + 1 if table.lines is None else int(table.lines[i]) for i in rows)
     raise AmbiguousError(
         f"{table.place(row)} holds the totals, means or counts of other rows, so it looks like a "
-        "summary and not a sample: leave it out with "
-        f"skip_lines=[{','.join(map(str, lines))}], or keep it with trust_values=True"
+        "summary and not a sample",
+        remedy=[
+            "leave it out with ",
+            Option("skip_lines", lines),
+            ", or keep it with ",
+            Option("trust_values", True),
+        ],
     )
 
 

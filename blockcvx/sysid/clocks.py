@@ -11,7 +11,7 @@ from blockcvx._utils.arrays import Indices
 from blockcvx._utils.text import printable
 from blockcvx.arguments.labelled import index_labels
 from blockcvx.arguments.labels import fold, quoted
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 from . import ticks
 from .dates import Times, first_unreadable, readings
@@ -196,8 +196,8 @@ def _stated(name: str, role: str, title: Hashable, keys: list[Key], required: bo
 def _only(name: str, role: str, keys: list[Key]) -> Key | None:
     if len(keys) > 1:
         raise InputError(
-            f"{name}: the columns {quoted([key.title for key in keys])} may each give the {role}: "
-            f"choose one with {role}='NAME', or join them into one"
+            f"{name}: the columns {quoted([key.title for key in keys])} may each give the {role}",
+            remedy=["choose one with ", Option(role, "NAME"), ", or join them into one"],
         )
     return keys[0] if keys else None
 
@@ -214,7 +214,8 @@ def _inner_level(name: str, levels: list[Key]) -> Key | None:
         return times[-1]
     if last.title is not None:  # runs may be named after their day, or be firms with a number
         raise InputError(
-            f"{name}: {times[-1]} or {last} may give the time: choose one with time='NAME'"
+            f"{name}: {times[-1]} or {last} may give the time",
+            remedy=["choose one with ", Option("time", "NAME")],
         )
     return last
 
@@ -298,8 +299,12 @@ def _assembled(name: str, columns: list[Key]) -> list[Key]:
         dates = pd.to_datetime(pd.DataFrame({"day": 1} | fields))
     except (ValueError, TypeError) as error:
         raise InputError(
-            f"{name}: the columns {title!r} are no dates: join them into one column of dates, or "
-            "pass time='none' if they are data"
+            f"{name}: the columns {title!r} are no dates",
+            remedy=[
+                "join them into one column of dates, or pass ",
+                Option("time", "none"),
+                " if they are data",
+            ],
         ) from error
     return [Key(title, pd.Index(dates), tuple(key.columns[0] for key in parts.values()))]
 
@@ -328,9 +333,16 @@ def _read_clock(name: str, key: Key, options: RowOptions) -> Clock | None:
     have_digits = key.values.astype(str).str.contains(r"\d")
     if is_time or 2 * have_digits.sum() > len(have_digits) or not key.values.is_unique:
         raise InputError(
-            f"{name}: {key} holds {first_unreadable(key.values)[:40]!r}, which is no time: correct "
-            "it, give its format with date_format='%d.%m.%Y' or the like, pass run='NAME' if it "
-            "names the runs, or time='none' to take the rows as they stand"
+            f"{name}: {key} holds {first_unreadable(key.values)[:40]!r}, which is no time",
+            remedy=[
+                "correct it, give its format with ",
+                Option("date_format", "%d.%m.%Y"),
+                " or the like, pass ",
+                Option("run", "NAME"),
+                " if it names the runs, or ",
+                Option("time", "none"),
+                " to take the rows as they stand",
+            ],
         )
     return None
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 Times = NDArray[Any]  # integers, floats, datetime64 or timedelta64
 
@@ -77,8 +77,9 @@ def _formatted(labels: pd.Index, date_format: str) -> Times:
             return _instants(texts + " 1", date_format + " %u")  # a week needs a day
         return _instants(texts, date_format)
     except ValueError as error:
+        # pandas goes on to advise arguments of its own, which the user cannot pass.
         cause = str(error).partition(". You might")[0]
-        raise InputError(f"date_format={date_format!r} does not fit: {cause}") from error
+        raise InputError(Option("date_format", date_format), f" does not fit: {cause}") from error
 
 
 def _numbers(labels: pd.Index) -> Times:

@@ -9,7 +9,7 @@ import pandas as pd
 from blockcvx._utils.arrays import Floats, Indices, as_dense
 from blockcvx.arguments.labels import fold
 from blockcvx.arguments.precision import DOUBLE_PRECISION, as_precision
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 from blockcvx.io import ReadOptions, Table
 from blockcvx.io.keys import UNTITLED
 from blockcvx.io.reading import finish, parse
@@ -47,8 +47,13 @@ class Reader:
         """The samples, and a line on what was read from each file."""
         if input_files and (self.input_columns or len(input_files) != len(files)):
             raise InputError(
-                f"{count(len(files), 'file')} of states and {len(input_files)} of inputs: give "
-                "--inputs once for each file of states, or else name the columns with --input"
+                f"{count(len(files), 'file')} of states and {len(input_files)} of inputs",
+                remedy=[
+                    "give ",
+                    Option("input_files"),
+                    " once for each file of states, or else name the columns with ",
+                    Option("input_columns"),
+                ],
             )
         states, inputs, notes = [], [], []
         for k, file in enumerate(files):
@@ -95,8 +100,13 @@ class Reader:
             return replace(record, runs=_broken_at(record.runs, gaps))
         if gaps and self.blank_rows is None and not (record.has_runs or record.clock or table.rows):
             raise AmbiguousError(
-                f"{table.source}: the empty row after data row {gaps[0]} may end a run: give "
-                "--blank-rows break, or --blank-rows ignore"
+                f"{table.source}: the empty row after data row {gaps[0]} may end a run",
+                remedy=[
+                    "give ",
+                    Option("blank_rows", "break"),
+                    ", or ",
+                    Option("blank_rows", "ignore"),
+                ],
             )
         return record
 

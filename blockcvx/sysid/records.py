@@ -13,7 +13,7 @@ from blockcvx._utils.validation import as_real_array, require_numeric_columns
 from blockcvx.arguments.labelled import unpack
 from blockcvx.arguments.labels import Labels
 from blockcvx.arguments.precision import DOUBLE_PRECISION, as_precision, precision_of
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option
 
 from .clocks import Clock, RowOptions, find_roles, is_default
 from .transitions import Names
@@ -106,7 +106,8 @@ def as_record(
     variables = table if len(roles.data) == table.shape[1] else table.iloc[:, roles.data]
     if table.shape[1] and not len(roles.data):
         raise InputError(
-            f"every column of {name} gives the run or the time: pass time='none' if it is data"
+            f"every column of {name} gives the run or the time",
+            remedy=["pass ", Option("time", "none"), " if it is data"],
         )
     _require_numbers(name, variables)
     notes = [f"{key} gives the run" for key in roles.run_keys]
@@ -134,7 +135,12 @@ def _require_numbers(name: str, variables: pd.DataFrame) -> None:
             require_numeric_columns(name, variables.iloc[:, [j]].dropna())
     except InputError as error:
         raise InputError(
-            f"{error}; or pass run='NAME' if it names the runs, time='NAME' if it gives the time"
+            *error.args,
+            "; or pass ",
+            Option("run", "NAME"),
+            " if it names the runs, ",
+            Option("time", "NAME"),
+            " if it gives the time",
         ) from error
 
 

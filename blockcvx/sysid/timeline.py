@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option, Part
 
 from .dates import Times
 
@@ -14,9 +14,14 @@ TOLERANCE = 0.25  # of the step: months and clocks that jitter are within it, a 
 LEAST_SHARE = 0.1  # of all steps that have the usual length, however many samples are missing
 DAY = 86_400.0  # seconds
 WORKING_DAYS = 5  # in a week, at least
-REMEDY = (
-    "name the right columns with time='NAME' and run='NAME', or pass time='none' to take the rows "
-    "as they stand"
+NAME_THE_COLUMNS: tuple[Part, ...] = (
+    "name the right columns with ",
+    Option("time", "NAME"),
+    " and ",
+    Option("run", "NAME"),
+    ", or pass ",
+    Option("time", "none"),
+    " to take the rows as they stand",
 )
 
 
@@ -71,8 +76,11 @@ def _order(name: str, times: Times) -> Indices:
     steps = steps if is_forward else -steps
     if not steps.all() or 2 * _is_near(steps, _usual_step(steps)).sum() < len(steps):
         raise InputError(
-            f"the times of {name} repeat, and not as in runs that stand one after another: join "
-            f"the columns that give the time into one, drop any repeated rows, {REMEDY}"
+            f"the times of {name} repeat, and not as in runs that stand one after another",
+            remedy=[
+                "join the columns that give the time into one, drop any repeated rows, ",
+                *NAME_THE_COLUMNS,
+            ],
         )
     return np.arange(len(times))[:: 1 if is_forward else -1]
 
@@ -116,7 +124,8 @@ def _require_even(names: Sequence[str], steps: list[Floats], usual: float) -> No
     n_odd = np.count_nonzero(np.abs(short - np.maximum(np.rint(short), 1)) > TOLERANCE)
     if 2 * n_odd > sum(n_even):
         raise InputError(
-            f"the times of {names[0]} do not advance in even steps: resample it, {REMEDY}"
+            f"the times of {names[0]} do not advance in even steps",
+            remedy=["resample it, ", *NAME_THE_COLUMNS],
         )
     for name, its_steps, count in zip(names, steps, n_even, strict=True):
         if not count and len(its_steps) * LEAST_SHARE >= 1:

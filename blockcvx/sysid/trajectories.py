@@ -7,7 +7,7 @@ import numpy as np
 from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx.arguments.dask_frames import is_lazy_frame, load_frames
 from blockcvx.arguments.labels import match
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, Option, Part
 
 from .clocks import RowOptions
 from .dates import kind_of
@@ -96,7 +96,12 @@ def _timelines(runs: list[Run]) -> list[Timeline]:
                 raise InputError(
                     f"the dates of {run.name}, such as {str(run.record.clock.key.values[-1])!r}, "
                     "have another order or other gaps if the day, the month or the year comes "
-                    "first: write them as 2020-01-31, or pass date_format='%d/%m/%Y' or the like"
+                    "first",
+                    remedy=[
+                        "write them as 2020-01-31, or pass ",
+                        Option("date_format", "%d/%m/%Y"),
+                        " or the like",
+                    ],
                 )
     return arrangements[0]
 
@@ -117,11 +122,15 @@ def _require_counting_up(run: Run) -> None:
     if run.is_counted and times is not None and (np.diff(times) <= 0).any():
         assert run.record.clock is not None
         key = run.record.clock.key
-        remedy = "sort the rows by it" if key.title is None else f"pass time={str(key.title)!r}"
+        sort: list[Part] = ["sort the rows by it"]
+        if key.title is not None:
+            sort = ["pass ", Option("time", str(key.title))]
         raise InputError(
-            f"{run.name}: {key} repeats or goes back, and may be no time. If it is the "
-            f"time, {remedy}; if the rows are in order, pass time='none'; if runs are stacked, "
-            "give them apart or name each row's run"
+            f"{run.name}: {key} repeats or goes back, and may be no time. If it is the time, ",
+            *sort,
+            "; if the rows are in order, pass ",
+            Option("time", "none"),
+            "; if runs are stacked, give them apart or name each row's run",
         )
 
 
@@ -159,8 +168,11 @@ def _take(
             if np.isinf(values[i, j]):
                 raise InputError(f"{place} is {values[i, j]}: correct it, or mark it as missing")
             raise InputError(
-                f"{place} is NaN: fill it in, or end the run at each missing value with "
-                "drop_missing=True"
+                f"{place} is NaN",
+                remedy=[
+                    "fill it in, or end the run at each missing value with ",
+                    Option("drop_missing", True),
+                ],
             )
         values[~is_finite] = 0
     return values, np.all(is_finite, axis=1)
