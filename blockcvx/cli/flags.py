@@ -31,7 +31,8 @@ def as_flag(option: Option) -> str:
         return f"--no-{name}"
     if value in _KEYWORDS.get(option.name, ()):
         return f"--{name} {value}"
-    values = ",".join(map(repr, value if isinstance(value, list) else [value]))
-    if option.name == "missing":  # apart from its flag, -999 would look like another flag
-        return f"--{name}={values}"
-    return f"--{name} {values}"
+    values = [repr(item) for item in (value if isinstance(value, list) else [value])]
+    if option.name == "missing":
+        # A comma in a code is a decimal mark, and -999 after a space would look like a flag.
+        return " ".join(f"--{name}={code}" for code in values)
+    return f"--{name} {','.join(values)}"

@@ -2,6 +2,7 @@
 
 import ast
 import pickle
+import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -88,3 +89,13 @@ def test_an_error_keeps_its_options_in_a_pickle(tmp_path):
     assert str(error) == str(refusal.value)
     assert str(error).endswith("set row_names=True (in y_options)")
     assert with_flags(error).endswith("set --y-row-names")
+
+
+def test_the_flags_for_a_family_of_codes_work(run_command):
+    column = [-999, -888, 3.5, 1.5, 4.25, 1.25, 5.5, 9.75, 2.5, 6.5]
+    Path("X.csv").write_text("a,y\n" + "".join(f"{a},{k % 3}\n" for k, a in enumerate(column)))
+    line = "solve X.csv --target y --lam 1 --drop-missing"
+    (flags,) = re.findall(r"set (.*), or --trust-values", run_command(line)[2])
+    status, _, err = run_command(f"{line} {flags}")
+    assert status == 0
+    assert "2 rows with missing values dropped" in err
