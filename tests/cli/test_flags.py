@@ -35,7 +35,7 @@ def options_named_in(package):
 @pytest.mark.parametrize(
     ("package", "commands"),
     [
-        ("io", ["solve", "path", "certify", "verify", "window", "audit"]),
+        ("io", ["solve", "path", "certify", "verify", "window", "audit", "theory"]),
         ("sysid", ["identify"]),
         ("solvers", ["solve", "path"]),
         ("modeling", ["solve", "path", "certify"]),

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from blockcvx.cli.options import TARGET, Grid, ProblemOptions, SupportFile, load_support, load_theta
+from blockcvx.cli.options import (
+    TARGET,
+    Grid,
+    MatchRows,
+    ProblemOptions,
+    SupportFile,
+    load_support,
+    load_theta,
+)
 from blockcvx.cli.output import AsJson, finish, note
 from blockcvx.cli.penalty_choice import PenaltyChoice
 from blockcvx.cli.reading import Reading, YReading
@@ -25,6 +33,7 @@ class Files:
     grid: Grid
     reading: Reading
     y_reading: YReading
+    match_rows: MatchRows = True
 
     @property
     def has_responses(self) -> bool:
@@ -37,7 +46,7 @@ class Files:
         from blockcvx.theory.setting import as_setting
 
         if self.has_responses:
-            names = "x", "y", "target", "grid", "reading", "y_reading"
+            names = "x", "y", "target", "grid", "reading", "y_reading", "match_rows"
             shared = {name: getattr(self, name) for name in names}
             return ProblemOptions(choice=PenaltyChoice(), **shared).load()
         X = load_table(
