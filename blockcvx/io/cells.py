@@ -5,6 +5,10 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+import numpy as np
+
+from blockcvx._utils.arrays import Mask, Objects
+
 _MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "missing", "?", ".", "-", "--")
 _WORDS = dict.fromkeys(_MISSING, math.nan) | {"true": 1.0, "false": 0.0}
 _ASCII_SIGNS = str.maketrans("−－．，", "--.,")
@@ -14,7 +18,8 @@ _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}(?:[,'’\s]\d{3})+(\.\d*)?"),
     ",": re.compile(r"[+-]?[1-9]\d{0,2}(?:[.'’\s]\d{3})+(,\d*)?"),
 }
-# A quantity in any dress (12%, $3, (4.5), 7 kg, 1+2j, #DIV/0!), but no date, time or code.
+_SHORT_NUMBER = re.compile(r"-?\d{1,30}(?:[.,]\d{1,30})?(?:[eE][+-]?\d{1,3})?")
+# A quantity in any notation (12%, $3, (4.5), 7 kg, 1+2j, #DIV/0!), but no date, time or code.
 _QUANTITY = re.compile(
     r"[^\w#']{0,4}\d+(?:[.,'’\s]\d{3})*(?:[.,]\d+[^\W\d]*)?(?:[ed][+-]?\d+)?"
     r"(?:[+-][\d.e+-]+[ij])?(?:\s[^\W\d]+)?\W{0,3}|#(?:div/0|value|ref|num|null|name)[!?]",
@@ -57,6 +62,13 @@ class Notation:
         """Whether the cell is not even meant as a number."""
         return self.number(cell) is None and not (len(cell) < 80 and _QUANTITY.fullmatch(cell))
 
+    def are_text(self, cells: Objects) -> Mask:
+        """`is_text` for each cell. A wide table has too many numbers to parse them for this."""
+        flat = cells.ravel()
+        is_text = ~np.fromiter(map(_SHORT_NUMBER.fullmatch, flat), np.bool_)
+        is_text[is_text] = list(map(self.is_text, flat[is_text]))
+        return is_text.reshape(cells.shape)
+
 
 def protect(name: str, *, from_number: bool = False) -> str:
     """Mark a name as text, with a spreadsheet's apostrophe, if it would be taken for more."""
@@ -69,4 +81,6 @@ def protect(name: str, *, from_number: bool = False) -> str:
 def unprotect(cell: str) -> str:
     """The name that `protect` was given, with its accents in one form on every system."""
     cell = unicodedata.normalize("NFC", cell)
-    return cell[1:] if protect(cell[1:], from_number=True) == cell else cell
+    return (
+        cell[1:] if cell.startswith("'") and protect(cell[1:], from_number=True) == cell else cell
+    )

@@ -2,10 +2,12 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from blockcvx._utils.arrays import Floats, Indices, Mask, Objects
 from blockcvx.arguments.labels import quoted
 from blockcvx.errors import InputError, Option
 
@@ -48,7 +50,7 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
             rows[i] = ["", *row]
     cells = np.array([(row + [""] * width)[:width] for row in rows], dtype=object)
     is_filled = cells != ""
-    is_text = np.frompyfunc(notation.is_text, 1, 1)(cells).astype(bool)
+    is_text = notation.are_text(cells)
     # One stray word among numbers is a fault to report, and must not turn data into names.
     late = slice(len(rows) // 2, None)
     is_numeric = 2 * is_text[late].sum(axis=0) <= is_filled[late].sum(axis=0)
@@ -79,7 +81,7 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     kept = sorted(used.difference(dropped))
     is_words = 2 * is_text[start:].sum(axis=0) > is_filled[start:].sum(axis=0)
     words = {*np.flatnonzero(is_words).tolist()}
-    remarks = [j for j in kept if header and j not in numeric and _REMARKS.fullmatch(first[j])]
+    remarks = [j for j in kept if header and _REMARKS.fullmatch(first[j]) and j not in numeric]
     text = [j for j in kept if j in words and j not in remarks and options.row_names is not False]
     is_written_table = titles and kept and titles[kept[0]].lower() == "name"
     if options.row_names or (options.row_names is None and is_written_table):
@@ -92,7 +94,7 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     return Layout(lines[start], max(used) + 1, titles, data, text, empty, notes)
 
 
-def _top_row(lines: list[int], cells: np.ndarray, is_text: np.ndarray, header: bool | None) -> int:
+def _top_row(lines: list[int], cells: Objects, is_text: Mask, header: bool | None) -> int:
     """The row of the header, or else the first row of data, judged by the numeric columns."""
     width = cells.shape[1]
     n_words = is_text.sum(axis=1)
@@ -128,7 +130,7 @@ def _top_row(lines: list[int], cells: np.ndarray, is_text: np.ndarray, header: b
 
 
 def _is_header(
-    line: int, first: list[str], body: np.ndarray, numeric: np.ndarray, notation: Notation
+    line: int, first: list[str], body: Objects, numeric: Indices, notation: Notation
 ) -> bool:
     cells = [first[j] for j in numeric if not notation.is_missing(first[j])]
     words = sum(map(notation.is_text, cells))
@@ -138,7 +140,9 @@ def _is_header(
         return True
     if not len(body) or not cells:
         return False
-    above_fractions = not any(cell.lstrip("-").isdecimal() for cell in body[:, numeric].flat)
+    is_whole = all(map(str.isdecimal, cells))
+    below = body[:, numeric].ravel()
+    above_fractions = is_whole and not any(cell.lstrip("-").isdecimal() for cell in below)
     counts = cells in ([str(i + start) for i in range(len(cells))] for start in (0, 1))
     index = list(body[:, 0])
     if not first[0] and all(index) and all(first[j] for j in numeric if j):  # an empty corner
@@ -151,14 +155,8 @@ def _is_header(
     elif counts and cells[0] == "0":
         doubt = len(cells) > 1 or above_fractions
     else:  # distinct whole numbers, such as years or hours
-        whole = all(map(str.isdecimal, cells)) and 1 < len(cells) == len(set(cells))
-        doubt = whole and len(body) > 1 and above_fractions
-    # Wavelengths as column names rise, evenly or at length, where most rows of data do not.
-    rows = np.vstack([[first[j] for j in numeric], body[:, numeric]])
-    steps = np.diff(np.nan_to_num(np.frompyfunc(notation.number, 1, 1)(rows).astype(float)) / 2)
-    is_monotone = (steps > 0).all(axis=1) | (steps < 0).all(axis=1)
-    if len(numeric) > 2 and is_monotone[0] and is_monotone[1:].mean() < 0.5:
-        doubt |= len(numeric) > 7 or np.allclose(steps[0], steps[0, 0], rtol=1e-6, atol=0)
+        doubt = above_fractions and 1 < len(cells) == len(set(cells)) and len(body) > 1
+    doubt = doubt or _look_like_wavelengths([first[j] for j in numeric], body[:, numeric], notation)
     if doubt or words:
         shown = max(cells, key=notation.is_text) if words else ", ".join(cells[:4])
         raise AmbiguousError(
@@ -166,3 +164,18 @@ def _is_header(
             remedy=["set ", Option("header", True), " or ", Option("header", False)],
         )
     return False
+
+
+def _look_like_wavelengths(first: list[str], body: Objects, notation: Notation) -> bool:
+    """Whether a first row rises or falls, evenly or at length, where most rows of data do not."""
+
+    def steps(row: Iterable[str]) -> Floats:
+        numbers = np.array(list(map(notation.number, row)), dtype=float)
+        return np.diff(np.nan_to_num(numbers) / 2)  # halved, or they could overflow
+
+    def is_monotone(row: Iterable[str]) -> bool:
+        return set(np.sign(steps(row))) in ({1}, {-1})
+
+    if len(first) <= 2 or not is_monotone(first) or 2 * sum(map(is_monotone, body)) >= len(body):
+        return False
+    return len(first) > 7 or np.allclose(steps(first), steps(first)[0], rtol=1e-6, atol=0)

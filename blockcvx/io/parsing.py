@@ -2,20 +2,21 @@
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from blockcvx._utils.arrays import Floats, Objects
 from blockcvx.errors import InputError, Option, Part
 
 from .cells import NUMBER, Notation, unprotect
 from .keys import keep_digits
 from .layout import Layout, Rows, find_layout
-from .table import AmbiguousError, ReadOptions, Table, count
-from .text import SEPARATORS, Lines, fields, find_separator, read_lines, without_comments
+from .table import AmbiguousError, Names, ReadOptions, Table, count
+from .text import SEPARATORS, Lines, fields, find_separator, is_plain, read_lines, without_comments
 
 # From 3.1 on, pandas always rounds correctly and deprecates the option that asks for it.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
@@ -47,32 +48,17 @@ def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[
     layout = find_layout(sample, notation, options)
     body = {number: line for number, line in filled.items() if number >= layout.first_line}
     _check_lengths(body, separator, layout.width)
-
-    def spell(columns: list[int]) -> pd.DataFrame:
-        return _read_csv(body.values(), separator, layout.width, usecols=columns, dtype=object)
-
-    frame = _read_csv(
-        body.values(),
-        separator,
-        layout.width,
-        decimal=decimal,
-        na_values=dict.fromkeys(layout.numeric, ("", "NA", "NaN", "nan")),
-        dtype=dict.fromkeys(layout.text, object),
-    )
-    texts = {layout.title(j): tuple(unprotect(c.strip()) for c in frame[j]) for j in layout.text}
-    kinds = [dtype.kind for dtype in frame.dtypes]
-    if irregular := [j for j in layout.numeric if kinds[j] not in "if"]:
-        for j, cells in spell(irregular).items():
-            frame[j] = _as_numbers(dict(zip(body, cells, strict=True)), j, layout, notation)
-    numeric = [j for j in layout.numeric if j not in layout.empty or frame[j].notna().any()]
-    values = frame[numeric].to_numpy(float, copy=True)
+    values, texts = _read_columns(body, separator, layout, notation)
+    is_empty = np.isin(layout.numeric, list(layout.empty))
+    is_empty[is_empty] = np.isnan(values[:, is_empty]).all(axis=0)
+    numeric = np.array(layout.numeric, dtype=np.intp)[~is_empty].tolist()
 
     numbers = np.array(list(body))
     blank = [number for number in lines.keys() - filled.keys() if numbers[0] < number < numbers[-1]]
     notes = [*layout.notes, *notes * (layout.width > 1), *["decimal commas"] * (decimal == ",")]
     notes += [f"{count(len(blank), 'empty row')} skipped"] * bool(blank)
     table = Table(
-        values,
+        values[:, ~is_empty] if is_empty.any() else values,
         columns=tuple(layout.titles[j] for j in numeric) if layout.titles else None,
         notes=tuple(notes),
         lines=numbers,
@@ -80,17 +66,60 @@ def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[
         row_title=next(iter(texts)) if options.row_names and texts else None,
         keys=texts,
     )
-    return keep_digits(table, lambda columns: spell([numeric[j] for j in columns]).to_numpy().T)
+
+    def cells_of(columns: list[int]) -> Objects:
+        return _read_cells(body, separator, layout.width, [numeric[j] for j in columns]).T
+
+    return keep_digits(table, cells_of)
 
 
 def split_rows(lines: Lines, separator: str) -> Rows:
     """The cells of lines that are not blank, as text."""
-    lengths = [len(fields(line, separator)) for line in lines.values()]
-    rows = _read_csv(lines.values(), separator, max(lengths), dtype=object).to_numpy().tolist()
+    rows = {number: fields(line, separator) for number, line in lines.items()}
+    # pandas pays for each column, so it is spared the lines whose fields are their cells.
+    if all(is_plain(line, separator) for line in lines.values()):
+        return rows
+    width = max(map(len, rows.values()))
+    cells = _read_cells(lines, separator, width, range(width)).tolist()
     return {
-        number: [cell.strip() for cell in row[:length]]
-        for number, row, length in zip(lines, rows, lengths, strict=True)
+        number: [cell.strip() for cell in row[: len(rows[number])]]
+        for number, row in zip(lines, cells, strict=True)
     }
+
+
+def _read_columns(
+    body: Lines, separator: str, layout: Layout, notation: Notation
+) -> tuple[Floats, dict[str, Names]]:
+    """The layout's numeric columns as a matrix, and each column of text by its title."""
+    texts: dict[int, list[str]] = {j: [] for j in layout.text}
+    frame = _read_csv(
+        body.values(),
+        separator,
+        layout.width,
+        usecols=range(layout.width),
+        decimal=notation.decimal,
+        na_values=("", "NA", "NaN", "nan"),
+        # Text is collected as it stands. Given a dtype, pandas would make a Series of every column.
+        converters={j: cells.append for j, cells in texts.items()},
+    ).select_dtypes([np.int64, np.float64])
+    places = frame.columns.get_indexer(layout.numeric)
+    is_parsed = places >= 0
+    values = np.empty((len(body), len(places)), order="F")
+    values[:, is_parsed] = frame.to_numpy(float)[:, places[is_parsed]]
+    if others := np.flatnonzero(~is_parsed).tolist():
+        columns = _read_cells(body, separator, layout.width, [layout.numeric[k] for k in others]).T
+        for k, column in zip(others, columns, strict=True):
+            cells = dict(zip(body, column, strict=True))
+            values[:, k] = _as_numbers(cells, layout.numeric[k], layout, notation)
+    return values, {
+        layout.title(j): tuple(unprotect(cell.strip()) for cell in cells)
+        for j, cells in texts.items()
+    }
+
+
+def _read_cells(lines: Lines, separator: str, width: int, columns: Sequence[int]) -> Objects:
+    """These columns as text, with a row for each line."""
+    return _read_csv(lines.values(), separator, width, usecols=columns, dtype=object).to_numpy()
 
 
 def _read_csv(lines: Iterable[str], separator: str, width: int, **how: object) -> pd.DataFrame:
@@ -106,7 +135,8 @@ def _read_csv(lines: Iterable[str], separator: str, width: int, **how: object) -
         skipinitialspace=True,
         keep_default_na=False,
         low_memory=False,
-        **{"usecols": range(width), **_CORRECT_ROUNDING, **how},
+        **_CORRECT_ROUNDING,
+        **how,
     )
 
 

@@ -80,6 +80,14 @@ def fields(line: str, separator: str) -> list[str]:
     return [part.strip().strip('"') for part in parts]
 
 
+def is_plain(line: str, separator: str) -> bool:
+    """Whether `fields` gives the very cells of a line: any quotes hold single words."""
+    if '"' in line:
+        mark = re.escape(separator)
+        line = re.sub(rf'(?<![^{mark}])"[^"\s,;|{mark}]*"(?![^{mark}])', "", line)
+    return '"' not in line and line.replace("\t", " ").isprintable()
+
+
 def find_separator(lines: Lines, options: ReadOptions) -> str:
     """Of the separators that split most lines, the one that leaves the most in numbers."""
     if options.separator:
