@@ -5,7 +5,6 @@ import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import io as scipy_io
@@ -23,7 +22,7 @@ _MATLAB_CLASSES = {"O": "cell", "U": "char", "V": "struct, string or table"}  # 
 _MATLAB_NUMBER = re.compile(r"double|single|logical|sparse|u?int\d+")
 
 
-def choose(names: list[str], part: str | None, noun: str, path: Path) -> str:
+def choose_part(names: list[str], part: str | None, noun: str, path: Path) -> str:
     """The variable or sheet that was asked for, or the only one."""
     if not names:
         raise InputError(f"the file holds no {noun}: save it again")
@@ -41,7 +40,7 @@ def read_npz(path: Path, part: str | None, options: ReadOptions) -> Table:
     with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
         if {"format", "shape", "data"} <= set(archive.files):
             return _table(sparse.load_npz(path), options)
-        return _table(archive[choose(archive.files, part, "array", path)], options)
+        return _table(archive[choose_part(archive.files, part, "array", path)], options)
 
 
 def read_matrix_market(path: Path, part: str | None, options: ReadOptions) -> Table:
@@ -85,7 +84,7 @@ def _choose_variable(classes: dict[str, str], part: str | None, path: Path) -> s
             "matrix, with table2array for a table or cell2mat for cells (all responses must "
             "share one X)"
         )
-    return choose(numeric, part, "numeric variable", path)
+    return choose_part(numeric, part, "numeric variable", path)
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -95,7 +94,8 @@ def _check_shape(shape: tuple[int, ...]) -> None:
         raise SizeLimitError(f"the shape {shape} is past the limit of {MAX_SIDE:,} a side")
 
 
-def _table(values: Any, options: ReadOptions) -> Table:
+def _table(values: np.ndarray | sparse.sparray, options: ReadOptions) -> Table:
+    """A stored array as a checked table, without the rows and columns that `options` drop."""
     _check_shape(values.shape)
     if values.dtype.kind not in "biuf":
         raise InputError(f"the array holds {values.dtype} values: save real numbers")

@@ -21,6 +21,22 @@ def atomic_write(file: File) -> Iterator[BinaryIO]:
 
     A new file gets the permissions that `open` would give it. An old one keeps its own, and is
     refused if it is write-protected. A pipe, a device or /dev/stdout is added to, not replaced.
+
+    Args:
+        file: The file to write.
+
+    Yields:
+        A temporary file in the same folder, open for writing bytes.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import atomic_write
+        >>> with atomic_write("result.txt") as stream:
+        ...     _ = stream.write(b"done")
+        ...     Path("result.txt").exists()
+        False
+        >>> Path("result.txt").read_text()
+        'done'
     """
     with _as_input_error(file), _appending(file) if is_stream(file) else _replacing(file) as stream:
         yield stream

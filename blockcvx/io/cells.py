@@ -70,7 +70,7 @@ class Notation:
         return is_text.reshape(cells.shape)
 
 
-def protect(name: str, *, from_number: bool = False) -> str:
+def escape(name: str, *, from_number: bool = False) -> str:
     """Mark a name as text, with a spreadsheet's apostrophe, if it would be taken for more."""
     bare = name.lstrip("'")
     risky = bare.startswith(_FORMULA_STARTS)
@@ -78,9 +78,7 @@ def protect(name: str, *, from_number: bool = False) -> str:
     return f"'{name}" if risky else name
 
 
-def unprotect(cell: str) -> str:
-    """The name that `protect` was given, with its accents in one form on every system."""
+def unescape(cell: str) -> str:
+    """The name that `escape` was given, with its accents in one form on every system."""
     cell = unicodedata.normalize("NFC", cell)
-    return (
-        cell[1:] if cell.startswith("'") and protect(cell[1:], from_number=True) == cell else cell
-    )
+    return cell[1:] if cell.startswith("'") and escape(cell[1:], from_number=True) == cell else cell

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-
-from blockcvx._utils.arrays import Floats
+from numpy.typing import ArrayLike
 
 from .atomic import File, atomic_write
 from .table import Table
@@ -19,14 +18,29 @@ _ANY_NAME = re.compile(r"\(*intercept\)*", re.IGNORECASE)
 
 def write_theta(
     file: File,
-    theta: Floats,
-    intercept: Floats | float | None = None,
+    theta: ArrayLike,
+    intercept: ArrayLike | None = None,
     rows: Sequence[str] | None = None,
     columns: Sequence[str] | None = None,
 ) -> None:
     """Write Θ as `write_table` does, with any intercept as a last row named "(Intercept)".
 
     For the matrix M in the file, the predictions are then X @ M[:-1] + M[-1].
+
+    Args:
+        file: The file, whose extension gives the format.
+        theta: The p×r coefficients, or a vector of p.
+        intercept: One for each response, or None if none was fitted.
+        rows, columns: The names of the predictors and of the responses.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import write_theta
+        >>> write_theta("theta.csv", [0.5], intercept=3.0, rows=["dose"], columns=["y"])
+        >>> print(Path("theta.csv").read_text())
+        "name","y"
+        "dose",0.5
+        "(Intercept)",3.0
     """
     if intercept is None:
         write_table(file, theta, rows, columns)
@@ -37,7 +51,7 @@ def write_theta(
             np.save(stream, values, allow_pickle=False)
             stream.write(NAME.encode())
         return
-    names = [f"V{i + 1}" for i in range(len(theta))] if rows is None else list(rows)
+    names = [f"V{i + 1}" for i in range(len(values) - 1)] if rows is None else list(rows)
     name = NAME
     while name in names:  # R's model matrices have a column of this name
         name = f"({name})"

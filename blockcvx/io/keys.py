@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from blockcvx._utils.arrays import Floats
 from blockcvx.arguments.doubles import LARGEST_EXACT_INTEGER
 from blockcvx.arguments.labels import fold
 from blockcvx.errors import InputError, Option, Part
@@ -13,7 +14,7 @@ from blockcvx.errors import InputError, Option, Part
 from .table import AmbiguousError, Names, ReadOptions, Table
 
 UNTITLED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.1")  # as pandas and R read an empty title back
-# In a table that stands alone, sample codes look like any other whole numbers, and a clock like a
+# In a table that stands alone, sample codes look like any other whole numbers, and times like a
 # dose of 1, 2, 3. Only the title can tell them apart.
 _INDEX_TITLE = re.compile(
     r".*[a-z]I[Dd]|(?i:#|idx?|index|date|names?|.+[ _.]id"
@@ -39,12 +40,14 @@ def is_index_title(title: str) -> bool:
     return bool(UNTITLED.fullmatch(title) or _INDEX_TITLE.fullmatch(title))
 
 
-def as_names(column: np.ndarray) -> Names:
+def as_names(column: Floats) -> Names:
     """Numbers as the names of rows."""
     return tuple(repr(value).removesuffix(".0").replace("nan", "") for value in column.tolist())
 
 
-def keep_digits(table: Table, entries: Callable[[list[int]], Iterable[Iterable[object]]]) -> Table:
+def long_integers_as_keys(
+    table: Table, entries: Callable[[list[int]], Iterable[Iterable[object]]]
+) -> Table:
     """Make text of each column with a whole number that a double cannot hold.
 
     `entries` gives some columns as the file has them. Such a column may yet prove to be a key.
@@ -64,7 +67,7 @@ def _is_rounded(cell: str) -> bool:
     return bool(is_whole) and int(digits := re.sub(r"\D", "", cell)) != float(digits)
 
 
-def set_keys_aside(table: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
+def separate_keys(table: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
     """The data, with its rows named after the first key. `shared` has folded titles of keys."""
     for i, (title, cells) in enumerate(table.keys.items()):
         if title != table.row_title and fold(title) not in shared:
@@ -74,7 +77,7 @@ def set_keys_aside(table: Table, options: ReadOptions, shared: Collection[str] =
     if options.row_names is None and width > 1 and table.lines is not None:
         is_named = bool(table.keys or index)
         index = [j for j in range(width) if j in index or _is_index(table, j, is_named)]
-        if not (is_named or index) and _counts(table.values[:, 0]):
+        if not (is_named or index) and _counts_up(table.values[:, 0]):
             table = table.noting("the first column counts up, and is kept as data")
     numbers = {table.columns[j] if table.columns else "": table.values[:, j] for j in index}
     keys = {**table.keys, **{title: as_names(column) for title, column in numbers.items()}}
@@ -109,7 +112,7 @@ def _require_key(table: Table, title: str, cells: Names, is_first: bool) -> None
         )
 
 
-def _counts(column: np.ndarray) -> bool:
+def _counts_up(column: Floats) -> bool:
     """Whether a column holds 0, 1, 2 or 1, 2, 3 and so on."""
     starts = len(column) >= _CHANCE_COUNT and column[0] in (0, 1)
     return starts and np.array_equal(column, column[0] + np.arange(len(column)))
@@ -126,7 +129,7 @@ def _is_index(table: Table, j: int, is_named: bool) -> bool:
             return len(known) > 1 or not is_named
         if is_named or _COUNTER_TITLE.fullmatch(title) or (title and np.isin(known, (0, 1)).all()):
             return False
-    elif j or is_named or not _counts(column):
+    elif j or is_named or not _counts_up(column):
         return False
     elif title is None and len(column) >= _SURE_COUNT:
         return True

@@ -11,7 +11,7 @@ from blockcvx._utils.arrays import Floats, Indices, Mask, Objects
 from blockcvx.arguments.labels import quoted
 from blockcvx.errors import InputError, Option
 
-from .cells import Notation, unprotect
+from .cells import Notation, unescape
 from .keys import is_index_title
 from .table import AmbiguousError, ReadOptions, find_columns
 
@@ -21,7 +21,7 @@ _REMARKS = re.compile(r"(remark|comment|note|description)s?", re.IGNORECASE)
 
 @dataclass(frozen=True)
 class Layout:
-    """Where things are. Columns are positions in a row of the file, which has `width` of them.
+    """Where the data is in a file. Columns are positions in a row, which has `width` of them.
 
     The `empty` ones are among the `numeric`, but have no title and no value in the first rows.
     """
@@ -73,7 +73,7 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     if start == len(rows):
         raise InputError("the table has a header and no data rows: save it again")
 
-    titles = list(map(unprotect, first)) if header else None
+    titles = list(map(unescape, first)) if header else None
     used = {*np.flatnonzero(is_filled[start:].any(axis=0)).tolist()}
     used |= {j for j, title in enumerate(first) if title}
     empty = set(range(max(used))) - used
@@ -89,9 +89,18 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     notes = ["header" if header else "no header"]
     notes += [f"column {first[j]!r} skipped" for j in remarks]
     notes += [f"line {number} skipped" for number in options.skip_lines]
-    notes += [f"text above line {lines[top]} skipped"] * bool(top)
+    if top:
+        notes.append(f"text above line {lines[top]} skipped")
     data = sorted(empty.union(kept).difference(text, remarks, dropped))
-    return Layout(lines[start], max(used) + 1, titles, data, text, empty, notes)
+    return Layout(
+        first_line=lines[start],
+        width=max(used) + 1,
+        titles=titles,
+        numeric=data,
+        text=text,
+        empty=empty,
+        notes=notes,
+    )
 
 
 def _top_row(lines: list[int], cells: Objects, is_text: Mask, header: bool | None) -> int:
@@ -132,11 +141,14 @@ def _top_row(lines: list[int], cells: Objects, is_text: Mask, header: bool | Non
 def _is_header(
     line: int, first: list[str], body: Objects, numeric: Indices, notation: Notation
 ) -> bool:
+    """Whether the first row holds names. Raises if it could as well be data."""
     cells = [first[j] for j in numeric if not notation.is_missing(first[j])]
     words = sum(map(notation.is_text, cells))
     # Alone in its row, "about 1.5" is as likely a value as a name.
-    hedged = len(first) == 1 and re.fullmatch(r"\w+ -?\d+\.\d+", first[0])
-    if (2 * words > len(cells) and not hedged) or (first[0] and is_index_title(first[0])):
+    is_approximate_value = len(first) == 1 and re.fullmatch(r"\w+ -?\d+\.\d+", first[0])
+    if (2 * words > len(cells) and not is_approximate_value) or (
+        first[0] and is_index_title(first[0])
+    ):
         return True
     if not len(body) or not cells:
         return False

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from blockcvx._utils.arrays import Floats
 from blockcvx.errors import InputError, Option
 
 from .cells import Notation
@@ -22,7 +23,7 @@ def mark_codes(table: Table, missing: Sequence[str | float]) -> Table:
     if not codes:
         return table
     values = table.values.astype(float)
-    entries = values.data if sparse.issparse(values) else values
+    entries = values if isinstance(values, np.ndarray) else values.data
     with np.errstate(over="ignore"):  # the file may have held the codes in single precision
         entries[np.isin(entries, [*codes, *np.array(codes, np.float32).tolist()])] = np.nan
     return replace(table, values=values)
@@ -49,7 +50,7 @@ def refuse_codes(table: Table) -> None:
                 )
 
 
-def _codes(end: float, column: np.ndarray) -> list[float]:
+def _codes(end: float, column: Floats) -> list[float]:
     """The codes at one end of a column. They may come as a family, such as −999 and −888."""
     if _is_limit(end):
         family = np.unique(column[(column / end >= 0.5) & (column != end)])
@@ -66,7 +67,7 @@ def _is_limit(value: float) -> bool:
     return bool(re.fullmatch(r"99+(\.\d\d?|\.9+)?", digits)) or abs(value) in _INTEGER_LIMITS
 
 
-def _is_code(value: float, column: np.ndarray) -> bool:
+def _is_code(value: float, column: Floats) -> bool:
     """Whether the least or the greatest value of a column is more likely a code than a number."""
     is_limit = _is_limit(value)
     is_round = value < 0 and re.fullmatch(r"\d{1,5}", f"{abs(value):.7g}")
@@ -74,15 +75,19 @@ def _is_code(value: float, column: np.ndarray) -> bool:
         return False
     repeats = np.count_nonzero(column == value)
     others = column[(column != value) & ~np.isnan(column)]
-    # How far the others reach towards the value, from 0. It is negative if they have another sign.
-    reach = (others / value).max(initial=-np.inf)
+    # Of the others to the value. It is negative if they all have another sign.
+    largest_ratio = (others / value).max(initial=-np.inf)
     if not is_limit:  # the levels of a factor repeat too, but they are few
-        is_repeated = is_round and repeats > 2 and reach < 0.25 and len(np.unique(others)) >= 10
-        return bool(is_repeated or (abs(value) > 1e19 and len(others) and 0 < abs(reach) < 1e-9))
+        is_repeated = (
+            is_round and repeats > 2 and largest_ratio < 0.25 and len(np.unique(others)) >= 10
+        )
+        return bool(
+            is_repeated or (abs(value) > 1e19 and len(others) and 0 < abs(largest_ratio) < 1e-9)
+        )
     if value < 0:
-        return reach < (0.5 if value <= -999 else 0.25)
+        return largest_ratio < (0.5 if value <= -999 else 0.25)
     # A large positive value is common in skewed data, so it must stand out further.
-    is_far = reach < (0.25 if repeats > 1 and value >= 999 else 0.1)
+    is_far = largest_ratio < (0.25 if repeats > 1 and value >= 999 else 0.1)
     return bool(is_far and len(others) >= 5 and (value >= 999 or value == 99) and others.any())
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 from blockcvx._utils.arrays import Floats, Objects
 from blockcvx.errors import InputError, Option, Part
 
-from .cells import NUMBER, Notation, unprotect
-from .keys import keep_digits
+from .cells import NUMBER, Notation, unescape
+from .keys import long_integers_as_keys
 from .layout import Layout, Rows, find_layout
 from .table import AmbiguousError, Names, ReadOptions, Table, count
 from .text import SEPARATORS, Lines, fields, find_separator, is_plain, read_lines, without_comments
@@ -55,8 +55,11 @@ def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[
 
     numbers = np.array(list(body))
     blank = [number for number in lines.keys() - filled.keys() if numbers[0] < number < numbers[-1]]
-    notes = [*layout.notes, *notes * (layout.width > 1), *["decimal commas"] * (decimal == ",")]
-    notes += [f"{count(len(blank), 'empty row')} skipped"] * bool(blank)
+    notes = layout.notes + (notes if layout.width > 1 else [])
+    if decimal == ",":
+        notes.append("decimal commas")
+    if blank:
+        notes.append(f"{count(len(blank), 'empty row')} skipped")
     table = Table(
         values[:, ~is_empty] if is_empty.any() else values,
         columns=tuple(layout.titles[j] for j in numeric) if layout.titles else None,
@@ -70,7 +73,7 @@ def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[
     def cells_of(columns: list[int]) -> Objects:
         return _read_cells(body, separator, layout.width, [numeric[j] for j in columns]).T
 
-    return keep_digits(table, cells_of)
+    return long_integers_as_keys(table, cells_of)
 
 
 def split_rows(lines: Lines, separator: str) -> Rows:
@@ -112,7 +115,7 @@ def _read_columns(
             cells = dict(zip(body, column, strict=True))
             values[:, k] = _as_numbers(cells, layout.numeric[k], layout, notation)
     return values, {
-        layout.title(j): tuple(unprotect(cell.strip()) for cell in cells)
+        layout.title(j): tuple(unescape(cell.strip()) for cell in cells)
         for j, cells in texts.items()
     }
 
@@ -141,6 +144,7 @@ def _read_csv(lines: Iterable[str], separator: str, width: int, **how: object) -
 
 
 def _find_decimal(sample: Rows, separator: str) -> str:
+    """The mark that most of the sample's numbers end their whole part with."""
     cells = [cell for row in sample.values() for cell in row[:200] if NUMBER.fullmatch(cell)]
     commas = [cell for cell in cells if cell.rfind(",") > cell.rfind(".")]
     if len(commas) <= sum(cell.rfind(".") > cell.rfind(",") for cell in cells):
@@ -154,6 +158,7 @@ def _find_decimal(sample: Rows, separator: str) -> str:
 
 
 def _check_lengths(body: Lines, separator: str, width: int) -> None:
+    """Refuse a line with too few fields, or with values past the last column."""
     for number, line in body.items():
         n_fields = len(line.split()) if separator == " " else line.count(separator) + 1
         if n_fields == width and '"' not in line:

@@ -12,13 +12,13 @@ from blockcvx._utils.text import plain
 from blockcvx.errors import InputError, MissingExtraError
 
 from . import arrays, sheets
-from .keys import set_keys_aside
+from .atomic import File
+from .keys import separate_keys
 from .missing import mark_codes, refuse_codes
 from .parsing import read_text
 from .table import ReadOptions, Table
 from .totals import refuse_totals
 
-Source = str | os.PathLike[str]
 WORKBOOKS = (".xlsx", ".xlsm")
 _READERS = {
     ".npy": arrays.read_npy,
@@ -33,19 +33,33 @@ _WITH_PARTS = (".npz", ".mat", *WORKBOOKS)
 _UNSUPPORTED = (".xls", ".ods", ".pkl", ".pickle", ".rds", ".rdata", ".h5", ".json", ".zip")
 
 
-def read_table(source: Source, options: ReadOptions | None = None) -> Table:
-    """Read one numeric matrix and its names, with NaN for each missing value.
+def read_table(source: File, options: ReadOptions | None = None) -> Table:
+    r"""Read one numeric matrix and its names, with NaN for each missing value.
 
     Args:
         source: A file, whose extension gives its kind; an unknown one means delimited text.
             `file.mat:X`, `file.npz:X` and `file.xlsx:Sheet2` choose a part of a file.
         options: Choices for an ambiguous file.
+
+    Returns:
+        The numbers, without the columns that only identify the rows.
+
+    Raises:
+        InputError: if the file has two readings. The message names the option that chooses.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import read_table
+        >>> _ = Path("X.csv").write_text("id;age;dose\nann;31;0,5\nbo;45;NA\n")
+        >>> table = read_table("X.csv")
+        >>> table.rows, table.columns, table.values.tolist()
+        (('ann', 'bo'), ('age', 'dose'), [[31.0, 0.5], [45.0, nan]])
     """
     options = options or ReadOptions()
-    return finish(parse(source, options), options)
+    return extract_data(parse(source, options), options)
 
 
-def parse(source: Source, options: ReadOptions) -> Table:
+def parse(source: File, options: ReadOptions) -> Table:
     """The first half of `read_table`: the numbers, with every other column among the keys."""
     with opening(source) as (path, part):
         kind = Path(path.name.lower().removesuffix(".gz")).suffix
@@ -55,10 +69,13 @@ def parse(source: Source, options: ReadOptions) -> Table:
         return replace(reader(path, part, options), source=os.fspath(source))
 
 
-def finish(parsed: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
-    """The second half: the data without its keys, checked for numbers that are not samples."""
+def extract_data(parsed: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
+    """The second half: the data without its keys, checked for totals and missing-value codes.
+
+    `shared` holds the folded titles of columns that are known to be keys.
+    """
     with opening(parsed.source):
-        table = mark_codes(set_keys_aside(parsed, options, shared), options.missing or ())
+        table = mark_codes(separate_keys(parsed, options, shared), options.missing or ())
         if 0 in table.values.shape:
             raise InputError("the table holds no numbers besides its names: check the file")
         if not (options.trust_values or sparse.issparse(table.values)):
@@ -69,7 +86,7 @@ def finish(parsed: Table, options: ReadOptions, shared: Collection[str] = ()) ->
 
 
 @contextmanager
-def opening(source: Source) -> Iterator[tuple[Path, str | None]]:
+def opening(source: File) -> Iterator[tuple[Path, str | None]]:
     """Yield the file and the part that `source` names, and put the source in every error."""
     name = os.fspath(source)
     file, _, part = name.rpartition(":")

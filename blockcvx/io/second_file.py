@@ -8,13 +8,14 @@ from scipy import sparse
 from blockcvx.arguments.labels import Values, fold, is_numbering, shared_keys
 from blockcvx.errors import InputError, Option, Part
 
+from .atomic import File
 from .keys import UNTITLED, as_names
-from .reading import Source, finish, parse
+from .reading import extract_data, parse
 from .table import AmbiguousError, Names, ReadOptions, Table, UnknownColumnError, for_second_file
 
 
 def read_both(
-    x: Source, x_options: ReadOptions, y: Source, options: ReadOptions
+    x: File, x_options: ReadOptions, y: File, options: ReadOptions
 ) -> tuple[Table, Table]:
     """Both tables. A column to drop that the first file lacks is looked for in the second."""
     try:
@@ -29,14 +30,14 @@ def read_both(
         except UnknownColumnError as second:
             raise (error if second.key == error.key else second) from None
     may_share = False not in (x_options.row_names, options.row_names)
-    Y = read_beside(parsed, x_options, y, options)
-    X = finish(parsed, x_options, _key_titles(Y) if may_share else ())
+    Y = read_second(parsed, x_options, y, options)
+    X = extract_data(parsed, x_options, _key_titles(Y) if may_share else ())
     if may_share and not (X.rows and Y.rows):
         _refuse_unmarked_key(X, Y, is_stated=bool(x_options.row_names))
     return X, Y
 
 
-def read_beside(X: Table, x_options: ReadOptions, source: Source, options: ReadOptions) -> Table:
+def read_second(X: Table, x_options: ReadOptions, source: File, options: ReadOptions) -> Table:
     """The second table, given the first and the options that it was read with."""
     options = replace(
         options,
@@ -44,23 +45,23 @@ def read_beside(X: Table, x_options: ReadOptions, source: Source, options: ReadO
         trust_values=options.trust_values or x_options.trust_values,
     )
     # Files that were saved alike need the same help.
-    hints = {
+    inherited = {
         name: getattr(x_options, name)
         for name in ("header", "separator", "decimal", "encoding", "skip_lines")
         if getattr(options, name) in (None, ())
     }
-    hinted = replace(options, **hints)
+    alike = replace(options, **inherited)
     named = [key for key in x_options.drop_columns if not str(key).isdecimal()]
 
     def read(choices: ReadOptions) -> Table:
         parsed = parse(source, choices)
         may_share = False not in (x_options.row_names, options.row_names)
-        return finish(parsed, choices, _shared_titles(X, parsed) if may_share else ())
+        return extract_data(parsed, choices, _shared_titles(X, parsed) if may_share else ())
 
     try:
         Y = read(options)
     except InputError as error:
-        for attempt in (hinted, replace(hinted, drop_columns=options.drop_columns or named or ())):
+        for attempt in (alike, replace(alike, drop_columns=options.drop_columns or named or ())):
             if attempt != options:
                 with suppress(InputError):
                     return read(attempt)

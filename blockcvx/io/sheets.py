@@ -10,8 +10,8 @@ import pandas as pd
 from blockcvx.arguments.precision import precision_of
 from blockcvx.errors import import_extra
 
-from .arrays import choose
-from .keys import keep_digits
+from .arrays import choose_part
+from .keys import long_integers_as_keys
 from .parsing import parse_lines
 from .table import ReadOptions, Table, find_columns
 from .text import Lines
@@ -27,7 +27,7 @@ def sheet_lines(path: Path, part: str | None, options: ReadOptions) -> Lines:
                 sheet.reset_dimensions()  # some writers state a wrong size
             # A sheet of notes, with one cell a row and no numbers, is no rival to a table.
             tables = [s.title for s in book.worksheets if not part and any(map(_is_row, s.values))]
-            sheet = book[choose(tables or book.sheetnames, part, "sheet", path)]
+            sheet = book[choose_part(tables or book.sheetnames, part, "sheet", path)]
             rows = [[_as_field(cell, options.decimal) for cell in row] for row in sheet.values]
     width = max(map(len, rows), default=0)
     return {
@@ -91,4 +91,4 @@ def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
         has_default_index=has_index and is_default,
         precision=precision_of(numbers),
     )
-    return keep_digits(table, lambda columns: (numbers.iloc[:, j] for j in columns))
+    return long_integers_as_keys(table, lambda columns: (numbers.iloc[:, j] for j in columns))

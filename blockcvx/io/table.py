@@ -1,18 +1,20 @@
-"""What a read takes and what it gives."""
+"""The options for reading a file, the table that results, and how to pick its columns."""
 
 import codecs
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from blockcvx._utils.arrays import Floats, Indices
 from blockcvx._utils.text import plain, printable
 from blockcvx.arguments.labels import fold, quoted
 from blockcvx.errors import InputError, Option
 
 Names = tuple[str, ...]
+Positions = Sequence[int] | Indices
 
 
 class AmbiguousError(InputError):
@@ -22,7 +24,7 @@ class AmbiguousError(InputError):
 class UnknownColumnError(InputError):
     """A column was asked for that the file lacks."""
 
-    key: str
+    key: str  # as it was given; empty if it is the name of several columns
 
 
 def for_second_file(error: InputError) -> InputError:
@@ -33,7 +35,7 @@ def for_second_file(error: InputError) -> InputError:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """Choices for files that are ambiguous. `None` leaves a choice to the reader.
+    r"""Choices for files that are ambiguous. `None` leaves a choice to the reader.
 
     Attributes:
         header: Whether the first row holds column names.
@@ -46,6 +48,13 @@ class ReadOptions:
         trust_values: Keep rows that look like totals, and numbers that look like such codes.
         skip_lines: Lines, or rows of a sheet or an array, to ignore, counted from 1.
         drop_columns: Columns to ignore, by name or by position counted from 1.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import ReadOptions, read_table
+        >>> _ = Path("X.csv").write_text("a,b\nkg,m\n1,-999\n3,4\n")
+        >>> read_table("X.csv", ReadOptions(skip_lines=[2], missing=[-999])).values.tolist()
+        [[1.0, nan], [3.0, 4.0]]
     """
 
     header: bool | None = None
@@ -74,7 +83,7 @@ class ReadOptions:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A matrix with the names that its file gave it. It prints as one line on what was read.
+    r"""A matrix with the names that its file gave it. It prints as one line on what was read.
 
     Attributes:
         values: A 2-D array, memory map or sparse array, with NaN for a missing value.
@@ -88,19 +97,26 @@ class Table:
         keys: Each column that is not data, such as an identifier or a date, as text by its title.
         has_default_index: Whether the file stores pandas' index 0, 1, 2 in place of row names.
         precision: For `Problem`, the rounding of each column's type in the file. None for text.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import read_table
+        >>> _ = Path("X.csv").write_text("id,a,b\nann,1,2\nbo,3,5\n")
+        >>> print(read_table("X.csv"))
+        X.csv: 2 rows × 2 columns (header; separated by commas; column 'id' names the rows)
     """
 
-    values: Any
+    values: np.ndarray | csr_array
     columns: Names | None = None
     rows: Names | None = None
     source: str = ""
     notes: Names = ()
-    lines: np.ndarray | None = None
+    lines: Indices | None = None
     gaps: tuple[int, ...] = ()
     row_title: str | None = None
     keys: Mapping[str, Names] = field(default_factory=dict)
     has_default_index: bool = False
-    precision: np.ndarray | None = None
+    precision: Floats | None = None
 
     @printable
     def __str__(self) -> str:
@@ -112,14 +128,14 @@ class Table:
         """This table with one more note."""
         return replace(self, notes=(*self.notes, note))
 
-    def take_rows(self, index: Any) -> "Table":
+    def take_rows(self, index: Positions) -> "Table":
         """The rows at these positions."""
         lines = None if self.lines is None else self.lines[index]
         rows = _take(self.rows, index)
         keys = {title: tuple(names[i] for i in index) for title, names in self.keys.items()}
         return replace(self, values=self.values[index], rows=rows, lines=lines, gaps=(), keys=keys)
 
-    def take_columns(self, index: Any) -> "Table":
+    def take_columns(self, index: Positions) -> "Table":
         """The columns at these positions."""
         return replace(
             self,
@@ -133,6 +149,7 @@ class Table:
         return self.take_columns(np.delete(range(self.values.shape[1]), index)) if index else self
 
     def transposed(self) -> "Table":
+        """The rows as columns, with their names."""
         return Table(self.values.T, self.rows, self.columns, self.source, self.notes)
 
     def title(self, column: int) -> str:
@@ -153,7 +170,7 @@ class Table:
         return plain(f"{self.source}: {self.place(row, column)}")
 
 
-def _take(names: Names | None, index: Any) -> Names | None:
+def _take(names: Names | None, index: Positions) -> Names | None:
     return None if names is None else tuple(names[i] for i in index)
 
 

@@ -7,6 +7,7 @@ from typing import NoReturn
 
 import numpy as np
 
+from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.errors import Option
 
 from .table import AmbiguousError, Table
@@ -43,6 +44,7 @@ def refuse_totals(table: Table) -> None:
 
 
 def _refuse(table: Table, row: int, rows: list[int]) -> NoReturn:
+    """Name `row` as a summary, and advise leaving out all of `rows`."""
     lines = sorted(i + 1 if table.lines is None else int(table.lines[i]) for i in rows)
     raise AmbiguousError(
         f"{table.place(row)} holds the totals, means or counts of other rows, so it looks like a "
@@ -56,7 +58,7 @@ def _refuse(table: Table, row: int, rows: list[int]) -> NoReturn:
     )
 
 
-def _subtotals(values: np.ndarray) -> list[int]:
+def _subtotals(values: Floats) -> list[int]:
     """The rows that each add up the rows since the one before, if there are several such."""
     sums = np.cumsum(np.nan_to_num(values), axis=0) - np.nan_to_num(values)  # of the rows above
     rows, start = [], 0
@@ -83,7 +85,7 @@ def _is_odd(name: str, others: Sequence[str]) -> bool:
 
 
 def _is_summary(
-    row: np.ndarray, sample: np.ndarray, total: np.ndarray, count: np.ndarray, has_odd_name: bool
+    row: Floats, sample: Floats, total: Floats, count: Indices, has_odd_name: bool
 ) -> bool:
     """Whether `row` is, in most columns, the total or the mean of others, given some of those."""
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)

@@ -5,19 +5,19 @@ import io
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from blockcvx.errors import InputError
 
-from .atomic import atomic_write
-from .cells import protect
+from .atomic import File, atomic_write
+from .cells import escape
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t", "": ","}
 
 
-def table_format(file: str | os.PathLike[str]) -> str:
+def table_format(file: File) -> str:
     """The extension of `file`, if `write_table` can write that format."""
     kind = Path(file).suffix.lower()
     if kind != ".npy" and kind not in _SEPARATORS:
@@ -26,14 +26,28 @@ def table_format(file: str | os.PathLike[str]) -> str:
 
 
 def write_table(
-    file: str | os.PathLike[str],
-    values: Any,
+    file: File,
+    values: ArrayLike,
     rows: Sequence[object] | None = None,
     columns: Sequence[object] | None = None,
 ) -> None:
     """Write a matrix atomically and exactly, as .csv, .tsv, .txt, .dat or .npy (without names).
 
     A name that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes.
+
+    Args:
+        file: The file, whose extension gives the format.
+        values: A real matrix, or a vector, which is written as a column.
+        rows, columns: Their names. Columns are named V1, V2 and so on if only the rows have names.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import write_table
+        >>> write_table("table.csv", [[0.1], [2.0]], rows=["a", "=b"], columns=["y"])
+        >>> print(Path("table.csv").read_text())
+        "name","y"
+        "a",0.1
+        "'=b",2.0
     """
     kind = table_format(file)
     values = np.asarray(values)
@@ -55,8 +69,8 @@ def write_table(
         if rows is not None and columns is None:
             columns = [f"V{j + 1}" for j in range(matrix.shape[1])]
         if columns is not None:
-            titles = [protect(str(name), from_number=rows is None) for name in columns]
+            titles = [escape(str(name), from_number=rows is None) for name in columns]
             writer.writerow(titles if rows is None else ["name", *titles])
         for i, row in enumerate(matrix.astype(int) if matrix.dtype == bool else matrix):
-            writer.writerow(([] if rows is None else [protect(str(rows[i]))]) + row.tolist())
+            writer.writerow(([] if rows is None else [escape(str(rows[i]))]) + row.tolist())
         text.detach()

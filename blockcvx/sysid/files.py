@@ -12,8 +12,8 @@ from blockcvx.arguments.precision import DOUBLE_PRECISION, as_precision
 from blockcvx.errors import InputError, Option
 from blockcvx.io import ReadOptions, Table
 from blockcvx.io.keys import UNTITLED
-from blockcvx.io.reading import finish, parse
-from blockcvx.io.second_file import read_beside
+from blockcvx.io.reading import extract_data, parse
+from blockcvx.io.second_file import read_second
 from blockcvx.io.table import AmbiguousError, count, find_columns, split_columns
 
 from .clocks import RowOptions, is_time_key, names_runs
@@ -70,7 +70,7 @@ class Reader:
                     Record(u.source, values, _precision(u), u.columns, rows, lines=u.lines)
                 )
             elif input_files:
-                u = read_beside(table, self.options, input_files[k], self.input_options)
+                u = read_second(table, self.options, input_files[k], self.input_options)
                 inputs.append(self._record(u, of_states=False))
             if u is not None:
                 notes.append(f"Inputs from {_described(u, inputs[-1])}")
@@ -80,7 +80,7 @@ class Reader:
         """The reader would refuse labels that repeat, as those of runs do, unless it is told."""
         parsed = parse(file, self.options)
         runs = [title for title in parsed.columns or () if names_runs(title, self.row_options)]
-        return finish(parsed, self.options, shared=[*map(fold, [*parsed.keys, *runs])])
+        return extract_data(parsed, self.options, shared=[*map(fold, [*parsed.keys, *runs])])
 
     def _record(self, table: Table, *, of_states: bool) -> Record:
         frame = self._frame(table)

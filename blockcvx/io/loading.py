@@ -4,22 +4,35 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import sparse
 
+from blockcvx._utils.arrays import Indices, as_dense
 from blockcvx._utils.text import printable
 from blockcvx.arguments.labels import Labels, fold, is_numbering, match, pair
 from blockcvx.errors import InputError, Option
 
+from .atomic import File
 from .keys import UNTITLED
 from .missing import complete_rows
-from .reading import Source, read_table
+from .reading import read_table
 from .second_file import read_both
 from .table import ReadOptions, Table, split_columns
 
 
 @dataclass(frozen=True)
 class Data:
-    """Predictors and responses, finite and with their rows paired. Prints what was read."""
+    r"""What `load_data` gives. It prints as a line on what was read from each file.
+
+    Attributes:
+        X, Y: The predictors and the responses, finite and with their rows paired.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import load_data
+        >>> _ = Path("all.csv").write_text("a,b,y\n1,2,3\n4,5,7\n")
+        >>> print(load_data("all.csv", targets=["y"]))
+        X from all.csv: 2 rows × 2 columns (header; separated by commas)
+        Y from all.csv: 2 rows × 1 column (target columns 'y')
+    """
 
     X: Table
     Y: Table
@@ -30,15 +43,30 @@ class Data:
 
 
 def load_table(
-    source: Source, *, options: ReadOptions | None = None, drop_missing: bool = False
+    source: File, *, options: ReadOptions | None = None, drop_missing: bool = False
 ) -> Table:
-    """Read one matrix whose values must all be finite."""
+    r"""Read one matrix whose values must all be finite.
+
+    Args:
+        source, options: As for `read_table`.
+        drop_missing: Drop the rows that have a missing value, instead of raising.
+
+    Returns:
+        The complete rows.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import load_table
+        >>> _ = Path("X.csv").write_text("a,b\n1,2\n3,NA\n5,6\n")
+        >>> load_table("X.csv", drop_missing=True).values.tolist()
+        [[1.0, 2.0], [5.0, 6.0]]
+    """
     return complete_rows([read_table(source, options)], drop_missing)[0]
 
 
 def load_data(
-    x: Source,
-    y: Source | None = None,
+    x: File,
+    y: File | None = None,
     *,
     targets: Sequence[str | int] = (),
     options: ReadOptions | None = None,
@@ -46,7 +74,7 @@ def load_data(
     drop_missing: bool = False,
     match_rows: bool = True,
 ) -> Data:
-    """Load X and Y from two files, or from one table and its target columns.
+    r"""Load X and Y from two files, or from one table and its target columns.
 
     Args:
         x: The predictors, or the whole table.
@@ -58,6 +86,18 @@ def load_data(
         y_options: Choices for `y`.
         drop_missing: Drop the rows in which X or Y has a missing value, instead of raising.
         match_rows: When both files name their rows, put Y in the order of X's names.
+
+    Returns:
+        The two tables, whose `values` and `columns` go into a `Problem`.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from blockcvx.io import load_data
+        >>> _ = Path("X.csv").write_text("id,dose\nann,1\nbo,2\n")
+        >>> _ = Path("Y.csv").write_text("id,y\nbo,20\nann,10\n")
+        >>> data = load_data("X.csv", "Y.csv")
+        >>> data.Y.rows, data.Y.values.tolist()
+        (('ann', 'bo'), [[10.0], [20.0]])
     """
     targets = [targets] if isinstance(targets, str | int) else list(targets)
     if (y is None) == (not targets):
@@ -69,12 +109,12 @@ def load_data(
         X, Y = split_columns(read_table(x, options), targets, "target")
     else:
         X, Y = _pair(*read_both(x, options, y, y_options or ReadOptions()), match_rows)
-    if sparse.issparse(Y.values):
-        Y = replace(Y, values=Y.values.toarray())
+    Y = replace(Y, values=as_dense(Y.values))
     return Data(*complete_rows([X, Y], drop_missing))
 
 
 def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
+    """Both tables, with a sample in the same row of each."""
     height = X.values.shape[0]
     if Y.values.shape == (1, height) and height > 1:
         Y = Y.transposed().noting("one row read as a column")
@@ -91,7 +131,7 @@ def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
     return X, Y.noting("rows paired by position") if X.rows or Y.rows else Y
 
 
-def _order(X: Table, Y: Table) -> np.ndarray | None:
+def _order(X: Table, Y: Table) -> Indices | None:
     """The row of Y for each row of X, or None if they pair by position."""
     try:
         return _match_keys(X, Y)
@@ -105,7 +145,8 @@ def _order(X: Table, Y: Table) -> np.ndarray | None:
         ) from None
 
 
-def _match_keys(X: Table, Y: Table) -> np.ndarray | None:
+def _match_keys(X: Table, Y: Table) -> Indices | None:
+    """By the keys that both tables have, or else by their row names."""
     what = f"the rows of {Y.source} do not match those of {X.source}"
     remedy = "correct the names"
     in_y = {fold(title): names for title, names in Y.keys.items() if not UNTITLED.fullmatch(title)}
