@@ -1,7 +1,7 @@
 """The built-in block penalties, one file each."""
 
-from dataclasses import fields
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
 
 from blockcvx._utils.validation import require_choice
 from blockcvx.errors import InputError
@@ -25,33 +25,38 @@ __all__ = [
     "SparseGroup",
 ]
 
-BUILT_IN: dict[str, Any] = {
+BUILT_IN: dict[str, type[Penalty]] = {
     penalty.name: penalty for penalty in (LInf, L2, L1, SparseGroup, Dirty, Nonnegative)
 }
 
 
 def is_rigorous(penalty: Penalty) -> bool:
-    """Whether the checker's bounds for this penalty are proofs."""
+    """Whether the checker's bounds for this penalty are proofs. A subclass's are never trusted."""
     return penalty.rigorous and type(penalty) in BUILT_IN.values()
 
 
-def to_record(penalty: Any) -> dict[str, Any]:
+def to_record(penalty: Penalty) -> dict[str, object]:
     """A built-in penalty as plain data, for JSON."""
     if type(penalty) not in BUILT_IN.values():
         raise InputError(f"{penalty!r} is not built in, so it cannot be stored: files hold no code")
-    record = {"name": penalty.name}
-    for field in fields(penalty):
-        value = getattr(penalty, field.name)
-        record[field.name] = to_record(value) if isinstance(value, Penalty) else value
+    record: dict[str, object] = {"name": penalty.name}
+    for option in _options_of(type(penalty)):
+        value = getattr(penalty, option)
+        record[option] = to_record(value) if isinstance(value, Penalty) else value
     return record
 
 
-def from_record(record: dict[str, Any]) -> Penalty:
+def from_record(record: Mapping[str, object]) -> Penalty:
     """The inverse of `to_record`."""
     options = {k: from_record(v) if isinstance(v, dict) else v for k, v in record.items()}
     name = options.pop("name", None)
     require_choice("penalty", name, list(BUILT_IN))
     kind = BUILT_IN[str(name)]
-    if unknown := set(options) - {field.name for field in fields(kind)}:
+    if unknown := set(options) - set(_options_of(kind)):
         raise InputError(f"the penalty {name} has no option {min(unknown)!r}: leave it out")
     return kind(**options)
+
+
+def _options_of(kind: type[Penalty]) -> list[str]:
+    assert is_dataclass(kind)
+    return [field.name for field in fields(kind)]

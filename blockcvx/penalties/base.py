@@ -1,4 +1,4 @@
-"""What the solvers and the checker ask of a penalty.
+"""What the solvers and the checker ask of a penalty, and helpers for writing one.
 
 A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
 """
@@ -6,112 +6,93 @@ A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import wraps
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.arrays import Array, Floats, Indices, Mask, Objects, Scalar
 from blockcvx._utils.rounding import above, below
 from blockcvx._utils.validation import as_number, as_real_array, require_finite
 from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
+    from cvxpy import Expression
+
     from blockcvx.modeling.block_form import BlockForm
 
+Shape = tuple[int, int]
 # prox(block, size, n_cols, t, parameters) replaces block[:size], a block in row-major order, by
 # the prox of t·‖·‖ there. A built-in one also runs on FLINT's balls, so it calls nothing of `math`.
 Prox = Callable[[Floats, int, int, float, Floats], None]
-
-F = TypeVar("F", bound=Callable[..., Any])
-SCALAR_LOOPS: list[Callable[..., Any]] = []
 
 # Entries this close, relatively, are read as tied: a change of units breaks exact ties.
 TIE_TOLERANCE = 1e-14
 
 
-def scalar_loop(function: F) -> F:
-    """Mark a prox, or a helper of one, as plain loops that the fast solver may compile."""
-    SCALAR_LOOPS.append(function)
-    return function
-
-
-def _as_block(value: Any) -> Floats:
-    block = as_real_array("block", value)
-    if block.ndim not in (1, 2) or not block.size:
-        raise InputError(f"block has shape {block.shape}: pass a non-empty matrix, or a vector")
-    require_finite("block", block)
-    return block.reshape(len(block), -1)
-
-
-def or_one_block(method: Callable[[Any, Floats], Floats]) -> Callable[[Any, Any], Any]:
-    """Let a method on stacks also take one block, for which it gives one number."""
-
-    @wraps(method)
-    def either(self: Any, stack: Any) -> Any:
-        if getattr(stack, "ndim", None) == 3:
-            return method(self, stack)
-        return float(method(self, _as_block(stack)[None])[0])
-
-    return either
-
-
-def block_sum(stack: Any) -> Any:
-    return np.einsum("ijk->i", stack)
-
-
-def block_dot(left: Floats, right: Floats) -> Floats:
-    return np.einsum("ijk,ijk->i", left, right)
-
-
-def block_max(stack: Any) -> Any:
-    return stack.max(axis=(1, 2))
-
-
-def spread(values: Any) -> Any:
-    """One value a block, shaped to broadcast against a stack."""
-    return values[:, None, None]
-
-
-def n_entries(stack: Any) -> int:
-    return stack.shape[1] * stack.shape[2]
-
-
-def descending(stack: Floats) -> Floats:
-    """The magnitudes in each block, largest first, one line a block."""
-    sizes = np.abs(stack).reshape(len(stack), n_entries(stack))
-    sizes.sort(axis=1)
-    return sizes[:, ::-1]
-
-
 class Penalty(ABC):
-    """A norm on blocks. Only `value`, `dual_norm` and `cvxpy_form` are required."""
+    """A norm on blocks: the base class of every penalty.
+
+    To try out a penalty, use `Custom`. A subclass must define `value`, `dual_norm` and
+    `cvxpy_form`. It then solves through CVXPY and gets numerical certificates. The other methods
+    have safe defaults; `scalar_prox` puts the penalty on the fast solver.
+
+    Example:
+        Twice the Frobenius norm, for stacks of blocks:
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> class Twice(bc.Penalty):
+        ...     name = "twice"
+        ...     def value(self, stack):
+        ...         return 2 * np.linalg.matrix_norm(stack)
+        ...     def dual_norm(self, stack):
+        ...         return np.linalg.matrix_norm(stack) / 2
+        ...     def cvxpy_form(self, cp, flat, shape):
+        ...         return 2 * cp.norm(flat, 2, axis=1)
+        >>> bc.Problem([[1]], [[3, 4]], penalty=Twice()).lambda_max
+        2.5
+    """
 
     name: ClassVar[str]
-    # A class has the next five only if it says so itself: they are not inherited.
-    # Whether the checker's hooks account for every rounding error. It counts only if built in.
-    rigorous: ClassVar[bool] = False
-    # Whether the value ignores a block's shape, the order of its entries and any added zeros, and,
-    # unless the penalty `constrains`, their signs.
-    is_entrywise: ClassVar[bool] = False
-    # Whether it is the Frobenius norm, whose curvature the checker can use.
-    is_euclidean: ClassVar[bool] = False
-    # Whether the homotopy can follow its solutions, which are piecewise linear in λ.
-    has_linear_path: ClassVar[bool] = False
-    # Whether it is a sum over the entries, so that each is a block of its own.
-    is_separable: ClassVar[bool] = False
-    # Whether the value is infinite somewhere, so that a zero weight does not remove the penalty.
+
+    # 1. Set these if they are true, or the answers will be wrong.
+
+    # The value is infinite somewhere, so that a zero weight does not remove the penalty.
     constrains: bool = False
-    # Whether that constraint is Θ ≥ 0, so that a refit is non-negative least squares.
+    # That constraint is Θ ≥ 0, so that a refit is non-negative least squares.
     is_nonnegative: ClassVar[bool] = False
-    # Whether its CVXPY form needs a semidefinite cone, which is slow to solve.
+
+    # 2. Set these for speed or for stronger proofs; False is always safe. They are not inherited.
+
+    # The value ignores a block's shape, the order of its entries and any added zeros, and, unless
+    # the penalty `constrains`, their signs.
+    is_entrywise: ClassVar[bool] = False
+    # It is a sum over the entries, so that each is a block of its own.
+    is_separable: ClassVar[bool] = False
+    # It is the Frobenius norm, whose curvature the checker can use.
+    is_euclidean: ClassVar[bool] = False
+    # The homotopy can follow its solutions, which are piecewise linear in λ.
+    has_linear_path: ClassVar[bool] = False
+    # The checker's hooks account for every rounding error. It counts only for a built-in.
+    rigorous: ClassVar[bool] = False
+
+    # 3. Set this to warn callers of a cost.
+
+    # The CVXPY form needs a semidefinite cone, which is slow to solve.
     is_semidefinite: ClassVar[bool] = False
-    # Only `Custom` can lack these. A norm with a sign constraint counts as having both.
+
+    # 4. Leave these to `Custom`, which tests them. A norm with a sign constraint has both.
+
+    # f(cB) = |c|·f(B).
     is_homogeneous: bool = True
+    # It is homogeneous, and zero only at zero, so that it has a dual norm.
     is_norm: bool = True
 
     def __init_subclass__(cls) -> None:
-        """What was proved about one norm says nothing about another that is derived from it."""
-        stale = ["rigorous", "is_entrywise", "is_euclidean", "has_linear_path", "is_separable"]
+        """Reset what was proved about the parent, which says nothing about a derived norm."""
+        stale = ["is_entrywise", "is_separable", "is_euclidean", "has_linear_path", "rigorous"]
         parent = next(base for base in cls.__bases__ if issubclass(base, Penalty))
         if cls.value is not parent.value or cls.dual_norm is not parent.dual_norm:
             stale += ["value_above", "dual_norm_bounds", "gain", "face", "span"]
@@ -119,44 +100,66 @@ class Penalty(ABC):
             if name not in vars(cls):
                 setattr(cls, name, getattr(Penalty, name))
 
+    # A subclass may take only stacks here, or add `or_one_block`. Types cannot tell the two apart.
+
     @abstractmethod
     def value(self, stack: Any, /) -> Any:
-        """The norm of one block (a vector is a column), or of each block of a 3-D stack."""
+        """The norm of one block (a vector is a column) as a float, or of each in a 3-D stack."""
 
     @abstractmethod
     def dual_norm(self, stack: Any, /) -> Any:
-        """The dual norm of one block, or of each block of a 3-D stack."""
+        """The dual norm of one block as a float, or of each in a 3-D stack."""
 
     @abstractmethod
-    def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
-        """The norms of the blocks of `shape` that are the rows of the CVXPY expression `flat`."""
+    def cvxpy_form(self, cp: ModuleType, flat: "Expression", shape: Shape) -> "Expression":
+        """The norms of several blocks, in CVXPY.
 
-    def prox(self, block: Any, t: float) -> Floats:
-        """The x that minimises ‖x − block‖²/2 + t·value(x), for one block. It is not compiled."""
-        if (loops := self.scalar_prox) is None:
+        Args:
+            cp: the `cvxpy` module, so that a penalty need not import it.
+            flat: one block in each row, with its entries in row-major order.
+            shape: the shape of each block.
+
+        Returns:
+            A convex vector, with one norm for each row of `flat`.
+        """
+
+    def prox(self, block: ArrayLike, t: float) -> Floats:
+        """The proximal operator on one block. It runs in Python, without compiling.
+
+        Args:
+            block: a matrix, or a vector.
+            t: the threshold, at least 0.
+
+        Returns:
+            The x that minimises ‖x − block‖²/2 + t·value(x), shaped like `block`.
+        """
+        if (scalar_prox := self.scalar_prox) is None:
             raise InputError(f"{self!r} has no prox: give it one, as in Custom(expression, prox)")
         matrix = _as_block(block)
         flat = matrix.flatten()
-        loops(flat, flat.size, matrix.shape[1], as_number("t", t), self.prox_parameters)
+        scalar_prox(flat, flat.size, matrix.shape[1], as_number("t", t), self.prox_parameters)
         return flat.reshape(np.shape(block))
 
-    def for_shapes(self, shapes: Iterable[tuple[int, int]]) -> "Penalty":
+    def for_shapes(self, shapes: Iterable[Shape]) -> "Penalty":
         """This penalty, checked and ready for blocks of the given shapes."""
         return self
 
-    def require_norm(self, operation: str, shapes: Iterable[tuple[int, int]] | None = None) -> None:
+    def require_norm(self, operation: str, shapes: Iterable[Shape] | None = None) -> None:
         """Raise an `InputError` if this penalty is no norm, which `operation` needs.
 
         `shapes` are those of the blocks. By default they are the ones given to `for_shapes`.
         """
         return
 
-    def cached_form(self, shape: tuple[int, int]) -> "BlockForm | None":
+    def cached_form(self, shape: Shape) -> "BlockForm | None":
         """The CVXPY form on one block, if the penalty keeps one to compute its own values from."""
         return None
 
     def require_unconstrained(self, cause: str) -> None:
-        """Unpenalised blocks are fitted by least squares, which would drop a constraint."""
+        """Raise an `InputError`, which starts with `cause`, if this penalty `constrains`.
+
+        Unpenalised blocks are fitted by least squares, which would drop the constraint.
+        """
         if self.constrains:
             raise InputError(
                 f"{cause}, but {self!r} would keep its constraint on unpenalised blocks, "
@@ -197,7 +200,8 @@ class Penalty(ABC):
 
     def dual_norm_bounds(self, stack: Floats) -> tuple[Floats, Floats]:
         """A lower and an upper bound on each block's exact dual norm."""
-        computed, roundings = self.dual_norm(stack), n_entries(stack) + 4
+        computed = self.dual_norm(stack)
+        roundings = n_entries(stack) + 4
         return below(computed, roundings), above(computed, roundings)
 
     def gain(self, column_norms: Floats, n_cols: int) -> Floats:
@@ -210,7 +214,7 @@ class Penalty(ABC):
         by_column = column_norms[:, :, 0] @ self.entry_dual_norms(shape)
         return above(np.linalg.norm(by_column, axis=1), sum(shape) + 1)
 
-    def entry_dual_norms(self, shape: tuple[int, int]) -> Floats:
+    def entry_dual_norms(self, shape: Shape) -> Floats:
         """For each entry, an upper bound on the dual norm of the block that is ±1 there alone."""
         bounds = np.empty(shape)
         for entry in np.ndindex(shape):
@@ -252,13 +256,76 @@ class PolyhedralPenalty(Penalty):
         return self
 
     @abstractmethod
-    def vertex(self, block: Any) -> Any:
+    def vertex(self, block: Array) -> Indices:
         """A vertex of the unit ball whose inner product with `block` is the dual norm."""
 
     @abstractmethod
-    def exact_span(self, subgradient: Any) -> tuple[Mask, Any]:
+    def exact_span(self, subgradient: Objects) -> tuple[Mask, Indices]:
         """`span` for one block with an exactly known subgradient: (free, direction)."""
 
     @abstractmethod
-    def decompose(self, block: Floats) -> list[Any]:
+    def decompose(self, block: Floats) -> list[Indices]:
         """Few vertices of the least face of the ball whose cone holds the non-zero `block`."""
+
+
+# Helpers for writing a penalty
+
+SCALAR_LOOPS: list[Prox] = []
+SomePenalty = TypeVar("SomePenalty", bound=Penalty)
+
+
+def scalar_loop(prox: Prox) -> Prox:
+    """Mark a prox as plain loops that the fast solver may compile."""
+    SCALAR_LOOPS.append(prox)
+    return prox
+
+
+def or_one_block(
+    method: Callable[[SomePenalty, Floats], Floats],
+) -> Callable[[SomePenalty, ArrayLike], Any]:
+    """Let a method on stacks also take one block, for which it gives one number."""
+
+    @wraps(method)
+    def on_stack_or_block(self: SomePenalty, stack: Any) -> Floats | float:
+        if getattr(stack, "ndim", None) == 3:
+            return method(self, stack)
+        return float(method(self, _as_block(stack)[None])[0])
+
+    return on_stack_or_block
+
+
+def _as_block(value: ArrayLike) -> Floats:
+    block = as_real_array("block", value)
+    if block.ndim not in (1, 2) or not block.size:
+        raise InputError(f"block has shape {block.shape}: pass a non-empty matrix, or a vector")
+    require_finite("block", block)
+    return block.reshape(len(block), -1)
+
+
+def block_sum(stack: Array) -> Array:
+    return np.einsum("ijk->i", stack)
+
+
+def block_dot(left: Floats, right: Floats) -> Floats:
+    return np.einsum("ijk,ijk->i", left, right)
+
+
+def block_max(stack: NDArray[Scalar]) -> NDArray[Scalar]:
+    return stack.max(axis=(1, 2))
+
+
+def as_stack(values: NDArray[Scalar]) -> NDArray[Scalar]:
+    """One value a block as a stack of 1×1 blocks, which broadcasts against any other stack."""
+    return values[:, None, None]
+
+
+def n_entries(stack: Floats) -> int:
+    """The number of entries in each block."""
+    return stack.shape[1] * stack.shape[2]
+
+
+def sorted_magnitudes(stack: Floats) -> Floats:
+    """The magnitudes in each block, largest first, one line a block."""
+    magnitudes = np.abs(stack).reshape(len(stack), n_entries(stack))
+    magnitudes.sort(axis=1)
+    return magnitudes[:, ::-1]

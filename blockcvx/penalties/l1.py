@@ -1,14 +1,21 @@
-"""‖B‖ = Σ |B[a, c]|, the lasso. Its dual is max |S[a, c]|."""
+"""‖B‖ = Σ |B[a, c]|, the lasso. Its dual is max |S[a, c]|.
+
+Its prox is the soft-threshold, sign(V)·(|V| − t)₊, entry by entry.
+"""
 
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.arrays import Array, Floats, Indices, Mask, Objects
 from blockcvx._utils.rounding import up
 
-from .base import PolyhedralPenalty, Prox, block_max, block_sum, or_one_block, scalar_loop
+from .base import PolyhedralPenalty, Prox, Shape, block_max, block_sum, or_one_block, scalar_loop
+
+if TYPE_CHECKING:
+    from cvxpy import Expression
 
 
 @scalar_loop
@@ -19,13 +26,21 @@ def soft_threshold(block: Floats, size: int, n_cols: int, t: float, parameters: 
 
 @dataclass(frozen=True)
 class L1(PolyhedralPenalty):
-    """The sum of the absolute entries of each block: the lasso, with a weight per block."""
+    """The sum of the absolute entries of each block: the lasso, with a weight per block.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> bc.L1().value([3, -4]), bc.L1().dual_norm([3, -4])
+        (7.0, 4.0)
+        >>> bc.L1().prox([3, -4], t=1).tolist()
+        [2.0, -3.0]
+    """
 
     name = "l1"
-    rigorous = True
     is_entrywise = True
-    has_linear_path = True
     is_separable = True
+    has_linear_path = True
+    rigorous = True
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:
@@ -35,7 +50,7 @@ class L1(PolyhedralPenalty):
     def dual_norm(self, stack: Floats) -> Floats:
         return block_max(np.abs(stack))
 
-    def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
+    def cvxpy_form(self, cp: ModuleType, flat: "Expression", shape: Shape) -> "Expression":
         return cp.sum(cp.abs(flat), axis=1)
 
     @property
@@ -55,17 +70,18 @@ class L1(PolyhedralPenalty):
         may_reach_one = ~(up(np.abs(subgradient) + radius) < 1)
         return may_reach_one, np.zeros(radius.shape), np.zeros(radius.shape)
 
-    def vertex(self, block: Any) -> Any:
-        return _signed_unit(block, int(np.argmax(np.abs(block))))
+    def vertex(self, block: Array) -> Indices:
+        return _signed_unit(block, np.argmax(np.abs(block)))
 
-    def exact_span(self, subgradient: Any) -> tuple[Mask, Any]:
+    def exact_span(self, subgradient: Objects) -> tuple[Mask, Indices]:
         return np.abs(subgradient) == 1, np.zeros(subgradient.shape, dtype=int)
 
-    def decompose(self, block: Floats) -> list[Any]:
+    def decompose(self, block: Floats) -> list[Indices]:
         return [_signed_unit(block, entry) for entry in np.flatnonzero(block)]
 
 
-def _signed_unit(block: Any, entry: Any) -> Any:
+def _signed_unit(block: Array, entry: int | np.intp) -> Indices:
+    """The block that is zero but for the sign of `block` at one entry."""
     unit = np.zeros(block.shape, dtype=int)
     unit.flat[entry] = 1 if block.flat[entry] >= 0 else -1
     return unit

@@ -1,49 +1,71 @@
 """A built-in norm on B ≥ 0, and infinite elsewhere. Its dual is the base's, of max(S, 0).
 
+Its prox is the base's too, of max(V, 0).
+
 This is a gauge, not a norm. The gap and the checker need no symmetry, as `gain` covers both signs.
 """
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.errors import InputError
 
-from .base import Penalty, Prox, block_max, or_one_block, scalar_loop, spread
+from .base import Penalty, Prox, Shape, as_stack, block_max, or_one_block, scalar_loop
 from .dirty import Dirty
 from .l1 import L1
 from .l2 import L2
 from .linf import LInf
 from .sparse_group import SparseGroup
 
+if TYPE_CHECKING:
+    from cvxpy import Expression
+
 
 @cache
 def of_positive_part(prox: Prox) -> Prox:
+    """`prox` applied to max(V, 0). Cached, so that each is compiled once."""
+
     @scalar_loop
-    def clamped(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
+    def prox_nonnegative(
+        block: Floats, size: int, n_cols: int, t: float, parameters: Floats
+    ) -> None:
         for e in range(size):
             block[e] = max(block[e], 0.0)
         prox(block, size, n_cols, t, parameters)
 
-    return clamped
+    return prox_nonnegative
 
 
 @dataclass(frozen=True)
 class Nonnegative(Penalty):
-    """A built-in `base` penalty with the constraint Θ ≥ 0. λ and all weights must be positive."""
+    """A built-in penalty with the constraint Θ ≥ 0. λ and all weights must be positive.
+
+    Args:
+        base: `LInf()`, which is the default, `L2()`, `L1()`, `SparseGroup()` or `Dirty()`.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> penalty = bc.Nonnegative(bc.L1())
+        >>> penalty.value([3, 4]), penalty.value([3, -4])
+        (7.0, inf)
+        >>> penalty.prox([3, -4], t=1).tolist()
+        [2.0, 0.0]
+    """
 
     base: Penalty = field(default_factory=LInf)
     name = "nonnegative"
-    rigorous = True
-    is_entrywise = True
     constrains = True
     is_nonnegative = True
+    is_entrywise = True
+    rigorous = True
 
     def __post_init__(self) -> None:
-        # The formulas hold only for a norm that ignores the signs of the entries.
+        # The formulas need a norm that ignores signs, and the proofs need one that is built in.
         if type(self.base) not in (LInf, L2, L1, SparseGroup, Dirty):
             raise InputError(
                 f"base is {self.base!r}: Nonnegative takes LInf(), L2(), L1(), SparseGroup() or "
@@ -61,7 +83,7 @@ class Nonnegative(Penalty):
     def dual_norm(self, stack: Floats) -> Floats:
         return self.base.dual_norm(np.maximum(stack, 0.0))
 
-    def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
+    def cvxpy_form(self, cp: ModuleType, flat: "Expression", shape: Shape) -> "Expression":
         return self.base.cvxpy_form(cp, flat, shape) + cp.transforms.indicator([flat >= 0])
 
     @property
@@ -73,8 +95,10 @@ class Nonnegative(Penalty):
         return self.base.prox_parameters
 
     def jacobian(self, theta: Floats, subgradient: Floats, t: Floats) -> tuple[Floats, Floats]:
-        parts: Any = self.base.jacobian(theta, np.maximum(subgradient, 0.0), t)
-        return parts[0] * (theta > 0), parts[1]
+        jacobian = self.base.jacobian(theta, np.maximum(subgradient, 0.0), t)
+        assert jacobian is not None
+        diagonal, rank_one = jacobian
+        return diagonal * (theta > 0), rank_one
 
     def value_above(self, stack: Floats) -> Floats:
         return np.where(block_max(stack < 0), np.inf, self.base.value_above(stack))
@@ -87,12 +111,18 @@ class Nonnegative(Penalty):
 
     def face(self, theta: Floats, guess: Floats) -> tuple[Floats, Floats]:
         """The base's subgradient, or anything negative where the constraint holds Θ at zero."""
-        feasible = np.where(spread(block_max(theta) > 0), np.maximum(theta, 0.0), -theta)
-        parts: Any = self.base.face(feasible, np.maximum(guess, 0.0))
-        return parts[0], np.where((parts[0] == 0) & (guess < 0), guess, parts[1])
+        feasible = np.where(as_stack(block_max(theta) > 0), np.maximum(theta, 0.0), -theta)
+        face = self.base.face(feasible, np.maximum(guess, 0.0))
+        assert face is not None
+        point, subgradient = face
+        return point, np.where((point == 0) & (guess < 0), guess, subgradient)
 
     def span(self, subgradient: Floats, radius: Floats) -> tuple[Mask, Floats, Floats]:
         """max(S, 0) is a subgradient of the base, and Θ is zero where S is negative."""
         free, direction, error = self.base.span(np.maximum(subgradient, 0.0), radius)
-        live = ~(subgradient < -radius)
-        return free & live, direction * live, np.where(live, error, 0.0)
+        may_be_nonzero = ~(subgradient < -radius)
+        return (
+            free & may_be_nonzero,
+            direction * may_be_nonzero,
+            np.where(may_be_nonzero, error, 0.0),
+        )

@@ -1,31 +1,51 @@
-"""‖B‖ = (1 − α)‖B‖_base + α|B|₁. Its dual is the least t with ‖soft(S, αt)‖_* ≤ (1 − α)t."""
+"""‖B‖ = (1 − α)‖B‖_base + α|B|₁. Its dual is the least t with ‖soft(S, αt)‖_* ≤ (1 − α)t.
+
+Its prox is the soft-threshold at αt, followed by the base's prox at (1 − α)t.
+"""
 
 from dataclasses import dataclass, field
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx._utils.rounding import above, down, gamma, up
 from blockcvx._utils.validation import as_number
 from blockcvx.errors import InputError
 
-from .base import Penalty, Prox, descending, n_entries, or_one_block, scalar_loop, spread
+from .base import (
+    Penalty,
+    Prox,
+    Shape,
+    as_stack,
+    n_entries,
+    or_one_block,
+    scalar_loop,
+    sorted_magnitudes,
+)
 from .l1 import L1, soft_threshold
-from .l2 import L2, shorten
-from .linf import LInf, clip
+from .l2 import L2, block_soft_threshold
+from .linf import LInf, prox_linf
+
+if TYPE_CHECKING:
+    from cvxpy import Expression
 
 
 @scalar_loop
-def soft_shorten(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
+def prox_sparse_group_l2(
+    block: Floats, size: int, n_cols: int, t: float, parameters: Floats
+) -> None:
     soft_threshold(block, size, n_cols, parameters[0] * t, parameters)
-    shorten(block, size, n_cols, (1.0 - parameters[0]) * t, parameters)
+    block_soft_threshold(block, size, n_cols, (1.0 - parameters[0]) * t, parameters)
 
 
 @scalar_loop
-def soft_clip(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
+def prox_sparse_group_linf(
+    block: Floats, size: int, n_cols: int, t: float, parameters: Floats
+) -> None:
     soft_threshold(block, size, n_cols, parameters[0] * t, parameters)
-    clip(block, size, n_cols, (1.0 - parameters[0]) * t, parameters)
+    prox_linf(block, size, n_cols, (1.0 - parameters[0]) * t, parameters)
 
 
 @dataclass(frozen=True)
@@ -34,26 +54,37 @@ class SparseGroup(Penalty):
 
     Args:
         l1_ratio: from 0, which is the base, to 1, which is the lasso.
-        base: `L2()` or `LInf()`.
+        base: `L2()`, which is the default, or `LInf()`.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> penalty = bc.SparseGroup(l1_ratio=0.5)
+        >>> penalty.value([3, -4])  # (5 + 7)/2
+        6.0
+        >>> penalty.prox([0.5, 4], t=2).tolist()
+        [0.0, 2.0]
     """
 
     l1_ratio: float = 0.5
     base: Penalty = field(default_factory=L2)
     name = "sparse-group"
-    rigorous = True
     is_entrywise = True
+    rigorous = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "l1_ratio", as_number("l1_ratio", self.l1_ratio, exact=True))
         if self.l1_ratio > 1:
             raise InputError(f"l1_ratio is {self.l1_ratio}: pass a number from 0 to 1")
+        # The formulas and the proofs are for these two, and not for their subclasses.
         if type(self.base) not in (L2, LInf):
             raise InputError(f"base is {self.base!r}: a sparse group takes L2() or LInf()")
 
     @property
-    def _pure(self) -> Penalty | None:
+    def _only_term(self) -> Penalty | None:
         """The one term that is left at either end of the range of `l1_ratio`."""
-        return self.base if self.l1_ratio == 0 else L1() if self.l1_ratio == 1 else None
+        if self.l1_ratio == 0:
+            return self.base
+        return L1() if self.l1_ratio == 1 else None
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:
@@ -61,86 +92,108 @@ class SparseGroup(Penalty):
 
     @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
-        if self._pure:
-            return self._pure.dual_norm(stack)
-        sizes, alpha = descending(stack), self.l1_ratio
-        counts = np.arange(1, sizes.shape[1] + 1)
-        if isinstance(self.base, LInf):
-            return (sizes.cumsum(axis=1) / (1 - alpha + alpha * counts)).max(axis=1)
-        return _root_for_l2(sizes, counts, alpha)
+        if self._only_term:
+            return self._only_term.dual_norm(stack)
+        alpha = self.l1_ratio
+        magnitudes = sorted_magnitudes(stack)
+        counts = np.arange(1, magnitudes.shape[1] + 1)
+        if self.base.is_euclidean:
+            return _dual_norm_over_l2(magnitudes, counts, alpha)
+        return (magnitudes.cumsum(axis=1) / (1 - alpha + alpha * counts)).max(axis=1)
 
-    def cvxpy_form(self, cp: Any, flat: Any, shape: tuple[int, int]) -> Any:
-        if self._pure:
-            return self._pure.cvxpy_form(cp, flat, shape)
-        grouped, single = (term.cvxpy_form(cp, flat, shape) for term in (self.base, L1()))
-        return (1 - self.l1_ratio) * grouped + self.l1_ratio * single
+    def cvxpy_form(self, cp: ModuleType, flat: "Expression", shape: Shape) -> "Expression":
+        if self._only_term:
+            return self._only_term.cvxpy_form(cp, flat, shape)
+        base = self.base.cvxpy_form(cp, flat, shape)
+        l1 = L1().cvxpy_form(cp, flat, shape)
+        return (1 - self.l1_ratio) * base + self.l1_ratio * l1
 
     @property
     def scalar_prox(self) -> Prox | None:
-        if self._pure:
-            return self._pure.scalar_prox
-        return soft_clip if isinstance(self.base, LInf) else soft_shorten
+        if self._only_term:
+            return self._only_term.scalar_prox
+        return prox_sparse_group_l2 if self.base.is_euclidean else prox_sparse_group_linf
 
     @property
     def prox_parameters(self) -> Floats:
         return np.array([self.l1_ratio])
 
-    def jacobian(self, theta: Floats, subgradient: Floats, t: Floats) -> Any:
-        if self._pure:
-            return self._pure.jacobian(theta, subgradient, t)
-        parts: Any = self.base.jacobian(theta, subgradient, (1 - self.l1_ratio) * t)
-        return parts[0] * (theta != 0), parts[1]
+    def jacobian(
+        self, theta: Floats, subgradient: Floats, t: Floats
+    ) -> tuple[Floats, Floats] | None:
+        if self._only_term:
+            return self._only_term.jacobian(theta, subgradient, t)
+        jacobian = self.base.jacobian(theta, subgradient, (1 - self.l1_ratio) * t)
+        assert jacobian is not None
+        diagonal, rank_one = jacobian
+        return diagonal * (theta != 0), rank_one
 
     def value_above(self, stack: Floats) -> Floats:
         return above(self.value(stack), n_entries(stack) + 6)
 
     def dual_norm_bounds(self, stack: Floats) -> tuple[Floats, Floats]:
         """For any c ≥ 0 the dual norm lies between c/α and ‖soft(S, c)‖_*/(1 − α)."""
-        if self._pure:
-            return self._pure.dual_norm_bounds(stack)
-        alpha, slack = self.l1_ratio, gamma(4 * n_entries(stack) + 32)
-        # Any cuts give true bounds; these, on either side of the root, give tight ones.
-        cut = np.nan_to_num(alpha * self.dual_norm(stack))
-        low, high, sizes = cut * (1 - slack), cut * (1 + slack), np.abs(stack)
-        rest_low = self.base.dual_norm_bounds(np.maximum(down(sizes - spread(low)), 0))[0]
-        rest_high = self.base.dual_norm_bounds(np.maximum(up(sizes - spread(high)), 0))[1]
+        if self._only_term:
+            return self._only_term.dual_norm_bounds(stack)
+        alpha = self.l1_ratio
+        slack = gamma(4 * n_entries(stack) + 32)
+        # Any thresholds c give true bounds; these, on either side of the root, give tight ones.
+        threshold = np.nan_to_num(alpha * self.dual_norm(stack))
+        low = threshold * (1 - slack)
+        high = threshold * (1 + slack)
+        magnitudes = np.abs(stack)
+        rest_low = self.base.dual_norm_bounds(np.maximum(down(magnitudes - as_stack(low)), 0))[0]
+        rest_high = self.base.dual_norm_bounds(np.maximum(up(magnitudes - as_stack(high)), 0))[1]
         lower = np.minimum(down(low / alpha), down(rest_low / up(1 - alpha)))
         upper = np.maximum(up(high / alpha), up(rest_high / down(1 - alpha)))
         return np.maximum(lower, 0.0), upper
 
     def gain(self, column_norms: Floats, n_cols: int) -> Floats:
-        return (self._pure or self.base).gain(column_norms, n_cols)
+        return (self._only_term or self.base).gain(column_norms, n_cols)
 
-    def face(self, theta: Floats, guess: Floats) -> Any:
-        if self._pure:
-            return self._pure.face(theta, guess)
+    def face(self, theta: Floats, guess: Floats) -> tuple[Floats, Floats] | None:
+        if self._only_term:
+            return self._only_term.face(theta, guess)
         alpha = self.l1_ratio
-        single = np.where(theta != 0, alpha * np.sign(theta), np.clip(guess, -alpha, alpha))
+        l1_part = np.where(theta != 0, alpha * np.sign(theta), np.clip(guess, -alpha, alpha))
         # Either base leaves room for three more roundings, and the two terms never cancel.
-        parts: Any = self.base.face(theta, guess - single)
-        return parts[0], (1 - alpha) * parts[1] + single
+        face = self.base.face(theta, guess - l1_part)
+        assert face is not None
+        point, base_part = face
+        return point, (1 - alpha) * base_part + l1_part
 
     def span(self, subgradient: Floats, radius: Floats) -> tuple[Mask, Floats, Floats]:
         """At a non-zero Θ, soft(S, α) is a positive multiple of a subgradient of the base."""
-        if self._pure:
-            return self._pure.span(subgradient, radius)
+        if self._only_term:
+            return self._only_term.span(subgradient, radius)
         alpha = self.l1_ratio
         soft = subgradient - np.clip(subgradient, -alpha, alpha)
         free, direction, error = self.base.span(soft, above(radius + gamma(1) * np.abs(soft), 2))
-        live = ~(up(np.abs(subgradient) + radius) < alpha)
-        return free & live, direction * live, np.where(live, error, 0.0)
+        may_be_nonzero = ~(up(np.abs(subgradient) + radius) < alpha)
+        return (
+            free & may_be_nonzero,
+            direction * may_be_nonzero,
+            np.where(may_be_nonzero, error, 0.0),
+        )
 
 
-def _root_for_l2(sizes: Floats, counts: Any, alpha: float) -> Floats:
-    """Solve Σ (size − αt)₊² = (1 − α)²t², a quadratic once it is known which terms count."""
+def _dual_norm_over_l2(magnitudes: Floats, counts: Indices, alpha: float) -> Floats:
+    """Solve Σ (|S| − αt)₊² = (1 − α)²t², a quadratic once it is known which terms count.
+
+    Each line of `magnitudes` is one block's, largest first, and `counts` is 1, 2, 3, ….
+    """
     # Measuring down from the largest entry avoids cancellation when α is near 1.
-    drops = sizes[:, :1] - sizes
-    first, second = drops.cumsum(axis=1), (drops * drops).cumsum(axis=1)
-    beyond = second + drops * (counts * drops - 2 * first)
-    counted = alpha**2 * beyond <= ((1 - alpha) * sizes) ** 2
+    drops = magnitudes[:, :1] - magnitudes
+    drop_sums = drops.cumsum(axis=1)
+    drop_squares = (drops * drops).cumsum(axis=1)
+    # ‖soft(S, m)‖², at each magnitude m.
+    soft_squares = drop_squares + drops * (counts * drops - 2 * drop_sums)
+    counted = alpha**2 * soft_squares <= ((1 - alpha) * magnitudes) ** 2
     k = np.maximum(counted.sum(axis=1), 1)
-    last, kept = (np.arange(len(k)), k - 1), sizes * counted
-    total, squares = kept.sum(axis=1), np.einsum("ij,ij->i", kept, kept)
-    scatter = k * second[last] - first[last] ** 2
+    last = (np.arange(len(k)), k - 1)
+    kept = magnitudes * counted
+    total = kept.sum(axis=1)
+    squares = np.einsum("ij,ij->i", kept, kept)
+    scatter = k * drop_squares[last] - drop_sums[last] ** 2
     root = np.sqrt(np.maximum((1 - alpha) ** 2 * squares - alpha**2 * scatter, 0))
     return squares / np.where(total != 0, alpha * total + root, 1.0)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +13,12 @@ from .base import Prox
 # A result this small beside its input is zero seen through rounding, as in v − projection(v).
 NEGLIGIBLE = 1e-13
 BAD_PROX = "prox must return the new block: an array of finite numbers, shaped like its input"
+MAX_NEWTON_STEPS = 100
 
-# dual_norms(stack, unit), where `unit` is the norm of a typical block of length one.
+# The user's functions of one block: prox(block, t) and dual_norm(block).
+BlockProx = Callable[[Floats, float], Floats]
+BlockDualNorm = Callable[[Floats], float]
+# dual_norms(stack, unit), where `unit` is the penalty of a typical block of Frobenius norm one.
 DualNorms = Callable[[Floats, float], Floats]
 
 
@@ -29,13 +32,15 @@ class Supplied:
         is_native: whether both run without Python; None until the fast solver has tried.
     """
 
-    def __init__(self, prox: Any, dual_norm: Any) -> None:
-        self.prox, self.dual_norm = prox, dual_norm
+    def __init__(self, prox: BlockProx | None, dual_norm: BlockDualNorm | None) -> None:
+        self.prox = prox
+        self.dual_norm = dual_norm
         self.dual_norms = dual_norms_by_prox(self) if dual_norm is None else for_each(dual_norm)
-        self.compiled: Any = None
+        self.compiled: Prox | None = None
         self.is_native: bool | None = None
 
     def __call__(self, block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
+        assert self.prox is not None
         point = block[:size]
         if not (squares := point @ point):
             return
@@ -49,7 +54,9 @@ class Supplied:
             point[:] = 0.0
 
 
-def for_each(dual_norm: Any) -> DualNorms:
+def for_each(dual_norm: BlockDualNorm) -> DualNorms:
+    """Apply `dual_norm` to each non-zero block of a stack."""
+
     def dual_norms(stack: Floats, unit: float) -> Floats:
         norms = np.zeros(len(stack))
         for b in range(len(stack)):
@@ -63,22 +70,24 @@ def for_each(dual_norm: Any) -> DualNorms:
 def dual_norms_by_prox(prox: Prox) -> DualNorms:
     """The dual norm of S is the least t with prox(S, t) = 0.
 
-    The length of x = prox(S, t) is convex in t, so Newton's method climbs to its root from below.
+    ‖prox(S, t)‖_F is convex in t, so Newton's method converges to its root from below.
     """
 
     def dual_norms(stack: Floats, unit: float) -> Floats:
-        norms, size = np.zeros(len(stack)), stack.shape[1] * stack.shape[2]
+        norms = np.zeros(len(stack))
+        size = stack.shape[1] * stack.shape[2]
         for b in range(len(stack)):
             point = stack[b].ravel()
-            t, is_below = 0.5 * math.sqrt(point @ point) / unit, False
-            for _ in range(100 if t > 0 else 0):
+            t = 0.5 * math.sqrt(point @ point) / unit
+            is_below = False
+            for _ in range(MAX_NEWTON_STEPS if t > 0 else 0):
                 x = point.copy()
-                prox(x, size, stack.shape[2], t, norms)
-                kept = x @ x
-                if kept == 0 and is_below:
+                prox(x, size, stack.shape[2], t, norms)  # it reads no parameters
+                squares = x @ x
+                if squares == 0 and is_below:
                     break
-                is_below = kept > 0
-                t *= 1 + kept / ((point - x) @ x) if is_below else 0.25
+                is_below = squares > 0
+                t *= 1 + squares / ((point - x) @ x) if is_below else 0.25
             norms[b] = t
         return norms
 

@@ -48,7 +48,7 @@ def exact_value(penalty, entries):
         case bc.SparseGroup(ratio, base):
             return (1 - Decimal(ratio)) * exact_value(base, sizes) + Decimal(ratio) * sum(sizes)
         case bc.Dirty(weight):
-            excess = [sum(max(size - level, 0) for size in sizes) for level in [0, *sizes]]
+            excess = [sum(max(size - maximum, 0) for size in sizes) for maximum in [0, *sizes]]
             return min(c + Decimal(weight) * e for c, e in zip([0, *sizes], excess, strict=True))
         case bc.L2():
             return Decimal(sum(size * size for size in sizes)).sqrt()
@@ -97,8 +97,8 @@ def test_bounds_survive_underflow_and_overflow(penalty, block):
 def test_gain_bounds_the_worst_error(penalty, block):
     heights, widths = np.abs(block[:, :1]), decimals(np.abs(block[0]) + 1e-3)
     for shares in (widths, [1] * len(widths), [1] + [0] * (len(widths) - 1)):
-        length = exact_value(bc.L2(), shares)
-        error = [height * share / length for height in decimals(heights) for share in shares]
+        norm = exact_value(bc.L2(), shares)
+        error = [height * share / norm for height in decimals(heights) for share in shares]
         gain = penalty.gain(heights[None], len(widths))[0]
         assert exact_dual(penalty, error) <= Decimal(gain) * (1 + Decimal("1e-30"))
 
@@ -116,9 +116,9 @@ def test_face_gives_a_subgradient_to_rounding_from_any_guess(penalty, block, sha
         guess = pair[1] + noise * np.cos(np.arange(block.size)).reshape(block.shape)
         (theta,), (subgradient,) = penalty.face(pair[0][None], guess[None])
         allowed, entries = Decimal(gamma(block.size + 4)), decimals(subgradient)
-        alignment = sum(s * x for s, x in zip(entries, decimals(theta), strict=True))
+        inner_product = sum(s * x for s, x in zip(entries, decimals(theta), strict=True))
         assert exact_dual(penalty, entries) <= 1 + allowed
-        assert abs(alignment / exact_value(penalty, decimals(theta)) - 1) <= allowed
+        assert abs(inner_product / exact_value(penalty, decimals(theta)) - 1) <= allowed
         np.testing.assert_allclose(theta, pair[0], rtol=2e-14)
 
 
@@ -130,16 +130,16 @@ def test_an_exact_dirty_subgradient_lies_within_the_promised_box(weight, block, 
         theta, subgradient = bc.Dirty(weight).face(pair[0][None], guess[None])
         assert (theta * subgradient >= 0).all()
         sizes, cap = np.abs(theta).ravel(), Fraction(weight)
-        level = ([*sorted(sizes, reverse=True)] + [0] * 1000)[int(1 / cap)]
+        maximum = ([*sorted(sizes, reverse=True)] + [0] * 1000)[int(1 / cap)]
         least = most = 0
         for size, share in zip(sizes, map(Fraction, np.abs(subgradient).ravel()), strict=True):
-            reach = Fraction(gamma(block.size + 4)) * share + Fraction(FLOOR)
-            low = max(share - reach, cap if size > level else 0)
-            high = min(share + reach, 0 if size < level else cap)
+            tolerance = Fraction(gamma(block.size + 4)) * share + Fraction(FLOOR)
+            low = max(share - tolerance, cap if size > maximum else 0)
+            high = min(share + tolerance, 0 if size < maximum else cap)
             assert low <= high
             least, most = least + low, most + high
         assert least <= 1
-        assert level == 0 or most >= 1
+        assert maximum == 0 or most >= 1
 
 
 @settings(max_examples=400)
@@ -155,6 +155,9 @@ def test_span_holds_theta(penalty, block, radius):
         values, direction, error = theta[~free], direction[~free], error[~free] + 1e-13
         if (shown := values != 0).any():
             assert (np.abs(direction[~shown]) <= error[~shown]).all()
-            centres, reach = direction[shown] / values[shown], error[shown] / np.abs(values[shown])
-            assert (centres - reach).max() <= (centres + reach).min()
-            assert (centres + reach).min() > 0
+            centres, tolerance = (
+                direction[shown] / values[shown],
+                error[shown] / np.abs(values[shown]),
+            )
+            assert (centres - tolerance).max() <= (centres + tolerance).min()
+            assert (centres + tolerance).min() > 0

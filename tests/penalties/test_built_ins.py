@@ -117,7 +117,7 @@ def test_paths_converge_on_a_correlated_wide_design(penalty):
 
 
 def test_nonnegative_by_hand():
-    # With X = 2I the solution is the prox at Y/2: negative entries go, then the level drops by λ.
+    # With X = 2I the solution is the prox at Y/2: negative entries go, then the maximum drops by λ.
     target = np.array([[3, 1], [-5, 0], [-9, -1], [0.2, -0.3]])
     problem = bc.Problem(2 * np.eye(4), 2 * target, bc.Partition([2, 2]), bc.Nonnegative())
     expected = [[2, 1], [0, 0], [0, 0], [0, 0]]
@@ -146,7 +146,7 @@ def test_nonnegative_refuses_what_would_drop_its_constraint():
 def test_dirty_split():
     theta = np.array([[5.0, -2, 1, 0], [3, 0, 0, 0]])
     shared, individual = bc.Dirty(0.5).split(theta, bc.Partition([1, 1]))
-    # Any level from 1 to 2 costs the same in the first row: the smallest is taken.
+    # Any shared maximum from 1 to 2 costs the same in the first row: the smallest is taken.
     np.testing.assert_array_equal(shared, [[1, -1, 1, 0], [0, 0, 0, 0]])
     np.testing.assert_array_equal(individual, theta - shared)
 
