@@ -2,22 +2,22 @@
 
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, Self
+from types import ModuleType
+from typing import NamedTuple, Self
 
 import numpy as np
+from cvxpy import Expression
 
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.rounding import above, power_of_two_above
 from blockcvx._utils.text import plain, printable
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
-from blockcvx.penalties.base import Prox, or_one_block
-from blockcvx.penalties.supplied import Supplied
+from blockcvx.penalties.base import Prox, Shape, or_one_block
+from blockcvx.penalties.supplied import BlockDualNorm, BlockProx, Supplied
 
 from .agreement import TOLERANCE, disagreement, show, trial_blocks
-from .block_form import MAX_ELONGATION, BlockForm
-
-Shape = tuple[int, int]
+from .block_form import MAX_ELONGATION, BlockExpression, BlockForm
 
 # In larger blocks a conic solve can take seconds, so a prox is checked without one.
 MAX_CONIC_ENTRIES = 150
@@ -27,21 +27,42 @@ IMPRECISION = 1e-11
 # large ones take in directions that are not the best.
 _SHORTFALLS = (1e-2, 1e-3, 1e-4, 1e-6, 1e-8)
 
+_REMEDY = "Correct it or leave it out; testing.check_penalty finds the smallest failing input"
+_INDUCED = (
+    'a block is a matrix, so cp.norm(block, "inf") and cp.norm(block, 1) are induced norms: the '
+    "largest row or column sum. For the entries write cp.max(cp.abs(block)) or "
+    "cp.sum(cp.abs(block)); to keep the induced norm, cp.max(cp.sum(cp.abs(block), axis=...))"
+)
 
-class _Findings:
+
+class _Functions(NamedTuple):
+    """The arguments of `Custom`."""
+
+    expression: BlockExpression
+    prox: BlockProx | None
+    dual_norm: BlockDualNorm | None
+
+    @property
+    def is_expression_only(self) -> bool:
+        return self.prox is None and self.dual_norm is None
+
+
+class _Cache:
     """What has been worked out about the user's functions, shape by shape."""
 
-    def __init__(self, prox: Any, dual_norm: Any) -> None:
-        self.supplied = Supplied(prox, dual_norm)
+    def __init__(self, functions: _Functions) -> None:
+        self.supplied = Supplied(functions.prox, functions.dual_norm)
         self.forms: dict[Shape, BlockForm] = {}
         self.fingerprints: dict[Shape, bytes] = {}
-        self.defects: dict[Shape, str | None] = {}
+        self.why_no_norm: dict[Shape, str | None] = {}
         self.entry_norms: dict[Shape, Floats] = {}
         self.checked: set[Shape] = set()
 
 
 class Custom(Penalty):
     """Any convex function of one block, written in CVXPY. Certificates are numerical, not proved.
+
+    `Problem` checks `prox` and `dual_norm` against `expression`, for each shape of block.
 
     Args:
         expression: maps a 2-D CVXPY expression to a convex scalar. For a matrix `cp.norm` is an
@@ -50,95 +71,106 @@ class Custom(Penalty):
             array. It puts a norm on the fast solver, and is compiled if numba can.
         dual_norm: `dual_norm(block)` returns a number. It is derived if left out.
 
-    `Problem` checks `prox` and `dual_norm` against `expression`, for each shape of block.
+    Example:
+        The nuclear norm. Its dual, the largest singular value, is derived:
+
+        >>> import cvxpy as cp
+        >>> import blockcvx as bc
+        >>> nuclear = bc.Custom(cp.normNuc)
+        >>> block = [[3, 0], [0, -4]]
+        >>> round(nuclear.value(block), 6), round(nuclear.dual_norm(block), 6)
+        (7.0, 4.0)
     """
 
     name = "custom"
 
     def __init__(
         self,
-        expression: Callable[[Any], Any],
-        prox: Callable[[Floats, float], Floats] | None = None,
-        dual_norm: Callable[[Floats], float] | None = None,
+        expression: BlockExpression,
+        prox: BlockProx | None = None,
+        dual_norm: BlockDualNorm | None = None,
     ) -> None:
-        self._functions = (expression, prox, dual_norm)
-        for name, function in zip(_ARGUMENTS, self._functions, strict=True):
+        self._functions = _Functions(expression, prox, dual_norm)
+        for name, function in self._functions._asdict().items():
             if not callable(function) and (function is not None or name == "expression"):
                 raise InputError(f"{name} is {function!r}: pass a function of one block")
-        self._findings = _Findings(prox, dual_norm)
+        self._cache = _Cache(self._functions)
         self._shapes: tuple[Shape, ...] = ()
 
     @property
-    def expression(self) -> Callable[[Any], Any]:
+    def expression(self) -> BlockExpression:
         """The function that defines the penalty."""
-        return self._functions[0]
+        return self._functions.expression
 
     @property
     def is_compiled(self) -> bool | None:
         """Whether numba compiled the prox and the dual norm. None before the first fast solve."""
-        return self._findings.supplied.is_native
+        return self._cache.supplied.is_native
 
     def for_shapes(self, shapes: Iterable[Shape]) -> Self:
+        """A copy whose flags hold for these shapes, once the user's functions are checked."""
         shapes = tuple(shapes)
-        known = self._findings.fingerprints
+        known = self._cache.fingerprints
         if any(self.cached_form(shape).fingerprint() != known[shape] for shape in shapes):
-            self._findings = _Findings(*self._functions[1:])
+            self._cache = _Cache(self._functions)
         bound = object.__new__(type(self))
         vars(bound).update(vars(self), _shapes=shapes)
         bound.is_homogeneous = all(self.cached_form(shape).is_homogeneous for shape in shapes)
         bound.constrains = not all(self.cached_form(shape).is_finite for shape in shapes)
-        bound.is_norm = not any(map(self._defect, shapes))
-        if bound.is_norm and any(function is not None for function in self._functions[1:]):
+        bound.is_norm = not any(map(self._why_no_norm, shapes))
+        if bound.is_norm and not self._functions.is_expression_only:
             for shape in shapes:
                 bound._check_functions(shape)
         return bound
 
     def cached_form(self, shape: Shape) -> BlockForm:
         """The expression on blocks of one shape."""
-        if shape not in self._findings.forms:
+        if shape not in self._cache.forms:
             form = BlockForm(self.expression, shape)
             if form.has_induced_norm():
                 warnings.warn(_INDUCED, UserWarning, stacklevel=2)
-            self._findings.fingerprints[shape] = form.fingerprint()
-            self._findings.forms[shape] = form
-        return self._findings.forms[shape]
+            self._cache.fingerprints[shape] = form.fingerprint()
+            self._cache.forms[shape] = form
+        return self._cache.forms[shape]
 
-    def _is_conic(self, shape: Shape) -> bool:
-        return self._functions[1] is None or shape[0] * shape[1] <= MAX_CONIC_ENTRIES
+    def _is_checked_by_solver(self, shape: Shape) -> bool:
+        """Whether dual norms are checked by a conic solve, rather than by the prox."""
+        return self._functions.prox is None or shape[0] * shape[1] <= MAX_CONIC_ENTRIES
 
-    def _defect(self, shape: Shape) -> str | None:
+    def _why_no_norm(self, shape: Shape) -> str | None:
         """Why the expression is no norm on blocks of `shape`."""
-        if shape not in self._findings.defects:
-            form, defect = self.cached_form(shape), None
+        if shape not in self._cache.why_no_norm:
+            form = self.cached_form(shape)
+            reason = None
             if not form.is_homogeneous:
-                defect = "f(cB) is not |c|·f(B)"
+                reason = "f(cB) is not |c|·f(B)"
             elif not (self._prox_reaches_zero(form) or form.is_definite):
-                defect = "it is zero, or all but zero, on a block that is not"
-            self._findings.defects[shape] = defect
-        return self._findings.defects[shape]
+                reason = "it is zero, or all but zero, on a block that is not"
+            self._cache.why_no_norm[shape] = reason
+        return self._cache.why_no_norm[shape]
 
     def _prox_reaches_zero(self, form: BlockForm) -> bool:
-        if self._is_conic(form.shape):
+        """Whether a large threshold gives zero, which shows definiteness without a conic solve."""
+        if self._is_checked_by_solver(form.shape):
             return False
         point = form.probes[0].flatten()
-        self._findings.supplied(point, len(point), form.shape[1], MAX_ELONGATION / form.unit, point)
+        self._cache.supplied(point, len(point), form.shape[1], MAX_ELONGATION / form.unit, point)
         return not point.any()
 
     def _check_functions(self, shape: Shape) -> None:
-        if shape not in self._findings.checked:
+        if shape not in self._cache.checked:
+            form = self.cached_form(shape)
             for block in trial_blocks(shape, n_random=6):
-                if fault := disagreement(
-                    self, self.cached_form(shape), block, self._is_conic(shape)
-                ):
+                if fault := disagreement(self, form, block, self._is_checked_by_solver(shape)):
                     raise InputError(f"{self!r} contradicts its expression: {fault}. {_REMEDY}")
-            self._findings.checked.add(shape)
+            self._cache.checked.add(shape)
 
     def require_norm(self, operation: str, shapes: Iterable[Shape] | None = None) -> None:
         for shape in self._shapes if shapes is None else shapes:
-            if defect := self._defect(shape):
+            if reason := self._why_no_norm(shape):
                 raise InputError(
                     f"{operation} needs a norm, but {self!r} is not a norm on {shape[0]}×"
-                    f"{shape[1]} blocks: {defect}. Use solve, or solve_path with your own lams"
+                    f"{shape[1]} blocks: {reason}. Use solve, or solve_path with your own lams"
                 )
 
     @or_one_block
@@ -146,48 +178,51 @@ class Custom(Penalty):
         form = self.cached_form(stack.shape[1:])
         if not form.is_homogeneous:
             return np.array([form.value(block) for block in stack])
-        peaks, values = np.abs(stack).max(axis=(1, 2)), np.zeros(len(stack))
-        units = power_of_two_above(peaks)
-        for b in peaks.nonzero()[0]:
+        values = np.zeros(len(stack))
+        maxima = np.abs(stack).max(axis=(1, 2))
+        units = power_of_two_above(maxima)
+        for b in maxima.nonzero()[0]:
             values[b] = units[b] * form.value(stack[b] / units[b])
         return values
 
     @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         shape = stack.shape[1:]
-        if self._defect(shape) and not stack.any():  # as at λ = 0
+        if self._why_no_norm(shape) and not stack.any():  # as at λ = 0
             return np.zeros(len(stack))
         self.require_norm("a dual norm", [shape])
-        if self._functions[1] is None and self._functions[2] is None:
+        if self._functions.is_expression_only:
             # Erring upwards can only enlarge a duality gap.
-            return np.add(*self.cached_form(shape).dual_norms(stack))
+            norms, errors = self.cached_form(shape).dual_norms(stack)
+            return norms + errors
         # The user's function gets a copy, at the scale where it was checked whatever the units.
         scale = power_of_two_above(max(stack.max(), -stack.min()))
-        own = np.divide(stack, scale, order="C")
-        norms = scale * self._findings.supplied.dual_norms(own, self.cached_form(shape).unit)
+        scaled = np.divide(stack, scale, order="C")
+        norms = scale * self._cache.supplied.dual_norms(scaled, self.cached_form(shape).unit)
         if not norms.min() >= 0:
             block = stack[np.argmin(norms >= 0)]
             raise InputError(f"dual_norm({show(block)}) is negative or NaN. {_REMEDY}")
         return norms
 
-    def cvxpy_form(self, cp: Any, flat: Any, shape: Shape) -> Any:
-        self.cached_form(shape)
+    def cvxpy_form(self, cp: ModuleType, flat: Expression, shape: Shape) -> Expression:
+        self.cached_form(shape)  # checks the expression
         blocks = (cp.reshape(flat[b], shape, order="C") for b in range(flat.shape[0]))
         return cp.hstack([cp.vec(self.expression(block), order="C") for block in blocks])
 
     @property
     def scalar_prox(self) -> Prox | None:
-        return self._findings.supplied if self._functions[1] is not None and self.is_norm else None
+        return self._cache.supplied if self._functions.prox is not None and self.is_norm else None
 
     def value_above(self, stack: Floats) -> Floats:
         return above(self.value(stack), 1) * (1 + IMPRECISION)
 
     def dual_norm_bounds(self, stack: Floats) -> tuple[Floats, Floats]:
-        """Checked against the expression even if there is a `dual_norm`, which must then agree."""
+        """Bounds from the expression. A user's `dual_norm` must agree with them."""
         shape = stack.shape[1:]
         self.require_norm("a dual norm", [shape])
-        norms, errors = np.zeros(len(stack)), np.full(len(stack), np.inf)
-        if not self._is_conic(shape):
+        norms = np.zeros(len(stack))
+        errors = np.full(len(stack), np.inf)
+        if not self._is_checked_by_solver(shape):
             norms = self.dual_norm(stack)
             errors = np.array(
                 [self._error_by_prox(*pair) for pair in zip(stack, norms, strict=True)]
@@ -206,7 +241,8 @@ class Custom(Penalty):
         if not block.any():
             return 0.0
         scale = power_of_two_above(np.abs(block).max())
-        block, dual_norm = block / scale, dual_norm / scale
+        block = block / scale
+        dual_norm = dual_norm / scale
         lower = 0.0
         for shortfall in _SHORTFALLS:
             direction = self.prox(block, (1 - shortfall) * dual_norm)
@@ -217,7 +253,7 @@ class Custom(Penalty):
     def _derived_dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
         """The dual norms and their errors, by a conic solve for each block."""
         norms, errors = self.cached_form(stack.shape[1:]).dual_norms(stack)
-        if any(function is not None for function in self._functions[1:]):
+        if not self._functions.is_expression_only:
             claimed = self.dual_norm(stack)
             for b in np.flatnonzero(np.abs(claimed - norms) > TOLERANCE * norms + 10 * errors):
                 raise InputError(
@@ -227,8 +263,8 @@ class Custom(Penalty):
         return norms, errors
 
     def entry_dual_norms(self, shape: Shape) -> Floats:
-        """Kept, as each takes a conic solve."""
-        known = self._findings.entry_norms
+        """The bound for each single entry. It is cached, as each may take a conic solve."""
+        known = self._cache.entry_norms
         if shape not in known:
             entries = (np.eye(1, shape[0] * shape[1], e) for e in range(shape[0] * shape[1]))
             norms = [self.dual_norm(entry.reshape(1, *shape)) for entry in entries]
@@ -241,12 +277,12 @@ class Custom(Penalty):
     def __hash__(self) -> int:
         return hash(self._functions)
 
-    def __deepcopy__(self, memo: Any) -> Self:
-        """Copies share their findings, so that a grid search compiles once."""
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """Copies share their cache, so that a grid search compiles once."""
         return self
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _rebuilt, (self._functions, self._shapes)
+    def __reduce__(self) -> tuple[Callable[..., "Custom"], tuple[object, ...]]:
+        return _rebuilt, (tuple(self._functions), self._shapes)
 
     @printable
     def __repr__(self) -> str:
@@ -259,14 +295,9 @@ class Custom(Penalty):
         return f"Custom({', '.join(given)})"
 
 
-def _rebuilt(functions: tuple[Any, ...], shapes: tuple[Shape, ...]) -> Custom:
+def _rebuilt(
+    functions: tuple[BlockExpression, BlockProx | None, BlockDualNorm | None],
+    shapes: tuple[Shape, ...],
+) -> Custom:
+    """Unpickle a `Custom`. Its cache is not pickled, as it holds compiled code."""
     return Custom(*functions).for_shapes(shapes)
-
-
-_ARGUMENTS = ("expression", "prox", "dual_norm")
-_REMEDY = "Correct it or leave it out; testing.check_penalty finds the smallest failing input"
-_INDUCED = (
-    'a block is a matrix, so cp.norm(block, "inf") and cp.norm(block, 1) are induced norms: the '
-    "largest row or column sum. For the entries write cp.max(cp.abs(block)) or "
-    "cp.sum(cp.abs(block)); to keep the induced norm, cp.max(cp.sum(cp.abs(block), axis=...))"
-)

@@ -1,19 +1,18 @@
 """The restricted problem, (41) of Fattahi and Sojoudi, and S̃ from its dual variables.
 
-minimise    ‖Y − XΘ‖²/2d + λ Σ w_ij‖Θ^(i,j)‖        (41a)
-subject to  Θ^(i,j) = 0 outside the support           (41b)
+`formulate` is the specification. The rest of this file solves it and reads off the answer.
 """
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
+from numpy.typing import ArrayLike
 
-from blockcvx._utils.arrays import Floats, is_sparse, remove_span
+from blockcvx._utils.arrays import Data, Floats, Indices
 from blockcvx._utils.progress import track
-from blockcvx._utils.rounding import power_of_two_above
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_number, require_choice
 from blockcvx.core.block_column import BlockColumn, Fit
@@ -21,93 +20,107 @@ from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import InputError, Option, SizeLimitError
 
+from .block_form import block_expression
 from .conic import SOLVER_OPTIONS, ConicProgram
 from .norm import weighted_norms
+from .reductions import (
+    CapThresholds,
+    Chain,
+    CompressRows,
+    ModelData,
+    ModelSolution,
+    Reduction,
+    ScaleData,
+)
 from .rescaling import rescaled
 
 MAX_MODEL_ENTRIES = 20_000_000
 
 
+def formulate(
+    column: BlockColumn, lam: float, support: Indices, reduction: Reduction
+) -> tuple[cp.Problem, cp.Variable, cp.Constraint]:
+    """(41) for one block column, times d: the problem, its variable Θ_A and its residual equation.
+
+    minimise    ½‖Y − XΘ‖² + Σ dλw_i‖Θ_i‖                       (41a)
+    subject to  Θ_i = 0 for each block i outside the support A    (41b)
+    """
+    # (41b), by substitution: with Θ_i = 0 outside A, XΘ is X_A·Θ_A and the sum runs over A. So only
+    # Θ_A is a variable. Stated as constraints, the zeros would make the model grow with p.
+    X_A = column.solver_columns(column.axis.members(support))
+    theta_A = cp.Variable((X_A.shape[1], column.Y.shape[1]), name="theta")
+    data = reduction.apply(ModelData(support, X_A, column.Y, column.thresholds(lam, support)))
+
+    # R = Y − XΘ is an equation of its own, as its dual variable ν gives S̃ = Xᵀν/(dλ).
+    residual = cp.Variable(data.Y.shape, name="residual")
+    fitted = data.X @ theta_A
+    if column.design.constant is not None:  # a sparse X is not centred
+        fitted += column.design.constant @ cp.Variable((1, data.Y.shape[1]), name="intercept")
+    residual_equation = data.Y - fitted == residual
+
+    # (41a)
+    objective = column.loss.cvxpy_form(cp, residual) + _penalty_term(column, data, theta_A)
+    return cp.Problem(cp.Minimize(objective), [residual_equation]), theta_A, residual_equation
+
+
+def _penalty_term(
+    column: BlockColumn, data: ModelData, theta: cp.Variable
+) -> cp.Expression | float:
+    """Σ t_i‖Θ_i‖ over the support, with the thresholds t of `data`."""
+    axis = column.axis.select(data.support)
+    if column.penalty.is_norm:
+        grid = Partition(axis, [theta.shape[1]])
+        return weighted_norms(theta, grid, column.penalty, data.thresholds)
+    # A function that is no norm must be given Θ in the design's units.
+    theta_units = np.broadcast_to(data.y_unit / data.x_units, len(axis))
+    terms = []
+    for i in np.flatnonzero(data.thresholds):
+        unit = float(theta_units[i])
+        block = unit * theta[axis.starts[i] : axis.starts[i + 1]]
+        value = rescaled(block_expression(column.penalty, block), unit, shared=theta)
+        terms.append(data.thresholds[i] * value.unit * cp.sum(value.expression))
+    return cp.sum(cp.hstack(terms)) if terms else 0.0
+
+
 class ColumnModel:
-    """(41) for one block column, multiplied by d and in units where the data are of order one.
+    """(41) for one block column, in units where the data are of order one.
 
     Attributes:
-        theta: the variable, on the rows of the support only. Leaving out the others is (41b).
-        residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ).
+        blocks: the support, which is the blocks of finite weight.
         problem: the `cvxpy.Problem`.
+        theta: its variable Θ_A. None if the support is empty.
+        residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ), or else None.
         error: after `solve`, how far below `optimum()` the true one may lie.
         iterations: after `solve`, the conic solver's count.
     """
 
+    theta: cp.Variable | None = None
+    residual_equation: cp.Constraint | None = None
+
     def __init__(self, column: BlockColumn, lam: float) -> None:
         self.column = column
         self.blocks = np.flatnonzero(np.isfinite(column.weights))
-        self.theta = self.residual_equation = None
         self.error = 0.0
         self.iterations = 0
         if not len(self.blocks):
             self.problem = cp.Problem(cp.Minimize(0))
             return
-        axis = column.axis.select(self.blocks)
-        X, Y, thresholds = self._normalised_data(lam)
+        _require_small_enough(column)
+        self._reduction = Chain([ScaleData(column), CapThresholds(column), CompressRows()])
+        self.problem, self.theta, self.residual_equation = formulate(
+            column, lam, self.blocks, self._reduction
+        )
 
-        self.theta = cp.Variable((X.shape[1], Y.shape[1]), name="theta")
-        residual = cp.Variable(Y.shape, name="residual")
-        fitted = X @ self.theta
-        if column.design.constant is not None:
-            fitted += column.design.constant @ cp.Variable((1, Y.shape[1]), name="intercept")
-        self.residual_equation = Y - fitted == residual
-        loss = cp.sum_squares(residual) / 2
-        if column.penalty.is_norm:
-            grid = Partition(axis, [Y.shape[1]])
-            penalty = weighted_norms(self.theta, grid, column.penalty, thresholds)
-        else:
-            penalty = self._rescaled_penalty(self.theta, lam)
-        self.problem = cp.Problem(cp.Minimize(loss + penalty), [self.residual_equation])
-
-    def _normalised_data(self, lam: float) -> tuple[Any, Floats, Floats]:
-        """Conic solvers misreport badly scaled data, and powers of two rescale it exactly."""
-        column, axis = self.column, self.column.axis.select(self.blocks)
-        if (entries := column.model_entries) > MAX_MODEL_ENTRIES:
-            raise SizeLimitError(
-                f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
-                f"{MAX_MODEL_ENTRIES:,}: use ",
-                Option("solver", "prox"),
-                " or a smaller support",
-            )
-        X = column.solver_columns(column.axis.members(self.blocks))
-        lengths = np.sqrt((X * X).sum(axis=0))
-        block_units = power_of_two_above(np.maximum.reduceat(lengths, axis.starts[:-1]))
-        self._x_units = block_units.repeat(axis.sizes)
-        self._y_unit = power_of_two_above(np.linalg.norm(column.Y))
-        X, Y = X * (1 / self._x_units), column.Y / self._y_unit
-
-        thresholds = column.thresholds(lam, self.blocks) / block_units / self._y_unit
-        if column.penalty.is_norm:
-            # Any threshold above ‖X_iᵀR‖_* gives the same zero block, and huge ones upset solvers.
-            gain = partial(column.penalty.gain, n_cols=Y.shape[1])
-            gains = axis.per_block(gain, (lengths / self._x_units)[:, None])
-            thresholds = np.minimum(thresholds, 1 + 2 * gains)
-
-        self._rotation = None
-        if not is_sparse(X) and X.shape[0] > X.shape[1]:
-            self._rotation, X = np.linalg.qr(X)
-            Y = self._rotation.T @ Y
-        return X, Y, thresholds
-
-    def _rescaled_penalty(self, theta: cp.Variable, lam: float) -> Any:
-        """The penalty term for a function that is no norm, and so takes Θ in the user's units."""
-        axis, penalty = self.column.axis.select(self.blocks), self.column.penalty
-        thresholds = self.column.thresholds(lam, self.blocks) / self._y_unit**2
-        terms = []
-        for i in np.flatnonzero(thresholds):
-            start, stop = axis.starts[i], axis.starts[i + 1]
-            unit = float(self._y_unit / self._x_units[start])
-            block = unit * theta[start:stop]
-            flat = cp.reshape(block, (1, block.size), order="C")
-            cost = rescaled(penalty.cvxpy_form(cp, flat, block.shape), unit, shared=theta)
-            terms.append(thresholds[i] * cost.unit * cp.sum(cost.expression))
-        return cp.sum(cp.hstack(terms)) if terms else 0.0
+    def solve(self, solver: str, stop_early: bool = False) -> None:
+        """Solve with "clarabel" or "scs". It leaves `is_solved` false if the solver gives up."""
+        if self.theta is None:
+            return
+        program = ConicProgram(self.problem, solver)
+        error = program.solve(full_accuracy=not self.column.penalty.rigorous, stop_early=stop_early)
+        self.iterations = program.iterations
+        self.error = np.inf
+        if self.is_solved:
+            self.error = self._solution(error).error / self.column.design.n_samples
 
     @property
     def is_solved(self) -> bool:
@@ -117,43 +130,71 @@ class ColumnModel:
         """The primal solution in the design's units."""
         if self.theta is None:
             return self.column.zero
-        return Fit(self.blocks, self.theta.value * self._y_unit / self._x_units[:, None])
+        return Fit(self.blocks, self._solution().theta)
 
     def dual_residual(self) -> Floats:
         """The dual variable ν, over all d samples. At the optimum it equals Y − XΘ̃."""
-        if self.residual_equation is None:
+        if self.theta is None:
             return self.column.Y
-        nu = np.reshape(self.residual_equation.dual_value, self.residual_equation.shape)
-        if self._rotation is None:
-            return nu * self._y_unit
-        return self._rotation @ nu * self._y_unit + remove_span(self._rotation, self.column.Y)
+        return self._solution().dual
 
     def optimum(self) -> float:
         """The solver's own value of the objective, in the user's units."""
         if self.theta is None:
             return self.column.null_objective
-        rest = 0.0 if self._rotation is None else remove_span(self._rotation, self.column.Y)
-        total = self.problem.solution.opt_val * self._y_unit**2 + 0.5 * np.vdot(rest, rest)
-        return float(total / self.column.design.n_samples)
+        return float(self._solution().objective / self.column.design.n_samples)
 
-    def solve(self, solver: str, stop_early: bool = False) -> None:
-        """Leaves `is_solved` false if the solver gives up."""
-        if self.theta is not None:
-            program = ConicProgram(self.problem, solver)
-            error = program.solve(
-                full_accuracy=not self.column.penalty.rigorous, stop_early=stop_early
-            )
-            self.iterations = program.iterations
-            self.error = error * self._y_unit**2 / self.column.design.n_samples
+    def _solution(self, error: float = np.nan) -> ModelSolution:
+        """The solver's numbers with the reductions undone, and NaN for any that it did not give."""
+        assert self.theta is not None
+        assert self.residual_equation is not None
+        found = ModelSolution(
+            theta=_or_nan(self.theta.value, self.theta.shape),
+            dual=_or_nan(self.residual_equation.dual_value, self.residual_equation.shape),
+            objective=np.nan if self.problem.solution is None else self.problem.solution.opt_val,
+            error=error,
+        )
+        return self._reduction.invert(found)
+
+
+def _or_nan(value: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
+    return np.full(shape, np.nan) if value is None else np.reshape(value, shape)
+
+
+def _require_small_enough(column: BlockColumn) -> None:
+    if (entries := column.model_entries) > MAX_MODEL_ENTRIES:
+        raise SizeLimitError(
+            f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
+            f"{MAX_MODEL_ENTRIES:,}: use ",
+            Option("solver", "prox"),
+            " or a smaller support",
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RestrictedModel:
-    """(41) as CVXPY objects: `columns` holds one independent `ColumnModel` per block column.
+    """(41) as CVXPY objects, as `restricted_model` returns it.
 
     Call `solve`, or solve `problem` yourself, and then read `status`, `value`, `theta` and
     `subgradient`. They are the conic solver's own numbers, unpolished and unproved. The CVXPY
     objects are in rescaled units; to add terms or constraints, use `block_norm`.
+
+    Attributes:
+        data: the `Problem`.
+        lam: λ.
+        columns: an independent model for each block column, with its own `problem`, its variable
+            `theta` and its `residual_equation`.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> model = bc.restricted_model(bc.Problem(np.eye(2), [3, 0.5]), 0.5, support=[1, 0])
+        >>> model.problem.is_dcp(), model.status
+        (True, None)
+        >>> model.solve().status
+        'optimal'
+        >>> round(model.value, 4)  # (1² + 0.5²)/4 + 0.5·2
+        1.3125
     """
 
     data: Problem
@@ -161,17 +202,19 @@ class RestrictedModel:
     columns: tuple[ColumnModel, ...]
 
     @cached_property
-    def problem(self) -> Any:
+    def problem(self) -> cp.Problem:
         """All block columns as one `cvxpy.Problem`."""
-        return sum(model.problem for model in self.columns)
+        first, *others = (model.problem for model in self.columns)
+        return sum(others, start=first)
 
     @property
-    def objective(self) -> Any:
+    def objective(self) -> cp.Minimize:
         """(41a), as a `cvxpy.Minimize`."""
+        assert isinstance(self.problem.objective, cp.Minimize)
         return self.problem.objective
 
     @property
-    def constraints(self) -> list[Any]:
+    def constraints(self) -> list[cp.Constraint]:
         """The residual equations, whose dual variables give S̃."""
         return self.problem.constraints
 
@@ -191,7 +234,11 @@ class RestrictedModel:
         return self.data.objective(self.data.penalty.nearest_feasible(self.theta), self.lam)
 
     def solve(self, solver: str = "clarabel") -> Self:
-        """Solve each block column with "clarabel" or "scs"; CVXPY's constants will do too."""
+        """Solve each block column with "clarabel" or "scs"; CVXPY's constants will do too.
+
+        Returns:
+            This model. Its `status` says whether the solver succeeded.
+        """
         solver = solver.lower() if isinstance(solver, str) else solver
         require_choice("solver", solver, list(SOLVER_OPTIONS))
         for model in track(self.columns, "Solving", len(self.columns)):
@@ -227,8 +274,29 @@ class RestrictedModel:
         return f"RestrictedModel({n_blocks} blocks of {self.data!r}, λ = {self.lam:.6g})"
 
 
-def restricted_model(problem: Problem, lam: float, support: Any = None) -> RestrictedModel:
-    """State (41) in CVXPY for a p̄×r̄ `support`; None allows every block."""
+def restricted_model(problem: Problem, lam: float, support: Data | None = None) -> RestrictedModel:
+    """State (41) of Fattahi and Sojoudi in CVXPY: the problem with Θ zero outside a support.
+
+    Args:
+        problem: the data, the grid and the penalty.
+        lam: λ, above 0.
+        support: which blocks may be non-zero, p̄×r̄. None allows every block.
+
+    Returns:
+        The model, not yet solved.
+
+    Example:
+        Θ̃ is zero outside the support, even where S̃ is above 1, so that the witness fails:
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(2), [3, 2])
+        >>> model = bc.restricted_model(problem, lam=0.5, support=[1, 0]).solve()
+        >>> model.theta.round(4).tolist()
+        [2.0, 0.0]
+        >>> model.subgradient.round(4).tolist()
+        [[1.0], [2.0]]
+    """
     require_problem(problem)
     lam = as_number("lam", lam, positive=True)
     columns = problem.preprocessed.block_columns(

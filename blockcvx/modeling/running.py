@@ -3,28 +3,41 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event, Lock, get_ident
-from typing import Any
+from typing import NamedTuple
 
-import clarabel
+import numpy as np
 import scs
-from cvxpy.reductions.solvers.conic_solvers.clarabel_conif import CLARABEL, dims_to_solver_cones
-from cvxpy.reductions.solvers.conic_solvers.scs_conif import SCS
-from scipy import sparse
+
+from blockcvx._utils.arrays import Floats
+
+from ._compat import ConicData, SolverOptions, solve_with_clarabel, solve_with_scs
 
 # A model with fewer coefficients and constraints ends before anyone could press a key.
-BRIEF = 500
+LEAST_INTERRUPTIBLE_SIZE = 500
 # SCS gets at most this many iterations times coefficients, or a stalled solve would take hours.
-SCS_WORK, LEAST_SCS_ITERATIONS = 4_000_000_000, 2_000
+MAX_SCS_WORK = 4_000_000_000
+LEAST_SCS_ITERATIONS = 2_000
 
 
-class _Diversion:
+class SolverResult(NamedTuple):
+    """The primal x, the slack s and the dual z. `raw` is the solver's own result, for CVXPY."""
+
+    x: Floats
+    s: Floats
+    z: Floats
+    objective: float
+    status: str
+    raw: object
+
+
+class _ThreadRedirect:
     """Inside `with`, what this thread prints goes to standard error.
 
     `contextlib.redirect_stdout` would take the prints of every other thread too.
     """
 
     def __init__(self) -> None:
-        self._lock = Lock()  # overlapping diversions would restore the wrong stream
+        self._lock = Lock()  # overlapping redirections would restore the wrong stream
         self._stdout = sys.stdout
         self._thread: int | None = None
 
@@ -45,44 +58,32 @@ class _Diversion:
 
 
 # It is never freed, as another thread may be in the middle of printing to it.
-_prints_to_stderr = _Diversion()
+_prints_to_stderr = _ThreadRedirect()
 
 
-def run_scs(data: dict[str, Any], options: dict[str, Any]) -> Any:
-    """SCS prints warnings even when told not to, and takes Ctrl-C for one more way to fail."""
-    affordable = max(SCS_WORK // max(data["A"].nnz, 1), LEAST_SCS_ITERATIONS)
+def run_scs(data: ConicData, options: SolverOptions) -> SolverResult:
+    """Solve with SCS, which prints even when told not to, and reports Ctrl-C only as a status."""
+    affordable = max(MAX_SCS_WORK // max(data["A"].nnz, 1), LEAST_SCS_ITERATIONS)
     options = options | {"max_iters": min(options["max_iters"], affordable)}
     with _prints_to_stderr:
-        raw = SCS().solve_via_data(data, False, False, options)
-    if raw["info"]["status_val"] == scs.SIGINT:
+        raw = solve_with_scs(data, options)
+    info = raw["info"]
+    if info["status_val"] == scs.SIGINT:
         raise KeyboardInterrupt
-    return raw
+    return SolverResult(raw["x"], raw["s"], raw["y"], info["pobj"], info["status"], raw)
 
 
-def run_clarabel(data: dict[str, Any], options: dict[str, Any]) -> Any:
-    """Clarabel ignores signals, so it works on a thread while this one waits for them."""
-    A, cancelled = data["A"], Event()
-    is_brief = A.nnz + A.shape[0] < BRIEF
-
-    def work() -> Any:
-        P = (
-            sparse.triu(data["P"], format="csc")
-            if "P" in data
-            else sparse.csc_array((A.shape[1],) * 2)
-        )
-        cones, settings = (
-            dims_to_solver_cones(data["dims"]),
-            CLARABEL.parse_solver_opts(False, options),
-        )
-        solver = clarabel.DefaultSolver(P, data["c"], A, data["b"], cones, settings)
-        solver.set_termination_callback(lambda _: cancelled.is_set())
-        return solver.solve()
-
-    if is_brief:
-        return work()
-    pool = ThreadPoolExecutor(1)
-    try:
-        return pool.submit(work).result()
-    finally:
-        cancelled.set()
-        pool.shutdown(wait=False)
+def run_clarabel(data: ConicData, options: SolverOptions) -> SolverResult:
+    """Solve with Clarabel. It ignores signals, so it works on a thread while this one waits."""
+    cancelled = Event()
+    if data["A"].nnz + data["A"].shape[0] < LEAST_INTERRUPTIBLE_SIZE:
+        raw = solve_with_clarabel(data, options, cancelled.is_set)
+    else:
+        pool = ThreadPoolExecutor(1)
+        try:
+            raw = pool.submit(solve_with_clarabel, data, options, cancelled.is_set).result()
+        finally:
+            cancelled.set()
+            pool.shutdown(wait=False)
+    x, s, z = map(np.asarray, (raw.x, raw.s, raw.z))
+    return SolverResult(x, s, z, raw.obj_val, str(raw.status), raw)

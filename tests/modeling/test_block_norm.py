@@ -34,15 +34,18 @@ def test_a_custom_penalty_sees_each_block_in_its_shape():
 @pytest.mark.parametrize("penalty", [*PENALTIES, bc.Custom(cp.normNuc)], ids=repr)
 def test_parameters_follow_dpp(penalty):
     theta, lam = cp.Variable((8, 3)), cp.Parameter(nonneg=True)
-    prices, weights = cp.Parameter(GRID.shape, nonneg=True), 0.5 + np.arange(8).reshape(4, 2) / 8
+    thresholds, weights = (
+        cp.Parameter(GRID.shape, nonneg=True),
+        0.5 + np.arange(8).reshape(4, 2) / 8,
+    )
     loss, problem = cp.sum_squares(Y - X @ theta) / 40, bc.Problem(X, Y, GRID, penalty, weights)
     for term in (
         lam * bc.block_norm(theta, GRID, penalty, weights),
-        bc.block_norm(theta, GRID, penalty, prices),
+        bc.block_norm(theta, GRID, penalty, thresholds),
     ):
         model = cp.Problem(cp.Minimize(loss + term))
         for lam.value in (0.3, 0.05):
-            prices.value = lam.value * weights
+            thresholds.value = lam.value * weights
             expected = bc.solve(problem, lam.value).objective
             assert model.solve("CLARABEL", enforce_dpp=True) == pytest.approx(expected, rel=1e-7)
 

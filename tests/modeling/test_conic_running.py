@@ -11,7 +11,6 @@ import pytest
 import scs
 
 import blockcvx as bc
-from blockcvx.modeling.conic import ConicProgram
 
 DATA = bc.datasets.make_block_regression(40, 30, 3, block_size=3, seed=0)
 PROBLEM = bc.Problem(DATA.X, 100 * DATA.Y, DATA.blocks)
@@ -42,15 +41,6 @@ def test_scs_leaves_other_threads_their_output_and_their_warning_filters(monkeyp
     assert out.startswith("mine\n")
     assert "mine" not in err
     assert sys.stdout is stdout
-
-
-def test_cvxpy_chain_invert_and_problem_unpack_give_a_status_and_a_count():
-    x = cp.Variable()
-    program = ConicProgram(cp.Problem(cp.Minimize(x), [cp.abs(x - 3) <= 1]))
-    assert program.solve() < 1e-9
-    assert (program.problem.status, x.value) == (cp.OPTIMAL, pytest.approx(2))
-    assert program.iterations > 0
-    assert ConicProgram(cp.Problem(cp.Minimize(x), [x >= 1, x <= 0])).solve() == float("inf")
 
 
 def test_an_interrupted_scs_interrupts_the_solve(monkeypatch):

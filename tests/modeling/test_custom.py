@@ -23,15 +23,15 @@ def frobenius(block):
     return cp.norm(block, "fro")
 
 
-def length(block):
+def frobenius_norm(block):
     return np.sqrt((block * block).sum())
 
 
-def shorten(block, t):
-    return block * max(1 - t / length(block), 0.0)
+def block_soft_threshold(block, t):
+    return block * max(1 - t / frobenius_norm(block), 0.0)
 
 
-def shorten_in_python(block, t):
+def uncompilable_prox(block, t):
     block *= max(1 - t / np.linalg.norm(block, axis=(0, 1)), 0.0)  # numba has no `axis` here
     return block
 
@@ -110,7 +110,7 @@ def test_gain_holds_where_the_dual_norm_is_not_monotone():
 
 @pytest.mark.parametrize(
     ("prox", "dual_norm", "compiles"),
-    [(shorten, length, True), (shorten_in_python, None, False)],
+    [(block_soft_threshold, frobenius_norm, True), (uncompilable_prox, None, False)],
 )
 def test_a_prox_runs_on_the_fast_solver(prox, dual_norm, compiles):
     problem = problem_with(bc.Custom(frobenius, prox, dual_norm))
@@ -125,15 +125,19 @@ def test_a_prox_runs_on_the_fast_solver(prox, dual_norm, compiles):
 
 
 def test_a_large_block_is_checked_without_conic_solves():
-    def shrink(block, t):
+    def singular_value_threshold(block, t):
         left, values, right = np.linalg.svd(block, full_matrices=False)
         return left * np.maximum(values - t, 0) @ right
 
     target, grid = np.random.default_rng(0).standard_normal((64, 30)), bc.Partition([64])
-    problem = bc.Problem(8 * np.eye(64), 8 * target, grid, bc.Custom(cp.normNuc, shrink))
+    problem = bc.Problem(
+        8 * np.eye(64), 8 * target, grid, bc.Custom(cp.normNuc, singular_value_threshold)
+    )
     assert problem.lambda_max == pytest.approx(np.linalg.norm(target, 2), rel=1e-12)
     with pytest.raises(bc.InputError, match="contradicts"):
-        bc.Problem(np.eye(64), target, grid, bc.Custom(cp.normNuc, shorten, length))
+        bc.Problem(
+            np.eye(64), target, grid, bc.Custom(cp.normNuc, block_soft_threshold, frobenius_norm)
+        )
 
 
 def test_an_exception_in_a_prox_reaches_the_caller():
@@ -148,15 +152,15 @@ def test_an_exception_in_a_prox_reaches_the_caller():
 
 
 WRONG = [
-    ("prox", lambda b, t: shorten(b, 0.99 * t), length),
-    ("prox", lambda b, t: shorten(b, 1.0), length),
+    ("prox", lambda b, t: block_soft_threshold(b, 0.99 * t), frobenius_norm),
+    ("prox", lambda b, t: block_soft_threshold(b, 1.0), frobenius_norm),
     ("prox", lambda b, t: b - np.clip(b, -t, t), lambda b: np.abs(b).max()),
-    ("prox", lambda b, t: shorten(b, t / 2), None),
-    ("prox", lambda b, t: shorten(b, t).ravel(), length),
-    ("prox", lambda b, t: b * np.nan, length),
-    ("dual_norm", shorten, lambda b: np.abs(b).max()),
-    ("dual_norm", shorten, lambda b: length(np.maximum(b, 0))),
-    ("dual_norm", None, lambda b: 1.0001 * length(b)),
+    ("prox", lambda b, t: block_soft_threshold(b, t / 2), None),
+    ("prox", lambda b, t: block_soft_threshold(b, t).ravel(), frobenius_norm),
+    ("prox", lambda b, t: b * np.nan, frobenius_norm),
+    ("dual_norm", block_soft_threshold, lambda b: np.abs(b).max()),
+    ("dual_norm", block_soft_threshold, lambda b: frobenius_norm(np.maximum(b, 0))),
+    ("dual_norm", None, lambda b: 1.0001 * frobenius_norm(b)),
 ]
 
 
@@ -190,7 +194,7 @@ def test_the_harness_checks_subclasses_too():
 
 def test_a_dual_norm_that_is_wrong_only_on_the_data_is_caught():
     factor = [1.0]
-    problem = problem_with(bc.Custom(frobenius, dual_norm=lambda b: factor[0] * length(b)))
+    problem = problem_with(bc.Custom(frobenius, dual_norm=lambda b: factor[0] * frobenius_norm(b)))
     factor[0] = 0.5
     with pytest.raises(bc.InputError, match="too small"):
         bc.solve(problem, 0.2)
@@ -199,7 +203,9 @@ def test_a_dual_norm_that_is_wrong_only_on_the_data_is_caught():
 
 
 def test_a_dual_norm_with_an_absolute_tolerance_works_in_any_units():
-    penalty = bc.Custom(frobenius, dual_norm=lambda b: length(b) if length(b) > 1e-9 else 0.0)
+    penalty = bc.Custom(
+        frobenius, dual_norm=lambda b: frobenius_norm(b) if frobenius_norm(b) > 1e-9 else 0.0
+    )
     expected = 1e-20 * problem_with(bc.L2()).lambda_max
     assert problem_with(penalty, 1e-20).lambda_max == pytest.approx(expected, abs=0, rel=1e-12)
 
