@@ -1,9 +1,9 @@
 """Synthetic regression problems with a known block-sparse Θ*."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.text import printable
@@ -22,7 +22,26 @@ __all__ = ["BlockRegression", "make_block_regression"]
 
 @dataclass(frozen=True, eq=False, repr=False)
 class BlockRegression:
-    """Y = X·theta + noise. `lam` is λ by equation (32), with the size of the largest block."""
+    """A synthetic problem Y = X·theta + noise, as `make_block_regression` returns it.
+
+    Attributes:
+        X: the d×p design.
+        Y: the d×r responses.
+        theta: the p×r truth Θ*.
+        noise: the d×r noise W.
+        blocks: the grid.
+        support: which blocks of Θ* are non-zero, p̄×r̄.
+        lam: λ by equation (32), with the size of the largest block. It ignores the noise level.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> data = bc.datasets.make_block_regression(20, 6, 2, block_size=2, n_active=1, seed=0)
+        >>> np.allclose(data.Y, data.X @ data.theta + data.noise)
+        True
+        >>> data
+        BlockRegression(X (20, 6), Y (20, 2), 1 of 3 blocks active, lam=2.222)
+    """
 
     X: Floats
     Y: Floats
@@ -50,32 +69,51 @@ def make_block_regression(
     blocks: Partition | None = None,
     sigma: float = 0.5,
     magnitude: float = 0.3,
-    covariance: Any = None,
-    seed: Any = None,
+    covariance: ArrayLike | None = None,
+    seed: int | np.random.Generator | None = None,
 ) -> BlockRegression:
     """The generator of Section IV of Fattahi and Sojoudi; the defaults are their smallest case.
 
-    In each block column, `n_active` random blocks hold entries of ±`magnitude`.
-
     Args:
+        n_samples: d, the number of rows of X, which are independent and normal.
+        n_features: p.
+        n_responses: r.
+        block_size: the number of rows, and of columns, in a block.
+        n_active: how many blocks, chosen at random, are non-zero in each block column.
         blocks: any grid. It replaces `n_features` and `block_size`, and `n_responses` too if it
             has `cols`.
         sigma: the standard deviation of the noise, which the paper does not state.
-        covariance: p×p, for the rows of X; or a number ρ for the covariance ρ^|j − k|.
+        magnitude: the entries of the active blocks are ±`magnitude`, with random signs.
+        covariance: p×p, for the rows of X; or a number ρ for the covariance ρ^|j − k|. By default
+            the identity.
         seed: anything that `numpy.random.default_rng` takes.
+
+    Returns:
+        The data, with the truth behind them.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> data = bc.datasets.make_block_regression(seed=0)
+        >>> data.X.shape, data.Y.shape, data.blocks.shape
+        ((250, 500), (250, 25), (100, 5))
+        >>> data.support.sum(axis=0).tolist()
+        [3, 3, 3, 3, 3]
     """
-    d, rng = as_count("n_samples", n_samples), np.random.default_rng(seed)
+    d = as_count("n_samples", n_samples)
+    rng = np.random.default_rng(seed)
     if blocks is None:
         blocks = Partition.uniform((n_features, n_responses), (block_size, block_size))
     elif not isinstance(blocks, Partition):
         raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
     elif blocks.cols is None:
         blocks = blocks.fitted_to(blocks.row_axis.length, as_count("n_responses", n_responses))
-    rows, cols = blocks.row_axis, blocks.col_axis
+    rows = blocks.row_axis
+    cols = blocks.col_axis
     require_generable(d, rows.length, cols.length)
     if as_count("n_active", n_active, least=0) > len(rows):
         raise InputError(f"n_active is {n_active}, but there are only {len(rows)} block rows")
-    sigma, magnitude = as_number("sigma", sigma), as_number("magnitude", magnitude, positive=True)
+    sigma = as_number("sigma", sigma)
+    magnitude = as_number("magnitude", magnitude, positive=True)
 
     support = np.column_stack([rng.permutation(len(rows)) < n_active for _ in range(len(cols))])
     signs = rng.choice([-magnitude, magnitude], (rows.length, cols.length))
@@ -83,14 +121,24 @@ def make_block_regression(
     X = _correlated(rng.standard_normal((d, rows.length)), covariance)
     noise = sigma * rng.standard_normal((d, cols.length))
     size = rows.largest * cols.largest
-    lam = 2.2 * np.sqrt((size**2 + size * np.log(len(rows))) / d)
-    return BlockRegression(X, X @ theta + noise, theta, noise, blocks, support, float(lam))
+    lam = 2.2 * np.sqrt((size**2 + size * np.log(len(rows))) / d)  # (32)
+    return BlockRegression(
+        X=X,
+        Y=X @ theta + noise,
+        theta=theta,
+        noise=noise,
+        blocks=blocks,
+        support=support,
+        lam=float(lam),
+    )
 
 
-def _correlated(white: Floats, covariance: Any) -> Floats:
+def _correlated(white: Floats, covariance: ArrayLike | None) -> Floats:
+    """Give rows of independent standard normals a covariance. It may overwrite `white`."""
     if covariance is None:
         return white
-    matrix, p = as_real_array("covariance", covariance), white.shape[1]
+    matrix = as_real_array("covariance", covariance)
+    p = white.shape[1]
     if matrix.ndim == 0:
         if not abs(matrix) <= 1:
             raise InputError(f"covariance is {matrix}: a correlation lies between -1 and 1")
@@ -100,9 +148,9 @@ def _correlated(white: Floats, covariance: Any) -> Floats:
     if matrix.shape != (p, p):
         raise InputError(f"covariance has shape {matrix.shape}: pass a {p}×{p} matrix")
     require_finite("covariance", matrix)
-    slack = 1e-10 * np.abs(matrix).max()
+    tolerance = 1e-10 * np.abs(matrix).max()
     values, vectors = np.linalg.eigh(matrix)
-    if np.abs(matrix - matrix.T).max() > slack or values[0] < -slack * p:
+    if np.abs(matrix - matrix.T).max() > tolerance or values[0] < -tolerance * p:
         raise InputError("covariance is not symmetric positive semidefinite: pass one that is")
     # The symmetric root does not depend on the signs that LAPACK gives the eigenvectors.
     return white @ (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T

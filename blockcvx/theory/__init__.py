@@ -4,6 +4,7 @@ Equation numbers are those of Fattahi and Sojoudi. The group lasso results are t
 Bajwa and Calderbank. Where a printed statement is false, the corrected one is used.
 """
 
+from .conditions import Condition, ProofConditions, proof_conditions
 from .constants import ColumnConstants, DesignConstants, design_constants
 from .geometry import Coherence, coherence
 from .group_lasso import (
@@ -13,7 +14,6 @@ from .group_lasso import (
     random_group_signal,
 )
 from .guarantees import Guarantee, fixed_design_guarantee, random_design_guarantee
-from .instance import Condition, ProofConditions, proof_conditions
 from .simulation import SimulatedLam, simulated_lam
 
 __all__ = [

@@ -2,15 +2,14 @@
 
 from dataclasses import dataclass, replace
 from math import inf
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Mask
+from blockcvx._utils.arrays import Data, Floats, Mask
 from blockcvx._utils.progress import track
 from blockcvx._utils.records import Record
 from blockcvx._utils.text import listing, plain, printable
-from blockcvx.core.partition import Axis
+from blockcvx.core.partition import Axis, Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 
@@ -23,10 +22,23 @@ SMALLEST_GAMMA = 1e-5
 
 @dataclass(frozen=True)
 class ColumnConstants(Record):
-    """The constants of one block column, as in `DesignConstants`.
+    """The constants of one block column, as `DesignConstants.columns` lists them.
 
-    Each `*_block` names the block row that attains the extreme, or is None if none does. That of
-    `min_eigenvalue` carries most of the eigenvector. `n_active_rows` is k_j.
+    Attributes:
+        name: the block column's.
+        n_active_rows: k_j, the number of predictors in its active blocks.
+        incoherence, sharp_incoherence, min_eigenvalue, q, printed_q: as in `DesignConstants`.
+        incoherence_block, sharp_incoherence_block, q_block: the name of the block row that attains
+            the constant, or None if none does.
+        min_eigenvalue_block: the block row that carries most of the eigenvector, or None.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> covariance = [[1, 0.5], [0.5, 1]]
+        >>> support = [[1, 1], [0, 1]]  # two responses, each a block column
+        >>> constants = bc.theory.design_constants(covariance, None, support, covariance=True)
+        >>> [(c.n_active_rows, round(c.min_eigenvalue, 6)) for c in constants.columns]
+        [(1, 1.0), (2, 0.5)]
     """
 
     name: str
@@ -51,14 +63,25 @@ class DesignConstants(Record):
 
     Attributes:
         incoherence: (5) and (8), the largest sum of the magnitudes in a B_i.
-        sharp_incoherence: the same with only the heaviest column of B_i from each active block.
-            It is never larger, and the guarantees use it.
+        sharp_incoherence: the same with only one column of B_i from each active block, that
+            with the largest sum. It is never larger, and the guarantees use it.
         min_eigenvalue: (6) and (9), the least eigenvalue of a G_AA.
         q: the largest sum, along a row of G_AA⁻¹, of each active block's largest magnitude.
         printed_q: (7) and (10), the largest magnitude in G_AA⁻¹. Too small for the error bounds.
         kappa: the largest sum of the magnitudes in a G_ii, over 2·p_max.
         max_variance: σ_max², the largest eigenvalue of a G_ii.
         printed_max_variance: σ_max² as in (4), the largest diagonal entry of G.
+        kappa_block, max_variance_block: the names of the block rows that attain those two.
+        columns: the `ColumnConstants` of each block column.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> covariance = [[1, 0, 0.6], [0, 1, 0.6], [0.6, 0.6, 1]]
+        >>> constants = bc.theory.design_constants(covariance, None, [1, 1, 0], covariance=True)
+        >>> round(constants.sharp_incoherence, 6), constants.gamma
+        (1.2, None)
+        >>> constants.violations
+        ('mutual incoherence (A1): the sharp incoherence is 1.2 at block ...',)
     """
 
     incoherence: float
@@ -96,6 +119,7 @@ class DesignConstants(Record):
         return tuple(found)
 
     def _place(self, constant: str) -> str:
+        """Where a constant is at its worst, as the end of a sentence."""
         value = getattr(self, constant)
         column = next(c for c in self.columns if getattr(c, constant) == value)
         block = getattr(column, f"{constant}_block")
@@ -115,11 +139,12 @@ class DesignConstants(Record):
 
 
 def gamma_of(incoherence: float) -> float | None:
+    """γ = 1 − incoherence, or None if that is not clearly positive."""
     return 1 - incoherence if incoherence <= 1 - SMALLEST_GAMMA else None
 
 
 def design_constants(
-    X: Any, blocks: Any, support: Any, *, covariance: bool = False
+    X: Data, blocks: Partition | None, support: Data, *, covariance: bool = False
 ) -> DesignConstants:
     """The constants of Assumption 1 for a design, or of Assumption 2 for a covariance.
 
@@ -129,6 +154,17 @@ def design_constants(
         X: d×p array, DataFrame or sparse matrix; or, with `covariance=True`, the p×p covariance.
         blocks: the grid, or None for one block per predictor.
         support: which blocks of Θ* are non-zero, p̄×r̄; a 1-D one holds in every block column.
+        covariance: whether `X` is a covariance.
+
+    Returns:
+        Each constant at its worst, and by block column.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> covariance = [[1, 0.5], [0.5, 1]]
+        >>> constants = bc.theory.design_constants(covariance, None, [1, 0], covariance=True)
+        >>> constants.incoherence, constants.min_eigenvalue, constants.violations
+        (0.5, 1.0, ())
     """
     if not isinstance(covariance, bool | np.bool_):
         raise InputError("covariance is a flag: pass the matrix first, and covariance=True")
@@ -136,9 +172,12 @@ def design_constants(
     return constants_of(setting, support, covariance)
 
 
-def constants_of(setting: Problem, support: Any, covariance: bool = False) -> DesignConstants:
-    gram, rows = Gram(setting.X, covariance), setting.blocks.row_axis
-    mask, (row_names, column_names) = setting.as_support(support), setting.block_names
+def constants_of(setting: Problem, support: Data, covariance: bool = False) -> DesignConstants:
+    """`design_constants` for checked arguments. Equal supports are worked out once."""
+    gram = Gram(setting.X, covariance)
+    rows = setting.blocks.row_axis
+    mask = setting.as_support(support)
+    row_names, column_names = setting.block_names
     seen: dict[bytes, ColumnConstants] = {}
     columns = []
     for name, active in track(zip(column_names, mask.T, strict=True), "Constants", mask.shape[1]):
@@ -148,10 +187,10 @@ def constants_of(setting: Problem, support: Any, covariance: bool = False) -> De
         columns.append(replace(seen[key], name=name))
 
     totals, variances, diagonals = np.empty((3, len(rows)))
-    for some, stack in gram.diagonal_blocks(rows):
-        totals[some] = np.abs(stack).sum(axis=(1, 2))
-        variances[some] = np.linalg.eigvalsh(stack)[:, -1]
-        diagonals[some] = stack.max(axis=(1, 2))
+    for blocks, stack in gram.diagonal_blocks(rows):
+        totals[blocks] = np.abs(stack).sum(axis=(1, 2))
+        variances[blocks] = np.linalg.eigvalsh(stack)[:, -1]
+        diagonals[blocks] = stack.max(axis=(1, 2))
     return DesignConstants(
         incoherence=max(c.incoherence for c in columns),
         sharp_incoherence=max(c.sharp_incoherence for c in columns),
@@ -170,24 +209,35 @@ def constants_of(setting: Problem, support: Any, covariance: bool = False) -> De
 def _column_constants(
     gram: Gram, rows: Axis, is_active: Mask, names: tuple[str, ...]
 ) -> ColumnConstants:
+    """The constants of one block column, which the caller names."""
     active = np.flatnonzero(is_active)
     if not len(active):
-        return ColumnConstants("", 0, 0.0, 0.0, inf, 0.0, 0.0)
-    members, inner = rows.members(active), rows.select(active)
+        return ColumnConstants(
+            name="",
+            n_active_rows=0,
+            incoherence=0.0,
+            sharp_incoherence=0.0,
+            min_eigenvalue=inf,
+            q=0.0,
+            printed_q=0.0,
+        )
+    members = rows.members(active)
+    active_axis = rows.select(active)
     if (regression := gram.regress_on(members)) is None:
-        return ColumnConstants("", len(members))
+        return ColumnConstants(name="", n_active_rows=len(members))
     inverse, coefficients = regression
 
-    def sum_of_block_maxima(matrix: Any) -> Any:
-        return np.maximum.reduceat(matrix, inner.starts[:-1], axis=1).sum(axis=1)
+    def sum_of_block_maxima(matrix: Floats) -> Floats:
+        return np.maximum.reduceat(matrix, active_axis.starts[:-1], axis=1).sum(axis=1)
 
-    def name_of_largest(values: Any) -> str | None:
+    def name_of_largest(values: Floats) -> str | None:
         return names[values.argmax()] if values.any() else None
 
     column_sums = rows.per_block(lambda stack: np.abs(stack).sum(axis=1), coefficients)
     column_sums[active] = 0
-    printed, sharp = column_sums.sum(axis=1), sum_of_block_maxima(column_sums)
-    reach = sum_of_block_maxima(np.abs(inverse))
+    printed = column_sums.sum(axis=1)
+    sharp = sum_of_block_maxima(column_sums)
+    q_by_row = sum_of_block_maxima(np.abs(inverse))
     values, vectors = np.linalg.eigh(inverse)
     return ColumnConstants(
         name="",
@@ -195,10 +245,10 @@ def _column_constants(
         incoherence=float(printed.max()),
         sharp_incoherence=float(sharp.max()),
         min_eigenvalue=float(1 / values[-1]),
-        q=float(reach.max()),
+        q=float(q_by_row.max()),
         printed_q=float(np.abs(inverse).max()),
         incoherence_block=name_of_largest(printed),
         sharp_incoherence_block=name_of_largest(sharp),
-        min_eigenvalue_block=names[active[inner.sums(vectors[:, -1] ** 2).argmax()]],
-        q_block=names[active[inner.owner[reach.argmax()]]],
+        min_eigenvalue_block=names[active[active_axis.sums(vectors[:, -1] ** 2).argmax()]],
+        q_block=names[active[active_axis.owner[q_by_row.argmax()]]],
     )

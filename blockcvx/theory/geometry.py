@@ -1,14 +1,15 @@
 """Coherence, block coherence and the spectral norm, one tile of XᵀX at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, as_dense, column_squares
+from blockcvx._utils.arrays import Data, Floats, Indices, Matrix, as_dense
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.records import Record
 from blockcvx._utils.text import plain, printable
+from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError, SizeLimitError
 
@@ -28,6 +29,14 @@ class Coherence(Record):
         mu_block: the largest of ‖X_iᵀX_j‖₂ over distinct blocks and ‖X_iᵀX_i − I‖₂.
         spectral_norm: ‖X‖₂.
         mu_columns, mu_blocks: the names of the pairs that attain them; None if the value is 0.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> print(bc.theory.coherence([[1, 3], [0, 4]]))
+        Coherence, with unit columns
+          mu                 0.6 at columns 0 and 1
+          mu_block           0.6 at blocks 0 and 1
+          spectral_norm      1.265
     """
 
     mu: float
@@ -49,15 +58,30 @@ class Coherence(Record):
         )
 
 
-def coherence(X: Any, blocks: Any = None) -> Coherence:
+def coherence(X: Data, blocks: Partition | None = None) -> Coherence:
     """μ, μ_B and ‖X‖₂ of X with unit columns. Memory beyond X does not grow with p².
 
-    Only the block rows matter, since X ⊗ I has the same three values as X.
+    Args:
+        X: d×p array, DataFrame or sparse matrix.
+        blocks: the grid, or None for one block per predictor. Only its block rows matter, since
+            X ⊗ I has the same three values as X.
+
+    Returns:
+        The three values, and where the first two are attained.
+
+    Example:
+        The cosine between the columns is 3/5:
+
+        >>> import blockcvx as bc
+        >>> measures = bc.theory.coherence([[1, 3], [0, 4]])
+        >>> round(measures.mu, 6), round(measures.spectral_norm**2, 6)
+        (0.6, 1.6)
     """
     return coherence_of(as_setting(X, blocks))
 
 
 def coherence_of(setting: Problem) -> Coherence:
+    """`coherence` for checked arguments."""
     X = setting.X
     if X.shape[1] > MOST_COLUMNS:
         raise SizeLimitError(
@@ -65,14 +89,15 @@ def coherence_of(setting: Problem) -> Coherence:
             "every pair: pass a subset"
         )
     names = setting.feature_names or range(X.shape[1])
-    norms = np.sqrt(column_squares(X))
+    norms = setting.preprocessed.design.column_norms
     if not norms.all():
         raise InputError(
             f"column {plain(names[int(norms.argmin())])} of X is zero, so it cannot be scaled to "
             "unit norm: drop it"
         )
     parts = tiles(setting.blocks.row_axis, X)
-    mu, mu_block, columns, blocks = 0.0, 0.0, None, None
+    mu = mu_block = 0.0
+    columns = blocks = None
     with Progress("Comparing columns", len(parts) * (len(parts) + 1) // 2) as progress:
         for k, (left_blocks, left_members) in enumerate(parts):
             left = _unit_columns(X, norms, left_members.ravel())
@@ -85,44 +110,45 @@ def coherence_of(setting: Problem) -> Coherence:
                 a, b = np.unravel_index(np.abs(tile).argmax(), tile.shape)
                 if abs(tile[a, b]) > mu:
                     mu = float(abs(tile[a, b]))
-                    columns = left_members.flat[a], right_members.flat[b]
+                    columns = int(left_members.flat[a]), int(right_members.flat[b])
                 grid = tile.reshape(*left_members.shape, *right_members.shape)
                 value, i, j = _largest_block(grid, mu_block)
                 if value > mu_block:
-                    mu_block, blocks = value, (left_blocks[i], right_blocks[j])
+                    mu_block = value
+                    blocks = left_blocks[i], right_blocks[j]
                 progress.advance()
     return Coherence(
-        min(mu, 1.0),
-        mu_block,
-        _spectral_norm(X, norms, [members.ravel() for _, members in parts]),
-        _named(columns, names),
-        _named(blocks, setting.block_names[0]),
+        mu=min(mu, 1.0),
+        mu_block=mu_block,
+        spectral_norm=_spectral_norm(X, norms, [members.ravel() for _, members in parts]),
+        mu_columns=_named(columns, names),
+        mu_blocks=_named(blocks, setting.block_names[0]),
     )
 
 
-def _named(pair: Any, names: Any) -> tuple[str, str] | None:
+def _named(pair: tuple[int, int] | None, names: Sequence[object]) -> tuple[str, str] | None:
     return None if pair is None else (str(names[min(pair)]), str(names[max(pair)]))
 
 
-def _unit_columns(X: Any, norms: Floats, members: Any) -> Any:
+def _unit_columns(X: Matrix, norms: Floats, members: Indices) -> Matrix:
     return X[:, members] / norms[members]
 
 
-def _largest_block(grid: Floats, to_beat: float) -> tuple[float, int, int]:
-    """The largest spectral norm of a grid[i, :, j, :], and i and j, if it exceeds `to_beat`.
+def _largest_block(grid: Floats, lower_bound: float) -> tuple[float, int, int]:
+    """The largest spectral norm of a grid[i, :, j, :], and i and j, if it exceeds `lower_bound`.
 
-    Schatten norms bound it from above for the price of a product, so few blocks need an SVD.
+    Schatten norms bound it from above at the cost of a product, so few blocks need an SVD.
     """
     squares = np.einsum("iajb,iajb->ij", grid, grid)
     if 1 in (grid.shape[1], grid.shape[3]):
         row, column = np.unravel_index(squares.argmax(), squares.shape)
         return float(np.sqrt(squares[row, column])), int(row), int(column)
-    i, j = np.nonzero(squares > to_beat**2)
+    i, j = np.nonzero(squares > lower_bound**2)
     power = grid[i, :, j, :]
     power = power if power.shape[1] >= power.shape[2] else power.mT
     for order in (4, 8, 16):
         power = power.mT @ power
-        keep = np.einsum("kab,kab->k", power, power) ** (1 / order) > to_beat
+        keep = np.einsum("kab,kab->k", power, power) ** (1 / order) > lower_bound
         i, j, power = i[keep], j[keep], power[keep]
     if not len(i):
         return 0.0, 0, 0
@@ -131,7 +157,8 @@ def _largest_block(grid: Floats, to_beat: float) -> tuple[float, int, int]:
     return float(values[best]), int(i[best]), int(j[best])
 
 
-def _spectral_norm(X: Any, norms: Floats, parts: list[Any]) -> float:
+def _spectral_norm(X: Matrix, norms: Floats, parts: list[Indices]) -> float:
+    """‖X‖₂ with unit columns, from the smaller Gram matrix. `parts` splits up the columns."""
     d, p = X.shape
     if min(d, p) > LARGEST_DENSE_EIGENPROBLEM:
         from scipy.sparse.linalg import LinearOperator, eigsh

@@ -2,26 +2,33 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, as_dense, is_sparse
+from blockcvx._utils.arrays import Floats, Indices, Matrix, as_dense, is_sparse
 from blockcvx.core.partition import Axis
 from blockcvx.errors import InputError, SizeLimitError
 
-LARGEST_SUPPORT, LARGEST_COVARIANCE = 10_000, 20_000
+LARGEST_SUPPORT = 10_000
+LARGEST_COVARIANCE = 20_000
 # Past this condition number, of the matrix scaled to unit diagonal, an inverse keeps few digits.
 LARGEST_CONDITION = 1e10
-TILE_COLUMNS, TILE_ENTRIES = 1024, 2**23
+# A tile is a set of columns that is copied out at once.
+TILE_COLUMNS = 1024
+TILE_ENTRIES = 2**23
+LEAST_TILE_COLUMNS = 16
+# A covariance is compared with its transpose this many rows at a time.
 BAND_ROWS = 128
+# Both are for a covariance scaled to unit diagonal.
+SYMMETRY_TOLERANCE = 1e-6
+EIGENVALUE_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
 class Gram:
     """The second moments of the predictors. `matrix` is X, or the covariance itself."""
 
-    matrix: Any
+    matrix: Matrix
     is_covariance: bool = False
 
     def __post_init__(self) -> None:
@@ -29,6 +36,7 @@ class Gram:
             _check_covariance(self.matrix)
 
     def columns(self, members: Indices) -> Floats:
+        """These columns of the Gram matrix."""
         if self.is_covariance:
             return as_dense(self.matrix[:, members])
         return as_dense(self.matrix.T @ self.matrix[:, members]) / self.matrix.shape[0]
@@ -65,7 +73,10 @@ class Gram:
 
 
 def inverse_of(gram: Floats) -> Floats | None:
-    """Scaled to unit diagonal first, so that the units of a predictor cannot make it singular."""
+    """The inverse, or None if `gram` is singular to working precision.
+
+    It is scaled to unit diagonal first, so that the units of a predictor cannot make it singular.
+    """
     if not len(gram):
         return gram
     if not (gram.diagonal() > 0).all():
@@ -78,10 +89,10 @@ def inverse_of(gram: Floats) -> Floats | None:
     return root @ root.T
 
 
-def tiles(rows: Axis, matrix: Any) -> list[tuple[Indices, Indices]]:
+def tiles(rows: Axis, matrix: Matrix) -> list[tuple[Indices, Indices]]:
     """Runs of blocks of one size, and their members, few enough to copy out of `matrix`."""
     height = 1 if is_sparse(matrix) else matrix.shape[0]
-    width = min(TILE_COLUMNS, max(TILE_ENTRIES // height, 16))
+    width = min(TILE_COLUMNS, max(TILE_ENTRIES // height, LEAST_TILE_COLUMNS))
     found = []
     for blocks, members in rows.size_classes:
         step = max(1, width // members.shape[1])
@@ -92,11 +103,12 @@ def tiles(rows: Axis, matrix: Any) -> list[tuple[Indices, Indices]]:
 
 
 def diagonal_stack(square: Floats, n_blocks: int) -> Floats:
+    """The equal diagonal blocks of a square matrix, as a stack."""
     size = len(square) // n_blocks
     return np.einsum("iaib->iab", square.reshape(n_blocks, size, n_blocks, size))
 
 
-def _check_covariance(matrix: Any) -> None:
+def _check_covariance(matrix: Matrix) -> None:
     from scipy.linalg import lapack
 
     if matrix.shape[0] != matrix.shape[1]:
@@ -111,9 +123,10 @@ def _check_covariance(matrix: Any) -> None:
     correlation = np.divide(as_dense(matrix), scale, order="C")  # the only copy
     correlation /= scale[:, None]
     bands = (slice(k, k + BAND_ROWS) for k in range(0, len(scale), BAND_ROWS))
-    if any(np.abs(correlation[band] - correlation.T[band]).max() > 1e-6 for band in bands):
+    asymmetries = (np.abs(correlation[band] - correlation.T[band]).max() for band in bands)
+    if any(asymmetry > SYMMETRY_TOLERANCE for asymmetry in asymmetries):
         raise InputError("covariance is not symmetric: pass rows and columns in the same order")
-    correlation[np.diag_indices_from(correlation)] += 1e-8
+    correlation[np.diag_indices_from(correlation)] += EIGENVALUE_TOLERANCE
     if lapack.dpotrf(correlation.T, clean=False, overwrite_a=True)[1]:
         raise InputError(
             "covariance has a negative eigenvalue: pass a positive semidefinite matrix"

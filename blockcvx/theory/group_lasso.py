@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from math import log, sqrt
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, column_squares, read_only
+from blockcvx._utils.arrays import Data, Floats, read_only
 from blockcvx._utils.records import Record
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count, as_number
@@ -19,6 +19,8 @@ from .setting import as_setting, as_sigma, require_response_count
 
 ERROR_CONSTANT = 16 * (1 + sqrt(2)) ** 2
 UNEVEN = "the groups differ in size, and the slides take them equal"
+MU_TOLERANCE = 1e-12
+UNIT_NORM_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,8 @@ class Groups:
 
     @classmethod
     def of(cls, setting: Problem) -> Self:
-        (p, n_block_columns), (d, r) = setting.blocks.shape, setting.Y.shape
+        p, n_block_columns = setting.blocks.shape
+        d, r = setting.Y.shape
         if n_block_columns > 1:
             raise InputError(
                 f"blocks has {n_block_columns} block columns, each a group lasso of its own: "
@@ -39,7 +42,7 @@ class Groups:
             )
         if setting.X.shape[1] * r == 1:
             raise InputError("X has one column, so log(pm) is 0: pass at least two")
-        return cls(p, setting.blocks.row_axis.largest * r, d)
+        return cls(p=p, m=setting.blocks.row_axis.largest * r, n_samples=d)
 
     @property
     def log_size(self) -> float:
@@ -56,9 +59,10 @@ class Groups:
         return ERROR_CONSTANT * self.m * k * sigma**2 * self.log_size
 
     def near_isometry_bound(self, k: int, measures: Coherence) -> float:
-        delta, norm = k / self.p, measures.spectral_norm
-        spread = delta * self.log_size * (1 + (self.m - 1) * measures.mu)
-        return 20 * measures.mu_block * self.log_size + delta * norm**2 + 9 * sqrt(spread) * norm
+        delta = k / self.p
+        norm = measures.spectral_norm
+        root = sqrt(delta * self.log_size * (1 + (self.m - 1) * measures.mu))
+        return 20 * measures.mu_block * self.log_size + delta * norm**2 + 9 * root * norm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,6 +76,19 @@ class GroupLassoGuarantee(Record):
         min_c0, min_c1: what the constants C₀ and C₁, which the slides do not give, must reach.
         near_isometry_bound: as the function of that name gives it; None for uneven groups.
         reasons: the assumptions that are known to fail.
+        n_groups, group_size: p and m. With r responses, m is r times a group's predictors.
+        coherence: μ, μ_B and ‖X‖₂.
+        column_norms: those of the X that was given.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> groups = bc.Partition([2] * 4)
+        >>> result = bc.theory.group_lasso_guarantee(2 * np.eye(8), groups, 1, 1.0, n_responses=1)
+        >>> result.mu_holds, result.applies
+        (True, False)
+        >>> result.reasons
+        ('the columns of X are not of unit norm: divide each by its norm before solving',)
     """
 
     lam: float
@@ -111,26 +128,48 @@ class GroupLassoGuarantee(Record):
 
 
 def group_lasso_guarantee(
-    X: Any, blocks: Any, n_active: int, sigma: float, *, n_responses: int | None = None
+    X: Data,
+    blocks: Partition | None,
+    n_active: int,
+    sigma: float,
+    *,
+    n_responses: int | None = None,
 ) -> GroupLassoGuarantee:
-    """λ, the regression bound and the assumptions for `n_active` random groups.
+    """The group lasso theorem of Duarte, Bajwa and Calderbank, for randomly placed groups.
 
-    `blocks=None` gives the lasso. The number of responses must be given, by the `cols` of `blocks`
-    or by `n_responses`. With several, it is the theorem for multiple measurement vectors; X ⊗ I is
-    never formed.
+    Args:
+        X: d×p array, DataFrame or sparse matrix. The theorem needs columns of unit norm.
+        blocks: the groups, or None for the lasso.
+        n_active: k, the number of non-zero groups.
+        sigma: the standard deviation of the noise.
+        n_responses: r. It is required unless `blocks` has `cols`. With several responses this is
+            the theorem for multiple measurement vectors; X ⊗ I is never formed.
+
+    Returns:
+        λ, the bound on the regression error, and the state of each assumption.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> groups = bc.Partition([2] * 4)
+        >>> result = bc.theory.group_lasso_guarantee(np.eye(8), groups, 1, 1.0, n_responses=1)
+        >>> round(result.lam, 3), result.reasons  # 2·√(2·2·log 8)/8
+        (0.721, ())
     """
     require_response_count(blocks, n_responses)
-    setting, sigma = as_setting(X, blocks, n_responses), as_sigma(sigma)
+    setting = as_setting(X, blocks, n_responses)
+    sigma = as_sigma(sigma)
     groups = Groups.of(setting)
-    k, measures = _as_n_active(n_active, groups.p), coherence_of(setting)
-    norms = np.sqrt(column_squares(setting.X))
+    k = _as_n_active(n_active, groups.p)
+    measures = coherence_of(setting)
+    norms = setting.preprocessed.design.column_norms
     is_even = setting.blocks.row_axis.is_even
-    mu_holds = measures.mu * groups.m <= 1 + 1e-12
+    mu_holds = measures.mu * groups.m <= 1 + MU_TOLERANCE
     failures = {
         f"μ = {measures.mu:.4g} exceeds 1/m = {1 / groups.m:.4g}": not mu_holds,
         UNEVEN: not is_even,
         "the columns of X are not of unit norm: divide each by its norm before solving": (
-            np.abs(norms - 1).max() > 1e-4
+            np.abs(norms - 1).max() > UNIT_NORM_TOLERANCE
         ),
     }
     return GroupLassoGuarantee(
@@ -149,11 +188,25 @@ def group_lasso_guarantee(
 
 
 def near_isometry_bound(
-    X: Any, blocks: Any, n_active: int, *, n_responses: int | None = None
+    X: Data, blocks: Partition | None, n_active: int, *, n_responses: int | None = None
 ) -> float:
-    """The lemma's bound on (E‖X_IᵀX_I − I‖₂^q)^(1/q), for X with unit columns.
+    """The lemma's bound on how far the columns of a random set I of groups are from orthonormal.
 
-    Each of the p groups joins I with probability `n_active` / p, and q = 2·log(pm).
+    Args:
+        X: d×p array, DataFrame or sparse matrix. Its columns are scaled to unit norm.
+        blocks: p groups of one size, or None for single columns.
+        n_active: each group joins I with probability `n_active` / p.
+        n_responses: r. By default that of `blocks`, or else 1.
+
+    Returns:
+        A bound on (E‖X_IᵀX_I − I‖₂^q)^(1/q), for q = 2·log(pm).
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> groups = bc.Partition([2] * 4)
+        >>> round(bc.theory.near_isometry_bound(np.eye(8), groups, 1), 2)  # 1/4 + 9·√(log(8)/4)
+        6.74
     """
     setting = as_setting(X, blocks, n_responses)
     groups = Groups.of(setting)
@@ -163,17 +216,37 @@ def near_isometry_bound(
 
 
 def random_group_signal(
-    blocks: Partition, n_active: int, *, magnitude: float = 1.0, seed: Any = None
+    blocks: Partition,
+    n_active: int,
+    *,
+    magnitude: float = 1.0,
+    seed: int | np.random.Generator | None = None,
 ) -> Floats:
     """A β from the slides' model: uniformly chosen groups, with independent uniform directions.
 
-    Each active group has Euclidean norm `magnitude`. The result is a vector if `blocks` has no
-    `cols`, and otherwise a matrix with `n_active` groups in each block column.
+    Args:
+        blocks: the groups.
+        n_active: the number of non-zero groups in each block column.
+        magnitude: the Euclidean norm of each of them.
+        seed: anything that `numpy.random.default_rng` takes.
+
+    Returns:
+        A vector if `blocks` has no `cols`, and otherwise a matrix.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> groups = bc.Partition([2] * 4)
+        >>> beta = bc.theory.random_group_signal(groups, 2, magnitude=5, seed=0)
+        >>> sorted(np.linalg.norm(beta.reshape(4, 2), axis=1).round(6).tolist())
+        [0.0, 0.0, 5.0, 5.0]
     """
     if not isinstance(blocks, Partition):
         raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
-    grid, rng = blocks.fitted_to(blocks.row_axis.length), np.random.default_rng(seed)
-    rows, cols = grid.row_axis, grid.col_axis
+    grid = blocks.fitted_to(blocks.row_axis.length)
+    rng = np.random.default_rng(seed)
+    rows = grid.row_axis
+    cols = grid.col_axis
     k = _as_n_active(n_active, len(rows))
     active = np.column_stack([rng.permutation(len(rows)) < k for _ in range(len(cols))])
     beta = rng.standard_normal((rows.length, cols.length))
@@ -183,7 +256,7 @@ def random_group_signal(
     return beta[:, 0] if blocks.cols is None else beta
 
 
-def _as_n_active(n_active: Any, n_groups: int) -> int:
+def _as_n_active(n_active: int, n_groups: int) -> int:
     if as_count("n_active", n_active, least=0) > n_groups:
         raise InputError(f"n_active is {n_active}: pass at most the number of groups, {n_groups}")
     return int(n_active)

@@ -1,11 +1,10 @@
 """The arguments that the theorems share, validated."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Mask
+from blockcvx._utils.arrays import Data, Mask
 from blockcvx._utils.validation import (
     as_count,
     as_matrix,
@@ -14,7 +13,7 @@ from blockcvx._utils.validation import (
     checked_column_squares,
     require_moderate,
 )
-from blockcvx.arguments.labelled import pair_rows, unpack
+from blockcvx.arguments.labelled import Labelled, pair_rows, unpack
 from blockcvx.arguments.labels import names_of
 from blockcvx.core.partition import Axis, Partition
 from blockcvx.core.problem import Problem
@@ -24,8 +23,8 @@ LARGEST_BLOCK = 4_000
 MOST_RESPONSES = 1_000_000_000
 
 
-def require_response_count(blocks: Any, n_responses: int | None) -> None:
-    """A theorem's λ grows with the number of responses, so no guess at it is safe."""
+def require_response_count(blocks: Partition | None, n_responses: int | None) -> None:
+    """Refuse to guess the number of responses, since a theorem's λ grows with it."""
     if n_responses is None and not (isinstance(blocks, Partition) and blocks.cols):
         raise InputError(
             "the number of responses is not given, and λ grows with it: pass n_responses, or a "
@@ -34,23 +33,26 @@ def require_response_count(blocks: Any, n_responses: int | None) -> None:
 
 
 def as_setting(
-    X: Any,
-    blocks: Any,
+    X: Data | Labelled,
+    blocks: Partition | None,
     n_responses: int | None = None,
     name: str = "X",
     feature_names: Sequence[str] | None = None,
 ) -> Problem:
     """A problem with Y = 0: the design, the grid and the names are all that a theorem reads."""
-    cols = blocks.col_axis if isinstance(blocks, Partition) and blocks.cols else None
+    cols = None
+    if isinstance(blocks, Partition) and blocks.cols:
+        cols = blocks.col_axis
+        blocks = Partition(blocks.row_axis)
     if n_responses is None:
         n_responses = 1 if cols is None else cols.length
     if as_count("n_responses", n_responses) > MOST_RESPONSES:
         raise SizeLimitError(f"{n_responses:,} responses are past the limit of {MOST_RESPONSES:,}")
-    (X,) = pair_rows({name: X})
-    matrix = as_matrix(name, X.values)
+    (table,) = pair_rows({name: X})
+    matrix = as_matrix(name, table.values)
     checked_column_squares(name, matrix)
-    (d, p), rows = matrix.shape, blocks if cols is None else Partition(blocks.row_axis)
-    setting = Problem(X, np.zeros((d, 1)), rows, feature_names=feature_names, copy_X=False)
+    d, p = matrix.shape
+    setting = Problem(table, np.zeros((d, 1)), blocks, feature_names=feature_names, copy_X=False)
     # The responses take no memory: only their number is read.
     grid = Partition(setting.blocks.row_axis, cols).fitted_to(p, n_responses)
     vars(setting).update(
@@ -67,18 +69,21 @@ def as_setting(
 
 
 def with_support(
-    X: Any, blocks: Any, support: Any, n_responses: int | None = None, name: str = "X"
+    X: Data,
+    blocks: Partition | None,
+    support: Data,
+    n_responses: int | None = None,
+    name: str = "X",
 ) -> tuple[Problem, Mask]:
     """The setting and its p̄×r̄ support.
 
     Without `cols`, each of several columns of `support` is one response. A 1-D support holds in
     every block column.
     """
-    setting, shape = (
-        as_setting(X, blocks, n_responses, name),
-        as_real_array("support", support).shape,
-    )
-    rows, n_block_columns = setting.blocks.row_axis, setting.blocks.shape[1]
+    setting = as_setting(X, blocks, n_responses, name)
+    shape = as_real_array("support", support).shape
+    rows = setting.blocks.row_axis
+    n_block_columns = setting.blocks.shape[1]
     if len(shape) == 1 and n_block_columns > 1:
         one_column = as_setting(X, Partition(rows), name=name).as_support(support)
         return setting, one_column.repeat(n_block_columns, axis=1)
@@ -93,13 +98,13 @@ def with_support(
     return setting, setting.as_support(support)
 
 
-def as_sigma(sigma: Any) -> float:
+def as_sigma(sigma: float) -> float:
     sigma = as_number("sigma", sigma, positive=True)
     require_moderate("sigma", sigma)
     return sigma
 
 
-def as_probability(name: str, value: Any) -> float:
+def as_probability(name: str, value: float) -> float:
     probability = as_number(name, value, positive=True)
     if probability >= 1:
         raise InputError(f"{name} is {probability:g}: pass a probability below 1, such as 0.05")

@@ -3,15 +3,15 @@
 from bisect import bisect_left
 from dataclasses import dataclass, replace
 from math import ceil, log, log1p
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.arrays import Data, Floats, Mask
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.records import Record
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count
+from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError, SizeLimitError
 
@@ -28,8 +28,20 @@ BATCH_ENTRIES = 2**21
 class SimulatedLam(Record):
     """At any λ above `lam` the witness fails with probability at most `failure`, if `applies`.
 
-    That statement is itself right with probability `confidence` over the `draws`. When an
-    assumption fails, `reasons` says which and `lam` is None.
+    Attributes:
+        lam: that λ, or None if an assumption fails.
+        failure: the probability allowed.
+        confidence: the probability, over the draws, that the statement above is itself right.
+        draws: how many noise matrices were drawn.
+        reasons: the assumptions that fail.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> X, support = 10 * np.eye(100), np.arange(100) < 4
+        >>> result = bc.theory.simulated_lam(X, None, support, sigma=1.0, n_responses=1)
+        >>> result.applies, result.failure, result.draws
+        (True, 0.05, 2000)
     """
 
     lam: float | None
@@ -54,28 +66,47 @@ class SimulatedLam(Record):
 
 
 def simulated_lam(
-    X: Any,
-    blocks: Any,
-    support: Any,
+    X: Data,
+    blocks: Partition | None,
+    support: Data,
     sigma: float,
     failure: float = 0.05,
     *,
     n_responses: int | None = None,
     draws: int | None = None,
     confidence: float = 0.999,
-    seed: Any = 0,
+    seed: int | np.random.Generator | None = 0,
 ) -> SimulatedLam:
     """A valid λ, sharper than Theorem 2's: a quantile of max_i |X_iᵀ(I − P_A)W|₁ / (dγ).
 
-    The first arguments are those of `fixed_design_guarantee`.
-
     Args:
+        X: d×p array, DataFrame or sparse matrix.
+        blocks: the grid, or None for one block per predictor.
+        support: which blocks of Θ* are non-zero, p̄×r̄.
+        sigma: the standard deviation of the noise.
+        failure: the probability allowed that the witness fails.
+        n_responses: r. It is required unless `blocks` has `cols`.
         draws: how many noise matrices W to draw. By default 100 / `failure`.
         confidence: the order statistic taken exceeds the true quantile with this probability.
+        seed: anything that `numpy.random.default_rng` takes.
+
+    Returns:
+        That λ, or the reasons why there is none.
+
+    Example:
+        The largest of 96 values |N(0, 0.1²)| has a 95% quantile of 0.346:
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> X, support = 10 * np.eye(100), np.arange(100) < 4
+        >>> result = bc.theory.simulated_lam(X, None, support, sigma=1.0, n_responses=1)
+        >>> 0.346 < result.lam < 0.38
+        True
     """
     from scipy.special import bdtr
 
-    sigma, failure = as_sigma(sigma), as_probability("failure", failure)
+    sigma = as_sigma(sigma)
+    failure = as_probability("failure", failure)
     confidence = as_probability("confidence", confidence)
     wanted = 100 / failure if draws is None else as_count("draws", draws)
     fewest = log(1 - confidence) / log1p(-failure)
@@ -97,7 +128,9 @@ def simulated_lam(
             f"{MOST_DRAW_ENTRIES:,}: use fixed_design_guarantee"
         )
     constants = constants_of(setting, mask)
-    result = SimulatedLam(None, failure, confidence, draws, constants.violations)
+    result = SimulatedLam(
+        lam=None, failure=failure, confidence=confidence, draws=draws, reasons=constants.violations
+    )
     if result.reasons:
         return result
     rng = np.random.default_rng(seed)
@@ -112,19 +145,27 @@ def simulated_lam(
 
 
 def _noise_terms(
-    setting: Problem, active: Mask, width: int, draws: int, rng: Any, progress: Progress
+    setting: Problem,
+    active: Mask,
+    width: int,
+    draws: int,
+    rng: np.random.Generator,
+    progress: Progress,
 ) -> Floats:
     """Draws of max_i |X_iᵀ(I − P_A)W|₁ / d in one block column, at unit noise."""
-    X, rows = setting.X, setting.blocks.row_axis
+    X = setting.X
+    rows = setting.blocks.row_axis
     members = rows.members(np.flatnonzero(active))
     regression = Gram(X).regress_on(members)
     assert regression is not None
-    batch, terms = max(1, BATCH_ENTRIES // (max(X.shape) * width)), []
+    _, coefficients = regression
+    batch = max(1, BATCH_ENTRIES // (max(X.shape) * width))
+    terms = []
     for start in range(0, draws, batch):
         count = min(batch, draws - start)
-        products = X.T @ rng.standard_normal((X.shape[0], count * width))
-        products -= regression[1] @ products[members]
-        by_draw = np.abs(products).reshape(-1, count, width).sum(axis=2)
+        correlation = X.T @ rng.standard_normal((X.shape[0], count * width))
+        correlation -= coefficients @ correlation[members]
+        by_draw = np.abs(correlation).reshape(-1, count, width).sum(axis=2)
         norms = rows.per_block(lambda stack: stack.sum(axis=1), by_draw)
         terms.append(norms[~active].max(axis=0, initial=0))
         progress.advance(count)

@@ -33,8 +33,8 @@ def case(name):
 def signal(rng, blocks, support, least):
     """Blocks whose largest entry is barely detectable."""
     theta = rng.uniform(-1, 1, (sum(blocks.rows), sum(blocks.cols)))
-    levels = blocks.per_block(lambda stack: np.abs(stack).max(axis=(1, 2)), theta)
-    factors = 1.001 * least * support / levels
+    maxima = blocks.per_block(lambda stack: np.abs(stack).max(axis=(1, 2)), theta)
+    factors = 1.001 * least * support / maxima
     return theta * factors.repeat(blocks.rows, axis=0).repeat(blocks.cols, axis=1)
 
 
