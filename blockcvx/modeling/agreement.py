@@ -49,7 +49,8 @@ def disagreement(
         if conic:
             norm, error = form.dual_norms(point[None])
         else:
-            norm, error = penalty.dual_norm(point[None]), np.zeros(1)
+            norm = penalty.dual_norm(point[None])
+            error = np.zeros(1)
         floor = np.abs(point).max() / form.unit if penalty.constrains else 0.0
         return float(norm[0]), TOLERANCE * max(norm[0], floor) + 10 * error[0]
 

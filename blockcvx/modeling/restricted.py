@@ -42,8 +42,10 @@ def formulate(
 ) -> tuple[cp.Problem, cp.Variable, cp.Constraint]:
     """(41) for one block column, times d: the problem, its variable Θ_A and its residual equation.
 
-    minimise    ½‖Y − XΘ‖² + Σ dλw_i‖Θ_i‖                       (41a)
-    subject to  Θ_i = 0 for each block i outside the support A    (41b)
+        minimise    ½‖Y − XΘ‖² + Σ dλw_i‖Θ_i‖                         (41a)
+        subject to  Θ_i = 0 for each block i outside the support A    (41b)
+
+    `reduction` makes the numbers suit a solver; `Chain([])` leaves them as they are.
     """
     # (41b), by substitution: with Θ_i = 0 outside A, XΘ is X_A·Θ_A and the sum runs over A. So only
     # Θ_A is a variable. Stated as constraints, the zeros would make the model grow with p.

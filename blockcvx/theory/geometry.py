@@ -149,7 +149,9 @@ def _largest_block(grid: Floats, lower_bound: float) -> tuple[float, int, int]:
     for order in (4, 8, 16):
         power = power.mT @ power
         keep = np.einsum("kab,kab->k", power, power) ** (1 / order) > lower_bound
-        i, j, power = i[keep], j[keep], power[keep]
+        i = i[keep]
+        j = j[keep]
+        power = power[keep]
     if not len(i):
         return 0.0, 0, 0
     values = np.linalg.svdvals(grid[i, :, j, :])[:, 0]
