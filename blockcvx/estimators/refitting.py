@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, remove_span
+from blockcvx._utils.arrays import Data, Floats, Indices, remove_span
 from blockcvx.core.block_column import Fit
 from blockcvx.core.least_squares import LeastSquares, factorise
 from blockcvx.core.problem import Problem, require_problem
@@ -15,6 +14,7 @@ from blockcvx.errors import InputError
 # Fewer directions than this say little about noise, be they residual ones or ill-determined ones.
 # So a pair of collinear columns, or a polynomial, is refitted as by any least-squares program.
 FEW_DIRECTIONS = 5
+NNLS_STEPS_PER_COLUMN = 30
 _REMEDY = "select fewer blocks with a larger λ, or use the penalised estimate without a refit"
 
 
@@ -24,48 +24,69 @@ class UndeterminedRefitError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Refit:
-    """`theta` and `intercept`, shaped as in a `Solution`."""
+    """The result of `refit`.
+
+    Attributes:
+        theta: p×r, in the user's units; a vector if Y was one.
+        intercept: one per response, or a number if Y was a vector; zero without `fit_intercept`.
+    """
 
     theta: Floats
-    intercept: Any
+    intercept: Floats
 
 
-def refit(problem: Problem, support: Any) -> Refit:
+def refit(problem: Problem, support: Data) -> Refit:
     """Least squares on the blocks of `support`: the Θ of `solve(problem, 0, support=support)`.
 
     With a `Nonnegative` penalty it is non-negative least squares.
 
+    Args:
+        problem: the data, the blocks and the preprocessing.
+        support: p̄×r̄, such as a solution's. Unpenalised blocks are always fitted, and those of
+            infinite weight never.
+
+    Returns:
+        The `theta` and the `intercept` of the refit.
+
     Raises:
         InputError: if a block column has more selected columns than rows, or columns so
             correlated that its coefficients would be amplified noise.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(3), [9, 6, 1])
+        >>> solution = bc.solve(problem, 1.0)
+        >>> solution.theta.round(6).tolist()
+        [6.0, 3.0, 0.0]
+        >>> bc.refit(problem, solution.support).theta.round(6).tolist()
+        [9.0, 6.0, 0.0]
     """
     require_problem(problem)
-    columns = enumerate(problem.as_support(support).T)
-    theta = problem.preprocessed.assemble(
-        [refit_column(problem, j, np.flatnonzero(on)) for j, on in columns]
-    )
-    return Refit(
-        problem.shaped(theta), problem.shaped(problem.preprocessed.design.intercept(theta))
-    )
+    selected = problem.as_support(support).T
+    fits = [refit_column(problem, j, np.flatnonzero(mask)) for j, mask in enumerate(selected)]
+    theta = problem.preprocessed.assemble(fits)
+    intercept = problem.preprocessed.design.intercept(theta)
+    return Refit(problem.shaped(theta), problem.shaped(intercept))
 
 
 def refit_column(problem: Problem, j: int, selected: Indices) -> Fit:
     """The refit of block column j on the `selected` blocks and its unpenalised blocks."""
+    design = problem.preprocessed.design
     weights = problem.weights[:, j]
     blocks = np.union1d(selected[np.isfinite(weights[selected])], np.flatnonzero(weights == 0))
-    Y = problem.preprocessed.design.Y[:, problem.blocks.col_axis.block(j)]
+    Y = design.Y[:, problem.blocks.col_axis.block(j)]
     if not len(blocks):
         return Fit(blocks, np.empty((0, Y.shape[1])))
-    factors = LeastSquares(problem.preprocessed.design, problem.blocks.row_axis.members(blocks))
+    factors = LeastSquares(design, problem.blocks.row_axis.members(blocks))
     if problem.penalty.is_nonnegative:
         return Fit(blocks, _nonnegative_least_squares(factors.coordinates, factors.basis.T @ Y))
-    _require_determined(
-        factors, Y, problem.preprocessed.design.n_observations, problem.fit_intercept
-    )
+    _require_determined(factors, Y, design.n_observations, problem.fit_intercept)
     return Fit(blocks, factors.solve(Y))
 
 
 def _require_determined(factors: LeastSquares, Y: Floats, n_rows: int, intercept: bool) -> None:
+    """Refuse a refit with more columns than rows, or one whose coefficients would be noise."""
     coordinates = factors.coordinates
     coordinates = coordinates[:, coordinates.any(axis=0)]
     rank, n_columns = coordinates.shape
@@ -87,8 +108,8 @@ def _require_determined(factors: LeastSquares, Y: Floats, n_rows: int, intercept
     else:
         noise = total / n_rows  # for all that the residual shows, Y is noise
     variances = noise / singular_values**2
-    n_swamped = np.count_nonzero(variances > total)
-    if n_swamped >= FEW_DIRECTIONS and np.vdot(estimate, estimate) < 4 * variances.sum():
+    n_undetermined = np.count_nonzero(variances > total)
+    if n_undetermined >= FEW_DIRECTIONS and np.vdot(estimate, estimate) < 4 * variances.sum():
         raise UndeterminedRefitError(
             f"the refit's {n_columns} columns are so correlated, on {n_rows} rows, that its "
             f"coefficients would be noise, about {np.sqrt(variances.sum() / total):.2g} times as "
@@ -101,8 +122,9 @@ def _nonnegative_least_squares(X: Floats, Y: Floats) -> Floats:
 
     if not len(X):
         return np.zeros((X.shape[1], Y.shape[1]))
-    # Unit lengths make the solver's tolerance independent of units.
+    # Columns of unit norm make the solver's tolerance independent of units.
     x_units, y_units = (np.where(M.any(axis=0), np.linalg.norm(M, axis=0), 1.0) for M in (X, Y))
-    X, limit = X / x_units, 30 * X.shape[1]
-    theta = np.column_stack([nnls(X, y, maxiter=limit)[0] for y in (Y / y_units).T])
+    X = X / x_units
+    max_steps = NNLS_STEPS_PER_COLUMN * X.shape[1]
+    theta = np.column_stack([nnls(X, y, maxiter=max_steps)[0] for y in (Y / y_units).T])
     return theta * y_units / x_units[:, None]

@@ -1,4 +1,8 @@
-"""Choosing λ by the error on held-out rows."""
+"""Choosing λ by the error on held-out rows.
+
+`search` has `cross_validate`. It takes the rows of each fold from `splits` and its training
+problem from `folds`, and has `scoring` extend each fold's path until `grid` ends the search.
+"""
 
 from .result import CrossValidation
 from .search import cross_validate

@@ -1,7 +1,7 @@
 """The default values of λ for cross-validation: a grid that goes on until its errors end it.
 
 A flat or slightly rising error does not end it. Columns in small units enter decades after those
-in large units, and until they do the error stays level.
+in large units, and until they do the error stays flat.
 """
 
 import numpy as np
@@ -20,7 +20,8 @@ CLEAR_RISE = 0.02  # of the least error, if that is more than its standard error
 CLEAR_FALL = 0.005  # of the error, over one stage
 # "Well past" b blocks is 3b + 10. On near-infrared spectra the error peaks near 2b, and then
 # falls far below its first minimum.
-GROWTH_FACTOR, GROWTH_BLOCKS = 3, 10
+GROWTH_FACTOR = 3
+GROWTH_BLOCKS = 10
 
 
 def stages(problem: Problem, n_lams: int) -> list[Floats]:
@@ -45,7 +46,7 @@ def has_ended(scores: Scores, n_latest: int) -> bool:
     is_falling = mean[-1] < (1 - CLEAR_FALL) * mean[max(len(mean) - 1 - n_latest, 0)]
     if is_falling:
         return False
-    if scores.is_exhausted.all():
+    if scores.is_saturated.all():
         return True
     if scores.has_signal_left.mean() > 0.5:
         return False
@@ -53,8 +54,10 @@ def has_ended(scores: Scores, n_latest: int) -> bool:
 
 
 def n_useful(scores: Scores) -> int:
-    """The length of an ended grid without its last values, if they gain nothing and rounding
-    keeps their solves from converging."""
+    """How many values of an ended grid to keep.
+
+    The last ones are dropped if they gain nothing and rounding keeps their solves from converging.
+    """
     mean = scores.errors.mean(axis=0)
     is_unsolved = ~scores.converged.all(axis=0) & (scores.lams < ROUNDING_RATIO * scores.lams[0])
     if is_unsolved.any():
@@ -65,6 +68,7 @@ def n_useful(scores: Scores) -> int:
 
 
 def _has_risen(errors: Floats) -> bool:
+    """Whether the last mean error is above the least by a standard error and by `CLEAR_RISE`."""
     mean = errors.mean(axis=0)
     at_best = errors[:, mean.argmin()] / mean.min()
     standard_error = at_best.std(ddof=1) / np.sqrt(len(errors)) if len(errors) > 1 else 0.0

@@ -35,6 +35,16 @@ class CrossValidation:
         converged: folds × λ: whether that solve reached the tolerance.
         rule: "min" or "1se", which says whether `lam` is `lam_min` or `lam_1se`.
         refit: whether the errors are those of the least-squares refit.
+
+    Example:
+        The least mean error is 2, and its standard error is 1.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> errors = np.array([[6.0, 2.5, 1.0], [6.0, 2.5, 3.0]])
+        >>> result = bc.CrossValidation(np.array([4.0, 2.0, 1.0]), errors, np.ones((2, 3), bool))
+        >>> result.mean.tolist(), result.lam_min, result.lam_1se
+        ([6.0, 2.5, 2.0], 1.0, 2.0)
     """
 
     lams: Floats
@@ -84,7 +94,7 @@ class CrossValidation:
 
     @printable
     def __repr__(self) -> str:
-        best, missed = self.mean.argmin(), int((~self.converged).sum())
+        best = self.mean.argmin()
         lines = [
             f"Cross-validation{' of the refit' if self.refit else ''}, {len(self.errors)} folds × "
             f"{len(self.lams)} values: chose λ = {self.lam:.6g} (rule {self.rule})",
@@ -95,6 +105,6 @@ class CrossValidation:
             lines.append("The least error is at the smallest λ tried: a smaller one may be better")
         if refused := int(np.isinf(self.mean).sum()):
             lines.append(f"At {refused} values of λ the data do not determine the refit")
-        if missed:
+        if missed := int((~self.converged).sum()):
             lines.append(f"{missed} of {self.converged.size} solves did not converge")
         return "\n".join(lines)

@@ -1,7 +1,7 @@
 """The folds' paths and their held-out errors, continued a stage at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -15,9 +15,13 @@ from blockcvx.solvers.path import trace_path
 
 from .folds import Fold
 
-# A path is exhausted once its residual is this near to orthogonal to every column (a cosine), or
+if TYPE_CHECKING:
+    from joblib import Parallel
+
+# A path is saturated once its residual is this near to orthogonal to every column (a cosine), or
 # its training error this far below the held-out one. Neither depends on the columns' units.
-ORTHOGONAL, INTERPOLATING = 1e-4, 1e-3
+ORTHOGONAL = 1e-4
+INTERPOLATING = 1e-3
 SIGNIFICANCE = 0.01  # about the chance that a residual of noise is taken to hold signal
 
 
@@ -29,7 +33,7 @@ class _FoldStage(NamedTuple):
     reached_max_iter: bool
     n_blocks: Floats
     most_blocks: float
-    is_exhausted: bool
+    is_saturated: bool
     has_signal_left: bool
     theta: Floats
 
@@ -37,95 +41,102 @@ class _FoldStage(NamedTuple):
 class Scores:
     """What the folds have found so far.
 
+    Args:
+        builders: as from `plan_folds`.
+        support, refit: as in `cross_validate`.
+
     Attributes:
         lams: the values tried.
         errors, converged: folds × λ, as in `CrossValidation`.
         reached_max_iter: whether that limit stopped some solve.
         n_blocks: folds × λ: the selected penalised blocks, averaged over the block columns.
         most_blocks: for each fold, about the most that `n_blocks` can reach.
-        is_exhausted: for each fold, whether a smaller λ would leave its fit much as it is.
+        is_saturated: for each fold, whether a smaller λ would leave its fit much as it is.
         has_signal_left: for each fold, whether a column in any units follows its residual more
             closely than chance would have it.
     """
 
     most_blocks: Floats
-    is_exhausted: Mask
+    is_saturated: Mask
     has_signal_left: Mask
 
     def __init__(
         self,
-        recipes: Sequence[Callable[[], Fold]],
+        builders: Sequence[Callable[[], Fold]],
         settings: Settings,
         *,
         support: Mask | None,
         refit: bool,
-        run: Callable[[Iterator[object]], list[_FoldStage]],
+        parallel: "Parallel",
     ) -> None:
-        """`run` is a `joblib.Parallel`."""
-        self._recipes, self._settings, self._run = recipes, settings, run
-        self._support, self._refit = support, refit
-        self._starts: list[Floats | None] = [None] * len(recipes)
+        self._builders = builders
+        self._settings = settings
+        self._support = support
+        self._refit = refit
+        self._parallel = parallel
+        self._starts: list[Floats | None] = [None] * len(builders)
         self.lams: Floats = np.empty(0)
-        self.errors: Floats = np.empty((len(recipes), 0))
-        self.converged: Mask = np.empty((len(recipes), 0), dtype=bool)
+        self.errors: Floats = np.empty((len(builders), 0))
+        self.converged: Mask = np.empty((len(builders), 0), dtype=bool)
         self.reached_max_iter = False
-        self.n_blocks: Floats = np.empty((len(recipes), 0))
+        self.n_blocks: Floats = np.empty((len(builders), 0))
 
     def extend(self, lams: Floats, progress: Progress) -> None:
         """Score `lams` in every fold, starting from the fold's last solution."""
         from joblib import delayed
 
         def jobs() -> Iterator[object]:
-            for recipe, start in zip(self._recipes, self._starts, strict=True):
+            for build_fold, start in zip(self._builders, self._starts, strict=True):
                 yield delayed(_score)(
-                    recipe, lams, self._settings, self._support, self._refit, start
+                    build_fold, lams, self._settings, self._support, self._refit, start
                 )
                 progress.advance()
 
-        folds = self._run(jobs())
+        folds: list[_FoldStage] = self._parallel(jobs())
         self.lams = np.append(self.lams, lams)
         self.errors = np.hstack([self.errors, [fold.errors for fold in folds]])
         self.converged = np.hstack([self.converged, [fold.converged for fold in folds]])
         self.reached_max_iter |= any(fold.reached_max_iter for fold in folds)
         self.n_blocks = np.hstack([self.n_blocks, [fold.n_blocks for fold in folds]])
         self.most_blocks = np.array([fold.most_blocks for fold in folds])
-        self.is_exhausted = np.array([fold.is_exhausted for fold in folds])
+        self.is_saturated = np.array([fold.is_saturated for fold in folds])
         self.has_signal_left = np.array([fold.has_signal_left for fold in folds])
         self._starts = [fold.theta for fold in folds]
 
 
 def _score(
-    recipe: Callable[[], Fold],
+    build_fold: Callable[[], Fold],
     lams: Floats,
     settings: Settings,
     support: Mask | None,
     refit: bool,
     start: Floats | None,
 ) -> _FoldStage:
+    """Build a fold, solve its path from `start`, and measure the held-out errors."""
     # BLAS rounds differently on different numbers of threads.
     with one_blas_thread():
-        fold = recipe()
+        fold = build_fold()
         training = fold.training
         path = trace_path(training, lams, settings, support, start)
         is_free = (training.weights > 0) & np.isfinite(training.weights)
         if support is not None:
             is_free &= support
-        errors, n_blocks = np.zeros((2, len(lams)))
+        errors = np.zeros(len(lams))
+        n_blocks = np.zeros(len(lams))
         for j in range(training.blocks.shape[1]):
             fits = [outcomes[j].fit for outcomes in path.outcomes]
             errors += _refit_errors(fold, j, fits) if refit else [fold.error(j, f) for f in fits]
             n_blocks += [is_free[fit.blocks, j].sum() for fit in fits]
         last = [outcome.fit for outcome in path.outcomes[-1]]
         residual = _Residual(fold, last, is_free)
+        n_observations = training.preprocessed.design.n_observations
         return _FoldStage(
             errors=errors,
             converged=path.converged,
             reached_max_iter=path.reached_max_iter,
             n_blocks=n_blocks / training.blocks.shape[1],
-            most_blocks=np.minimum(
-                is_free.sum(axis=0), training.preprocessed.design.n_observations
-            ).mean(),
-            is_exhausted=residual.is_exhausted(),
+            most_blocks=np.minimum(is_free.sum(axis=0), n_observations).mean(),
+            is_saturated=residual.is_saturated(),
             has_signal_left=residual.has_signal(),
             theta=training.preprocessed.assemble(last),
         )
@@ -148,8 +159,10 @@ class _Residual:
     """What each block column's fit leaves of a fold's training rows, for the blocks `is_free`."""
 
     def __init__(self, fold: Fold, fits: Sequence[Fit], is_free: Mask) -> None:
-        training, design = fold.training, fold.training.preprocessed.design
-        rows, cols = training.blocks.row_axis, training.blocks.col_axis
+        training = fold.training
+        design = training.preprocessed.design
+        rows = training.blocks.row_axis
+        cols = training.blocks.col_axis
         residual = design.Y.copy()
         for j, fit in enumerate(fits):
             residual[:, cols.block(j)] -= design.predict(rows.members(fit.blocks), fit.values)
@@ -158,12 +171,14 @@ class _Residual:
             theta = design.from_user_units(training.preprocessed.assemble(fits))
             correlation[(theta == 0) & (training.penalty.nearest_feasible(correlation) == 0)] = 0
         correlation[~is_free[rows.owner][:, cols.owner]] = 0
-        lengths = np.sqrt(column_squares(design.X))[:, None]
-        self._design, self._squares = design, column_squares(residual)
-        self._explained = np.square(correlation / np.where(lengths > 0, lengths, 1.0))
+        column_norms = np.where(design.column_norms > 0, design.column_norms, 1.0)
+        self._design = design
+        self._squares = column_squares(residual)
+        # p×r: how much of each response's sum of squares each column alone would fit.
+        self._explained = np.square(correlation / column_norms[:, None])
         self._held_out_error = sum(fold.error(j, fit) for j, fit in enumerate(fits))
 
-    def is_exhausted(self) -> bool:
+    def is_saturated(self) -> bool:
         """Whether there is nothing left to fit."""
         if self._squares.mean() / self._design.n_samples <= INTERPOLATING * self._held_out_error:
             return True

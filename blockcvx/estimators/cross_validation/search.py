@@ -1,11 +1,10 @@
 """`cross_validate`."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Mask, read_only
+from blockcvx._utils.arrays import Data, Mask, read_only
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.threads import one_blas_thread
 from blockcvx._utils.validation import as_flag, as_n_jobs, require_choice
@@ -19,22 +18,25 @@ from . import grid
 from .folds import plan_folds, rows_of
 from .result import RULES, CrossValidation
 from .scoring import Scores
-from .splits import make_splits
+from .splits import Folds, make_splits
+
+N_FOLDS = 5
+N_LAMS = 50
 
 
 def cross_validate(
     problem: Problem,
-    lams: Any = None,
-    folds: Any = 5,
+    lams: Data | None = None,
+    folds: Folds = N_FOLDS,
     *,
     rule: str = "min",
     refit: bool = False,
-    n_lams: int = 50,
+    n_lams: int = N_LAMS,
     min_ratio: float | None = None,
-    groups: Any = None,
+    groups: Data | None = None,
     shuffle: bool = True,
     seed: int | None = None,
-    support: Any = None,
+    support: Data | None = None,
     solver: str = "auto",
     tol: float = 1e-8,
     max_iter: int = MAX_ITER,
@@ -43,28 +45,45 @@ def cross_validate(
     """Choose λ by the error on held-out rows, with one warm-started path per fold.
 
     Each fold centres and scales by its training rows alone. A fold that holds out no weight is
-    left out. `support`, `solver`, `tol` and `max_iter` are those of `solve`.
+    left out.
 
     Args:
+        problem: the data, the blocks and the penalty. It may be a `ReducedProblem`.
         lams: the values to try, all of them. By default they run down from λ_max, `n_lams` to
             each two decades, for as long as a smaller one may have less error.
         folds: a number of folds, a scikit-learn splitter, or (train, test) pairs of row numbers.
         rule: "min" for the least mean error, or "1se" for the largest λ within one standard error.
         refit: score the least-squares refit on each solution's blocks. Where `blockcvx.refit`
             would refuse, the error is infinite.
+        n_lams: sets the spacing of the default values.
         min_ratio: try exactly `n_lams` values, from λ_max down to `min_ratio`·λ_max.
         groups: a label per row, for a splitter such as `GroupKFold`.
         shuffle: deal the rows to a number of folds at random. False makes folds of consecutive
             rows, as a time series needs.
         seed: of that shuffle, 0 by default.
+        support, solver, tol, max_iter: as in `solve`.
         n_jobs: joblib workers over the folds, -1 for all cores. Every count gives the same result.
+
+    Returns:
+        The errors of every fold at every λ, and the chosen `lam`.
 
     Warns:
         ConvergenceWarning: once, with the number of solves that missed `tol`.
+
+    Example:
+        Without noise the held-out error is the shrinkage alone, λ², until Θ is zero at λ = 3.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.ones((10, 1)), np.full(10, 3.0))
+        >>> result = bc.cross_validate(problem, lams=[4, 2, 1])
+        >>> result.mean.round(6).tolist(), result.lam
+        ([9.0, 4.0, 1.0], 1.0)
     """
     from joblib import Parallel
 
-    settings, refit = Settings.checked(problem, solver, tol, max_iter), as_flag("refit", refit)
+    settings = Settings.checked(problem, solver, tol, max_iter)
+    refit = as_flag("refit", refit)
     require_choice("rule", rule, RULES)
     n_jobs = as_n_jobs(n_jobs)
     support = None if support is None else problem.as_support(support)
@@ -77,32 +96,36 @@ def cross_validate(
         stages = grid.stages(problem, n_lams)
     rows = rows_of(problem)
     Y = problem.shaped(rows.Y)
-    splits = make_splits(folds, rows.X, Y, problem.row_labels, groups, shuffle, seed)
-    recipes = plan_folds(problem, splits)
-    if rule == "1se" and len(recipes) < 2:
+    splits = make_splits(
+        folds, rows.X, Y, labels=problem.row_labels, groups=groups, shuffle=shuffle, seed=seed
+    )
+    builders = plan_folds(problem, splits)
+    if rule == "1se" and len(builders) < 2:
         raise InputError('rule is "1se", but one fold has no standard error: use more, or "min"')
 
-    # The compiled sweeps release the GIL; CVXPY and users' functions are not for threads.
+    # The compiled kernels release the GIL; CVXPY and users' functions are not for threads.
     is_compiled = settings.solver == "prox" and problem.penalty.rigorous
     useful = slice(None)
     with (
         one_blas_thread(),  # the folds' threads cannot change a limit that the caller has set
-        Progress("Cross-validating", None if is_open_ended else len(recipes)) as progress,
-        Parallel(n_jobs, prefer="threads" if is_compiled else "processes") as run,
+        Progress("Cross-validating", None if is_open_ended else len(builders)) as progress,
+        Parallel(n_jobs, prefer="threads" if is_compiled else "processes") as parallel,
     ):
-        scores = Scores(recipes, settings, support=support, refit=refit, run=run)
+        scores = Scores(builders, settings, support=support, refit=refit, parallel=parallel)
         for stage in stages:
             scores.extend(stage, progress)
             if is_open_ended and grid.has_ended(scores, len(stage)):
                 useful = slice(grid.n_useful(scores))
                 break
-    lams, errors, converged = (
-        scores.lams[useful],
-        scores.errors[:, useful],
-        scores.converged[:, useful],
-    )
 
-    result = CrossValidation(read_only(lams), read_only(errors), read_only(converged), rule, refit)
+    converged = scores.converged[:, useful]
+    result = CrossValidation(
+        lams=read_only(scores.lams[useful]),
+        errors=read_only(scores.errors[:, useful]),
+        converged=read_only(converged),
+        rule=rule,
+        refit=refit,
+    )
     if refit:
         result = _with_determined_refit(result, problem, settings, support)
     if missed := int((~converged).sum()):
@@ -118,8 +141,10 @@ def cross_validate(
 def _with_determined_refit(
     result: CrossValidation, problem: Problem, settings: Settings, support: Mask | None
 ) -> CrossValidation:
-    """The result, with an infinite error wherever it would choose a λ whose refit on all the
-    rows is refused. That support may be larger than any fold's."""
+    """The result, with an infinite error at each λ it would choose but cannot refit on all rows.
+
+    The support on all the rows may be larger than any fold's.
+    """
     while np.isfinite(result.mean).any():
         with one_blas_thread():
             (outcomes,) = solve_sequence(problem, [result.lam], settings, support)

@@ -2,15 +2,27 @@
 
 from collections.abc import Iterable, Iterator
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol, TypeAlias, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from blockcvx._utils.arrays import Indices
+from blockcvx._utils.arrays import Data, Indices, Matrix
 from blockcvx._utils.validation import as_count, as_flag
 from blockcvx.arguments.labelled import in_row_order
 from blockcvx.arguments.labels import Labels
 from blockcvx.errors import InputError
+
+Pair: TypeAlias = tuple[ArrayLike, ArrayLike]  # the training rows and the held-out rows
+
+
+class Splitter(Protocol):
+    """A splitter of scikit-learn, such as `KFold`."""
+
+    def split(self, X: Matrix, y: Matrix, groups: Data | None = None, /) -> Iterable[Pair]: ...
+
+
+Folds: TypeAlias = int | Splitter | Iterable[Pair]
 
 
 class Split(NamedTuple):
@@ -27,14 +39,20 @@ class Split(NamedTuple):
 
 
 def make_splits(
-    folds: Any, X: Any, Y: Any, labels: Labels | None, groups: Any, shuffle: bool, seed: int | None
+    folds: Folds,
+    X: Matrix,
+    Y: Matrix,
+    *,
+    labels: Labels | None,
+    groups: Data | None,
+    shuffle: bool,
+    seed: int | None,
 ) -> list[Split]:
-    """The arguments are those of `cross_validate`, and the data that a splitter may look at."""
+    """The checked splits. X, Y and the row `labels` are for a splitter; see `cross_validate`."""
     if not as_flag("shuffle", shuffle) and seed is not None:
         raise InputError(f"seed is {seed!r}, but the rows are not shuffled: leave the seed out")
     n_rows = X.shape[0]
-    is_splitter = hasattr(folds, "split") and not isinstance(folds, str)
-    if groups is not None and not is_splitter:
+    if groups is not None and not _is_splitter(folds):
         raise InputError(
             f"groups is given, but {folds!r:.40} folds cannot keep them together: "
             "pass a splitter such as GroupKFold()"
@@ -44,15 +62,23 @@ def make_splits(
     if seed is not None:
         raise InputError(f"seed is {seed!r}, but the folds are given: seed their splitter instead")
     groups = in_row_order("groups", groups, labels)
-    pairs = folds.split(X, Y, groups) if is_splitter else folds
+    pairs = folds.split(X, Y, groups) if _is_splitter(folds) else folds
     if isinstance(pairs, str) or not isinstance(pairs, Iterable):
         raise InputError(
-            f"folds is {folds!r}: pass a number, a splitter, or (train, test) pairs of row numbers"
+            f"folds is {folds!r}: pass a number, a splitter, or (train, test) pairs of row numbers",
+            argument="folds",
         )
     splits = [_as_split(pair, k, n_rows, labels) for k, pair in enumerate(pairs)]
     if not splits:
-        raise InputError("folds is empty, or a generator that was used up: pass a list of pairs")
+        raise InputError(
+            "folds is empty, or a generator that was used up: pass a list of pairs",
+            argument="folds",
+        )
     return splits
+
+
+def _is_splitter(folds: Folds) -> TypeGuard[Splitter]:
+    return hasattr(folds, "split") and not isinstance(folds, str)
 
 
 def _k_fold(n_folds: int, n_rows: int, shuffle: bool, seed: int | None) -> Iterator[Split]:
@@ -64,17 +90,20 @@ def _k_fold(n_folds: int, n_rows: int, shuffle: bool, seed: int | None) -> Itera
     return (Split(None, np.sort(test)) for test in np.array_split(rows, n_folds))
 
 
-def _as_split(pair: Any, k: int, n_rows: int, labels: Labels | None) -> Split:
-    if not isinstance(pair, Iterable) or len(pair := tuple(pair)) != 2:
+def _as_split(pair: object, k: int, n_rows: int, labels: Labels | None) -> Split:
+    """The user's k-th pair, checked."""
+    if not isinstance(pair, Iterable) or len(sides := tuple(pair)) != 2:
         raise InputError(f"fold {k} is not a pair: pass (train, test), each a list of row numbers")
-    train, test = (_as_rows(rows, k, n_rows, labels) for rows in pair)
-    trained, tested = (np.bincount(rows, minlength=n_rows) for rows in (train, test))
+    train, test = (_as_rows(rows, k, n_rows, labels) for rows in sides)
+    trained = np.bincount(train, minlength=n_rows)
+    tested = np.bincount(test, minlength=n_rows)
     if len(shared := np.flatnonzero(trained * tested)):
         raise InputError(f"fold {k} both trains and tests on row {shared[0]}: keep them apart")
     return Split(None if (trained + tested == 1).all() else train, test)
 
 
-def _as_rows(given: Any, k: int, n_rows: int, labels: Labels | None) -> Indices:
+def _as_rows(given: ArrayLike, k: int, n_rows: int, labels: Labels | None) -> Indices:
+    """One side of the k-th pair, from row numbers or a mask, as sorted row numbers."""
     rows = np.asarray(given)
     if rows.dtype == bool and rows.shape == (n_rows,):
         rows = np.flatnonzero(in_row_order("mask", given, labels))

@@ -1,26 +1,30 @@
 """`BlockLassoCV`."""
 
-import re
+from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Self
 
-from sklearn import get_config
-from sklearn.utils import metadata_routing
-
+from blockcvx._utils.arrays import Data
+from blockcvx._utils.validation import as_count
 from blockcvx.arguments.labelled import in_row_order
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
-from blockcvx.estimators.cross_validation import cross_validate
+from blockcvx.estimators.cross_validation import CrossValidation, cross_validate
 from blockcvx.estimators.cross_validation.folds import rows_of
+from blockcvx.estimators.cross_validation.search import N_FOLDS, N_LAMS
+from blockcvx.estimators.cross_validation.splits import Folds
 from blockcvx.penalties import Penalty
 from blockcvx.solvers.backends import MAX_ITER
 
-from .base import BlockRegressor
+from ._compat import SplitterRoutingMixin, is_routing_enabled
+from .base import BlockRegressor, TrainingData
+from .grouping import Groups
 
-_OUR_NAMES = {"n_lams": "alphas", "lams": "alphas", "folds": "cv", "min_ratio": "eps"}
+# The estimator's names for the arguments of `cross_validate`.
+_PARAMETERS = {"lams": "alphas", "folds": "cv", "min_ratio": "eps"}
 
 
-class BlockLassoCV(BlockRegressor):
+class BlockLassoCV(SplitterRoutingMixin, BlockRegressor):
     """`BlockLasso` with alpha chosen by `cross_validate`, and then fitted on all the rows.
 
     Args:
@@ -33,104 +37,142 @@ class BlockLassoCV(BlockRegressor):
             one may have less error.
         refit: refit by least squares on the selected blocks, in every fold too.
         n_jobs: joblib workers over the folds. Every count gives the same result.
-
-    The other arguments and attributes are those of `BlockLasso`.
+        groups, task_groups, penalty, fit_intercept, tol, weights, standardize, solver, max_iter:
+            as in `BlockLasso`.
 
     Attributes:
         alpha_: the chosen value.
         alphas_, mse_path_: the values tried, and the held-out errors with a column per fold.
         cv_result_: the `CrossValidation`.
+        coef_, intercept_, blocks_, support_, objective_, dual_gap_, n_iter_: as in `BlockLasso`.
+
+    Example:
+        Only the first group of two features enters y.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> rng = np.random.default_rng(0)
+        >>> X = rng.standard_normal((60, 6))
+        >>> y = X[:, 0] - 2 * X[:, 1] + 0.01 * rng.standard_normal(60)
+        >>> model = bc.BlockLassoCV(groups=2, rule="1se", refit=True).fit(X, y)
+        >>> model.coef_.round(1).tolist()
+        [1.0, -2.0, 0.0, 0.0, 0.0, 0.0]
     """
 
-    # Under metadata routing it is the splitter that asks for `groups`.
-    __metadata_request__fit: ClassVar = {"groups": metadata_routing.UNUSED}
+    cv: Folds | None
 
     def __init__(
         self,
-        alphas: Any = 50,
-        groups: Any = None,
-        task_groups: Any = None,
+        alphas: int | Data | None = N_LAMS,
+        groups: Groups | None = None,
+        task_groups: Groups | None = None,
         penalty: Penalty | None = None,
         fit_intercept: bool = True,
         tol: float = 1e-8,
         *,
-        cv: Any = None,
+        cv: Folds | None = None,
         rule: str = "min",
         eps: float | None = None,
-        weights: Any = "size",
+        weights: Data | None = "size",
         standardize: bool = False,
         refit: bool = False,
         solver: str = "auto",
         max_iter: int = MAX_ITER,
         n_jobs: int | None = None,
     ) -> None:
-        self.alphas, self.cv, self.rule, self.eps = alphas, cv, rule, eps
-        self.groups, self.task_groups, self.weights = groups, task_groups, weights
-        self.penalty, self.standardize, self.refit = penalty, standardize, refit
-        self.fit_intercept, self.tol, self.solver = fit_intercept, tol, solver
-        self.max_iter, self.n_jobs = max_iter, n_jobs
+        self.alphas = alphas
+        self.groups = groups
+        self.task_groups = task_groups
+        self.penalty = penalty
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.cv = cv
+        self.rule = rule
+        self.eps = eps
+        self.weights = weights
+        self.standardize = standardize
+        self.refit = refit
+        self.solver = solver
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, **params: Any
+        self,
+        X: Data,
+        y: Data,
+        sample_weight: Data | None = None,
+        groups: Data | None = None,
+        **params: object,
     ) -> Self:
         """Choose alpha and fit.
 
-        These `groups` label the rows, for a splitter like `GroupKFold`. Under scikit-learn's
-        metadata routing, the splitter gets what it requests of them and of `params`.
+        Args:
+            X, y, sample_weight: as in `BlockLasso.fit`.
+            groups: a label per row, for a splitter such as `GroupKFold`.
+            params: under scikit-learn's metadata routing, the splitter gets what it requests of
+                these and of `groups`.
+
+        Returns:
+            The estimator itself.
         """
-        problem, grid = self._problem(X, y, sample_weight), {}
-        folds = 5 if self.cv is None else self.cv
-        if get_config()["enable_metadata_routing"]:
-            folds = self._routed_folds(
-                problem, folds, sample_weight=sample_weight, groups=groups, **params
-            )
+        data = TrainingData(X, y, sample_weight)
+        problem = self._problem(data)
+        folds = N_FOLDS if self.cv is None else self.cv
+        if is_routing_enabled():
+            metadata = {"sample_weight": sample_weight, "groups": groups, **params}
+            folds = self._routed_folds(problem, folds, metadata)
             groups = None
         elif params:
             raise InputError(
                 f"fit got {', '.join(params)}, which only metadata routing can deliver: call "
                 "sklearn.set_config(enable_metadata_routing=True)"
             )
-        if self.alphas is not None:
-            grid["n_lams" if isinstance(self.alphas, Integral) else "lams"] = self.alphas
+        result = self._cross_validate(problem, folds, groups)
+        self.cv_result_ = result
+        self.alpha_ = result.lam
+        self.alphas_ = result.lams
+        self.mse_path_ = result.errors.T
+        # One thread, so that the last digits do not depend on `n_jobs`.
+        return self._fit_at(problem, result.lam, data, n_jobs=1)
+
+    def _cross_validate(
+        self, problem: Problem, folds: Folds, groups: Data | None
+    ) -> CrossValidation:
+        """`cross_validate` with this estimator's parameters, which its errors name."""
+        lams = self.alphas
+        n_lams = N_LAMS
+        if isinstance(self.alphas, Integral):
+            lams = None
+            n_lams = as_count("alphas", self.alphas)
         try:
-            result = cross_validate(
+            return cross_validate(
                 problem,
-                folds=folds,
+                lams,
+                folds,
                 rule=self.rule,
                 refit=self.refit,
+                n_lams=n_lams,
                 min_ratio=self.eps,
                 groups=groups,
                 solver=self.solver,
                 tol=self.tol,
                 max_iter=self.max_iter,
                 n_jobs=self.n_jobs,
-                **grid,
             )
         except InputError as error:
-            message = re.sub(r"^\w+", lambda word: _OUR_NAMES.get(word[0], word[0]), str(error))
-            raise type(error)(message) from None
-        self.cv_result_, self.alpha_ = result, result.lam
-        self.alphas_, self.mse_path_ = result.lams, result.errors.T
-        # One thread, so that the last digits do not depend on `n_jobs`.
-        return self._fit_at(problem, result.lam, (X, y, sample_weight), n_jobs=1)
+            if error.argument in _PARAMETERS:
+                raise error.renamed(_PARAMETERS[error.argument]) from None
+            raise
 
-    def _routed_folds(self, problem: Problem, folds: Any, /, **metadata: Any) -> Any:
+    def _routed_folds(
+        self, problem: Problem, folds: Folds, metadata: Mapping[str, object]
+    ) -> Folds:
         """The splits of a splitter that gets the metadata it requests; other folds as they are."""
-        given = {name: value for name, value in metadata.items() if value is not None}
-        routed = metadata_routing.process_routing(self, "fit", **given)
-        if not hasattr(folds, "split"):
-            return folds
         requested = {
             name: in_row_order(name, value, problem.row_labels)
-            for name, value in routed["splitter"]["split"].items()
+            for name, value in self._route_to_splitter(metadata).items()
         }
+        if not hasattr(folds, "split"):
+            return folds
         rows = rows_of(problem)
         return folds.split(rows.X, problem.shaped(rows.Y), **requested)
-
-    def get_metadata_routing(self) -> metadata_routing.MetadataRouter:
-        """`fit` takes `sample_weight` itself, and passes on what the splitter requests."""
-        router = metadata_routing.MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        if hasattr(self.cv, "split"):
-            mapping = metadata_routing.MethodMapping().add(caller="fit", callee="split")
-            router.add(splitter=self.cv, method_mapping=mapping)
-        return router

@@ -1,8 +1,7 @@
 """`groups` and `task_groups` as a partition."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,11 @@ from blockcvx._utils.validation import as_count
 from blockcvx.core.partition import Axis, Partition, labels_of_columns, pair_members, unpack_groups
 from blockcvx.errors import InputError
 
+# One block size, a label for each column, or labels by the columns' names.
+Groups = int | Iterable[Hashable] | Mapping[Hashable, Hashable]
 
-def as_axis(name: str, groups: Any, length: int, names: Sequence[str] | None) -> Axis:
+
+def as_axis(name: str, groups: Groups, length: int, names: Sequence[str] | None) -> Axis:
     """The blocks of `length` columns, from one size, a label for each, or labels by name."""
     if isinstance(groups, int | Integral):
         if length % (size := as_count(name, groups)):
@@ -34,4 +36,4 @@ def as_axis(name: str, groups: Any, length: int, names: Sequence[str] | None) ->
     try:
         return Partition.from_labels(labels).row_axis
     except InputError as error:
-        raise InputError(str(error).replace("rows", name, 1)) from None
+        raise error.renamed(name) from None

@@ -5,41 +5,36 @@ no labels, into row numbers with gaps, which look just like the labels that `dro
 Refusing them would only make the search score NaN and choose its first candidate.
 """
 
-import sys
-import traceback
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blockcvx.arguments.labelled import Labelled, pair_rows
 from blockcvx.errors import InputError
 
+from ._compat import is_fold_of_a_search
+
 if TYPE_CHECKING:
     import pandas as pd
 
-_FOLD_MODULE = "sklearn.model_selection._validation"  # fits and scores the folds of every search
 
-
-def pair_fold_rows(arguments: Mapping[str, Any], *, load: bool = True) -> list[Labelled]:
+def pair_fold_rows(arguments: Mapping[str, object], *, load: bool = True) -> list[Labelled]:
     """`pair_rows`, for arguments that a search may have cut out of larger tables."""
     try:
         return pair_rows(arguments, load=load)
     except InputError:
-        if not _is_in_fold():
+        if not is_fold_of_a_search():
             raise
-    indexes = {name: value.index for name, value in arguments.items() if hasattr(value, "iloc")}
+    tables: dict[str, pd.DataFrame | pd.Series] = {
+        name: value for name, value in arguments.items() if hasattr(value, "iloc")
+    }
     renumbered = {
-        name: arguments[name].reset_index(drop=True)
-        for name, index in indexes.items()
-        if all(_may_be_positions(index, other) for other in indexes.values())
+        name: table.reset_index(drop=True)
+        for name, table in tables.items()
+        if all(_may_be_positions(table.index, other.index) for other in tables.values())
     }
     return pair_rows({**arguments, **renumbered}, load=load)
-
-
-def _is_in_fold() -> bool:
-    frames = traceback.walk_stack(sys._getframe())
-    return any(frame.f_globals.get("__name__") == _FOLD_MODULE for frame, _ in frames)
 
 
 def _may_be_positions(index: "pd.Index", other: "pd.Index") -> bool:
