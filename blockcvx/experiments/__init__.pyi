@@ -1,7 +1,9 @@
-from .catalogue import NAMES as NAMES
-from .catalogue import run_experiment as run_experiment
-from .catalogue import run_experiments as run_experiments
-from .experiment import ExperimentResult as ExperimentResult
+from .figures.catalogue import NAMES as NAMES
+from .figures.catalogue import run_experiment as run_experiment
+from .figures.catalogue import run_experiments as run_experiments
+from .figures.experiment import ExperimentResult as ExperimentResult
+from .generators import FixedDesign as FixedDesign
+from .generators import Sample as Sample
 from .metrics import estimation_error as estimation_error
 from .metrics import mismatch_error as mismatch_error
 from .metrics import relative_mismatch_error as relative_mismatch_error
@@ -9,6 +11,4 @@ from .metrics import relative_sample_size as relative_sample_size
 from .recovery import MonteCarlo as MonteCarlo
 from .recovery import monte_carlo as monte_carlo
 from .runner import run_trials as run_trials
-from .sources import FixedDesign as FixedDesign
-from .sources import Sample as Sample
 from .summaries import binomial_interval as binomial_interval

@@ -1,27 +1,31 @@
 """Finished trials in a JSON file, so that an interrupted run can go on."""
 
 import json
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from time import monotonic
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from blockcvx.errors import InputError
 from blockcvx.io.atomic import atomic_write
+
+from .grids import Outcome
 
 FORMAT = "blockcvx trials 1"
 SECONDS_BETWEEN_WRITES = 2.0
 WORK_PER_WRITE = 20  # a large file is written less often, so that writing stays a small share
 
-# By (number of the point, number of the trial).
-Outcomes = dict[tuple[int, int], dict[str, Any]]
+Key = tuple[int, int]  # the number of the point, and that of the trial
+Outcomes = dict[Key, Outcome]
 
 
 class Checkpoint:
     """One file, which belongs to one set of settings."""
 
-    def __init__(self, file: str | PathLike[str], settings: dict[str, Any]) -> None:
-        self._file, self._settings = Path(file), json.loads(json.dumps(settings))
+    def __init__(self, file: str | PathLike[str], settings: Mapping[str, object]) -> None:
+        self._file = Path(file)
+        self._settings = json.loads(json.dumps(settings))  # as they will be read back
         self._due = 0.0
 
     def read(self) -> Outcomes:
@@ -46,12 +50,14 @@ class Checkpoint:
         return outcomes
 
     def refuse(self, reason: str) -> NoReturn:
+        """Raise the error for a file from another run."""
         raise InputError(
             f"checkpoint {str(self._file)!r} belongs to other settings ({reason}): "
             "restore them, name another file or delete this one"
         )
 
     def write(self, outcomes: Outcomes) -> None:
+        """Replace the file, atomically."""
         start = monotonic()
         trials = [[*key, outcomes[key]] for key in sorted(outcomes)]
         text = json.dumps({"format": FORMAT, "settings": self._settings, "trials": trials})
@@ -61,5 +67,6 @@ class Checkpoint:
         self._due = now + max(SECONDS_BETWEEN_WRITES, WORK_PER_WRITE * (now - start))
 
     def write_if_due(self, outcomes: Outcomes) -> None:
+        """`write`, unless the last write was too recent."""
         if monotonic() >= self._due:
             self.write(outcomes)

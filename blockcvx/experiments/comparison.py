@@ -2,31 +2,35 @@
 
 import time
 from collections.abc import Callable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Data, Floats
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_count, as_number, as_real_array
 from blockcvx.arguments.doubles import require_unrounded
-from blockcvx.certificate import certify
-from blockcvx.core.problem import Problem
+from blockcvx.certificate.certify import certify
+from blockcvx.core.problem import Problem, Theta
 from blockcvx.datasets import BlockRegression, make_block_regression
 from blockcvx.errors import InputError
 from blockcvx.penalties import L1, L2, LInf, Penalty
 from blockcvx.solvers import solve
 
+from .grids import Outcome
+
 if TYPE_CHECKING:
     import pandas as pd
 
+Penalties = Mapping[str, Penalty] | Iterable[Penalty]
+
 
 def compare_penalties(
-    penalties: Mapping[str, Penalty] | Iterable[Penalty] | None = None,
+    penalties: Penalties | None = None,
     data: Problem | BlockRegression | Callable[..., BlockRegression] = make_block_regression,
     *,
-    truth: Any = None,
-    lam_ratios: Any = (0.5, 0.3, 0.1),
+    truth: Theta | None = None,
+    lam_ratios: Data = (0.5, 0.3, 0.1),
     n_trials: int = 5,
     seed: int = 0,
 ) -> "pd.DataFrame":
@@ -35,8 +39,10 @@ def compare_penalties(
     Args:
         penalties: a list, or a dict from names to penalties; `LInf`, `L2` and `L1` by default.
         data: a `Problem`, whose own penalty is ignored; one synthetic instance; or a function
-            that makes an instance from `seed=`, which is called for `n_trials` seeds from `seed`.
+            that makes an instance from `seed=`.
         truth: Θ* for a `Problem`, if it is known.
+        lam_ratios: the fractions of λ_max.
+        n_trials, seed: how many instances a function makes, and the seed of the first.
 
     Returns:
         A row for each trial, penalty and ratio, with `lam`, `n_blocks` selected, the `loss`, the
@@ -45,33 +51,51 @@ def compare_penalties(
         else for the estimate's own. With a truth there are also `recovered` (the selected blocks
         are exactly the true ones), `false_positives`, `false_negatives` and `error`, which is
         ‖Θ − Θ*‖_F/‖Θ*‖_F, or ‖Θ‖_F if Θ* is zero.
+
+    Example:
+        With X = 2I, λ_max is the largest dual norm of a row of Y/2, such as of (3, 1).
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(2 * np.eye(4), [[6, 2], [3, 2], [0, 0], [0, 0]])
+        >>> table = bc.compare_penalties([bc.LInf(), bc.L1()], problem, lam_ratios=[0.6])
+        >>> table[["penalty", "lam", "n_blocks", "verdict"]]
+          penalty  lam  n_blocks  verdict
+        0  LInf()  2.4         2  success
+        1    L1()  1.8         1  success
     """
     import pandas as pd
 
-    named, ratios = _named(penalties), np.ravel(as_real_array("lam_ratios", lam_ratios))
-    if not len([as_number("lam_ratios", ratio, positive=True) for ratio in ratios]):
+    named = _named(penalties)
+    ratios = np.ravel(as_real_array("lam_ratios", lam_ratios))
+    for ratio in ratios:
+        as_number("lam_ratios", ratio, positive=True)
+    if not len(ratios):
         raise InputError("lam_ratios is empty: pass fractions of λ_max, such as [0.5, 0.1]")
     if truth is not None and not isinstance(data, Problem):
         raise InputError("truth is given, but synthetic data has its own: pass it with a Problem")
-    seed, n_trials = as_count("seed", seed, least=0), as_count("n_trials", n_trials)
-    trials, rows = range(n_trials if callable(data) else 1), []
+    seed = as_count("seed", seed, least=0)
+    n_trials = as_count("n_trials", n_trials)
+    trials = range(n_trials if callable(data) else 1)
+    rows = []
     with Progress("Comparing penalties", len(trials) * len(named) * len(ratios)) as progress:
         for trial in trials:
             base, theta = _instance(data(seed=seed + trial) if callable(data) else data, truth)
             problems = {name: _with_penalty(base, penalty) for name, penalty in named.items()}
             for name, problem in problems.items():
                 # With λ_max = 0 every positive λ gives the same solution.
-                highest = problem.lambda_max or 1.0
+                lambda_max = problem.lambda_max or 1.0
                 if trial == 0:
-                    solve(problem, highest)  # compiles outside the timing
+                    solve(problem, lambda_max)  # compiles outside the timing
                 for ratio in ratios:
                     labels = {"penalty": name, "trial": trial, "lam_ratio": ratio}
-                    rows.append(labels | _measures(problem, ratio * highest, theta))
+                    rows.append(labels | _measures(problem, ratio * lambda_max, theta))
                     progress.advance()
     return pd.DataFrame(rows)
 
 
-def _named(penalties: Any) -> dict[str, Penalty]:
+def _named(penalties: Penalties | None) -> dict[str, Penalty]:
+    """The penalties by name. Those of a list go by their `repr`, numbered where it repeats."""
     if penalties is None:
         penalties = (LInf(), L2(), L1())
     if not isinstance(penalties, Mapping):
@@ -88,9 +112,13 @@ def _named(penalties: Any) -> dict[str, Penalty]:
     return dict(penalties)
 
 
-def _instance(data: Any, truth: Any) -> tuple[Problem, Floats | None]:
+def _instance(
+    data: Problem | BlockRegression, truth: Theta | None
+) -> tuple[Problem, Floats | None]:
+    """A problem that can be certified, and its Θ* if that is known."""
     if isinstance(data, BlockRegression):
-        data, truth = Problem(data.X, data.Y, data.blocks), data.theta
+        truth = data.theta
+        data = Problem(data.X, data.Y, data.blocks)
     if not isinstance(data, Problem):
         raise InputError(
             f"data gives a {type(data).__name__}: pass a Problem, or an instance from "
@@ -102,20 +130,18 @@ def _instance(data: Any, truth: Any) -> tuple[Problem, Floats | None]:
 
 
 def _with_penalty(base: Problem, penalty: Penalty) -> Problem:
-    problem = Problem(
-        *(base.X, base.Y, base.blocks, penalty, base.weights),
-        *(base.fit_intercept, base.standardize, base.sample_weight),
-        precision=base.precision,
-    )
+    # `base.Y` is a matrix even if the user gave a vector, so every Θ is p×r.
+    problem = base.restated(penalty=penalty, Y=base.Y, weights=base.weights)
     problem.penalty.require_norm("compare_penalties")
     return problem
 
 
-def _measures(problem: Problem, lam: float, truth: Floats | None) -> dict[str, Any]:
+def _measures(problem: Problem, lam: float, truth: Floats | None) -> Outcome:
+    """Solve and certify, for one row of the table."""
     started = time.perf_counter()
     solution = solve(problem, lam)
     seconds = time.perf_counter() - started
-    row: dict[str, Any] = {"lam": lam, "n_blocks": int(solution.support.sum())}
+    row: Outcome = {"lam": lam, "n_blocks": int(solution.support.sum())}
     support = None
     if truth is not None:
         support = problem.blocks.support_of(truth)

@@ -3,19 +3,23 @@
 from collections.abc import Iterable, Mapping
 from itertools import product
 from math import isfinite, prod
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from blockcvx.errors import InputError, SizeLimitError
 
-Point = dict[str, Any]
+Cell: TypeAlias = bool | int | float | str | None  # what both a table and JSON can hold
+Point = dict[str, Cell]
+Outcome = dict[str, Cell]  # what one trial returns
+# Lists of values by name, for all their combinations; or the points themselves.
+Grid: TypeAlias = Mapping[str, object] | Iterable[Mapping[str, object]]
 
 MAX_TRIALS = 2_000_000  # in one run; each is a row that is held in memory
 
 
-def as_scalar(what: str, value: Any) -> Any:
-    """A value that a table cell and JSON can both hold."""
+def as_cell(what: str, value: object) -> Cell:
+    """`value` as a plain Python scalar. `what` names it in the error."""
     value = value.item() if isinstance(value, np.generic | np.ndarray) and not value.ndim else value
     if value is not None and not isinstance(value, int | float | str):
         raise InputError(
@@ -24,7 +28,7 @@ def as_scalar(what: str, value: Any) -> Any:
     return value
 
 
-def grid_points(grid: Any) -> list[Point]:
+def grid_points(grid: Grid) -> list[Point]:
     """Every combination of a mapping's values, or a given list of points."""
     if isinstance(grid, Mapping):
         axes = [
@@ -39,13 +43,14 @@ def grid_points(grid: Any) -> list[Point]:
             "grid is empty or holds no points: pass a dictionary of lists, such as "
             "{'n_samples': [100, 200]}, or a list of dictionaries"
         )
-    names, points = list(given[0]), {}
+    names = list(given[0])
+    points: dict[tuple[Cell, ...], Point] = {}
     for point in given:
         if set(point) != set(names) or not all(isinstance(name, str) for name in point):
             raise InputError(
                 f"grid has the names {names} and {list(point)}: give every point the same strings"
             )
-        values = tuple(as_scalar(f"grid[{name!r}]", point[name]) for name in names)
+        values = tuple(as_cell(f"grid[{name!r}]", point[name]) for name in names)
         if any(isinstance(value, float) and not isfinite(value) for value in values):
             raise InputError(f"grid has the point {dict(point)}: pass finite numbers")
         if values in points:
@@ -55,6 +60,7 @@ def grid_points(grid: Any) -> list[Point]:
 
 
 def require_manageable(n_trials: int) -> None:
+    """Refuse a run of more than `MAX_TRIALS` trials."""
     if n_trials > MAX_TRIALS:
         raise SizeLimitError(
             f"grid and n_trials ask for {n_trials:,} trials or more, above the limit of "

@@ -6,24 +6,28 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from os import PathLike
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from blockcvx._utils.arrays import is_sparse
+from blockcvx._utils.arrays import Data, Indices, Matrix, is_sparse
 from blockcvx._utils.text import plain, printable
 from blockcvx._utils.threads import one_blas_thread
 from blockcvx._utils.validation import as_count, as_number
 from blockcvx.certificate import Certificate, Verdict, certify
+from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
 
 from . import metrics
-from .grids import Point, grid_points
+from .generators import Instance
+from .grids import Cell, Grid, Outcome, Point, grid_points
 from .runner import random_stream, run_trials
 from .summaries import CONFIDENCE, as_confidence, summarise
+
+Drawn = TypeVar("Drawn", bound=Instance)
 
 CLAIMS = ("success", "exact")
 MEANS = ("mismatch", "rme", "spectral_error", "frobenius_error", "max_error")
@@ -40,7 +44,19 @@ class MonteCarlo:
             Unless the grid sets it, `lam` is the median over the trials.
         trials: a row per trial. A claim is True, False or, if undecided, None.
         varied: the names in the grid.
+        confidence: of the intervals.
         rigorous: False if the verdicts rest on an unproved step, as with a custom penalty.
+
+    Example:
+        At so large a λ the estimate is zero: the witness succeeds, but recovery is not exact.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> design = bc.experiments.FixedDesign(np.eye(2), truth=[1, 0], sigma=0.1)
+        >>> study = bc.experiments.monte_carlo(design, n_trials=2, lam=10)
+        >>> study.table[["success_yes", "exact_no", "mismatch"]]
+           success_yes  exact_no  mismatch
+        0            2         2       1.0
     """
 
     table: pd.DataFrame
@@ -52,7 +68,7 @@ class MonteCarlo:
     @printable
     def __repr__(self) -> str:
         table = self.table
-        shown = pd.DataFrame({plain(name): table[name].map(_cell) for name in self.varied})
+        shown = pd.DataFrame({plain(name): table[name].map(_as_text) for name in self.varied})
         for claim in CLAIMS:
             ends = table[[f"{claim}_{end}" for end in ("rate", "low", "high")]].to_numpy()
             shown[claim] = ["{:.2f} [{:.2f}, {:.2f}]".format(*row) for row in ends]
@@ -66,13 +82,13 @@ class MonteCarlo:
 
 
 def monte_carlo(
-    generator: Callable[..., Any],
-    grid: Any = None,
+    generator: Callable[..., Drawn],
+    grid: Grid | None = None,
     n_trials: int = 100,
     *,
-    lam: float | Callable[[Any], float] | None = None,
+    lam: float | Callable[[Drawn], float] | None = None,
     penalty: Penalty | None = None,
-    weights: Any = None,
+    weights: Data | None = None,
     fit_intercept: bool = False,
     standardize: bool = False,
     seed: int = 0,
@@ -89,22 +105,38 @@ def monte_carlo(
             `seed` and the grid's names and returns an object with X, Y, theta and blocks.
         grid: a dictionary of lists, for all their combinations, or a list of dictionaries. The
             name "lam" sets λ, and all others go to the generator.
+        n_trials: trials a point.
         lam: λ if the grid has none: a number, or a function of what the generator returned.
         penalty, weights, fit_intercept, standardize: as in `Problem`.
+        seed: of all the random streams; see `run_trials`.
         n_jobs: worker processes, -1 for all cores. None leaves it to `joblib.parallel_config`,
             which is how to run on Dask.
         checkpoint: a JSON file that keeps finished trials. Run the same call again to resume, or
             with a larger `n_trials` to add to it. A file from other settings is refused.
+        confidence: of the intervals in the table.
+
+    Returns:
+        The trials, and a table with a row per point.
+
+    Example:
+        With X = I and little noise, a coefficient of 1 is found as long as λ < 1/d.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> design = bc.experiments.FixedDesign(np.eye(4), truth=[1, 0, 0, 0], sigma=0.01)
+        >>> study = bc.experiments.monte_carlo(design, {"lam": [0.1, 0.5]}, n_trials=3)
+        >>> study.table["exact_rate"].tolist()
+        [1.0, 0.0]
     """
-    points, confidence = grid_points({} if grid is None else grid), as_confidence(confidence)
+    points = grid_points({} if grid is None else grid)
+    confidence = as_confidence(confidence)
     varied = tuple(points[0])
     if (lam is None) != ("lam" in varied):
         raise InputError("give λ exactly once: as the argument lam, or as 'lam' in the grid")
     for value in [] if callable(lam) else [point.get("lam", lam) for point in points]:
         as_number("lam", value, positive=True)
     _require_callable_with(generator, [name for name in varied if name != "lam"])
-    options = (penalty, weights, fit_intercept, standardize)
-    trial = _RecoveryTrial(generator, lam, options)
+    trial = _RecoveryTrial(generator, lam, penalty, weights, fit_intercept, standardize)
     settings = None
     if checkpoint is not None:
         settings = trial.fingerprint(as_count("seed", seed, least=0), points[0])
@@ -118,7 +150,7 @@ def monte_carlo(
     return MonteCarlo(table, trials, varied, confidence, bool(trials["rigorous"].all()))
 
 
-def claims_of(certificate: Certificate) -> dict[str, Any]:
+def claims_of(certificate: Certificate) -> Outcome:
     """A certificate as the cells of a trial."""
     verdict = certificate.verdict
     return {
@@ -128,23 +160,29 @@ def claims_of(certificate: Certificate) -> dict[str, Any]:
     }
 
 
-def _errors_of(estimate: Any, truth: Any, problem: Problem) -> dict[str, float]:
+def _errors_of(estimate: Data, truth: Data, blocks: Partition) -> dict[str, float]:
     """The measures in `MEANS`."""
     return {
-        "mismatch": metrics.mismatch_error(estimate, truth, problem.blocks),
-        "rme": metrics.relative_mismatch_error(estimate, truth, problem.blocks),
+        "mismatch": metrics.mismatch_error(estimate, truth, blocks),
+        "rme": metrics.relative_mismatch_error(estimate, truth, blocks),
     } | {f"{n}_error": metrics.estimation_error(estimate, truth, n) for n in metrics.NORMS}
 
 
 @dataclass(frozen=True, eq=False)
-class _RecoveryTrial:
-    generator: Callable[..., Any]
-    lam: Any
-    options: tuple[Any, ...]
+class _RecoveryTrial(Generic[Drawn]):
+    """One trial of `monte_carlo`, as an object that can be sent to a worker."""
 
-    def __call__(self, rng: np.random.Generator, /, **point: Any) -> dict[str, Any]:
+    generator: Callable[..., Drawn]
+    lam: float | Callable[[Drawn], float] | None
+    penalty: Penalty | None
+    weights: Data | None
+    fit_intercept: bool
+    standardize: bool
+
+    def __call__(self, rng: np.random.Generator, /, **point: Cell) -> Outcome:
         data, problem = self._draw(rng, point)
-        lam = point.get("lam") or (self.lam(data) if callable(self.lam) else self.lam)
+        given = point.get("lam") or (self.lam(data) if callable(self.lam) else self.lam)
+        lam = as_number("lam", given, exact=True)
         solver = "clarabel" if problem.penalty.scalar_prox is None else "prox"
         certificate = certify(problem, lam, truth=data.theta, solver=solver)
         derived = {"lam": certificate.lam, "rns": metrics.relative_sample_size(*problem.X.shape)}
@@ -152,25 +190,36 @@ class _RecoveryTrial:
             {name: value for name, value in derived.items() if name not in point}
             | claims_of(certificate)
             | {"rigorous": certificate.rigorous}
-            | _errors_of(certificate.estimate, certificate.truth, problem)
+            | _errors_of(certificate.estimate, certificate.truth, problem.blocks)
         )
 
-    def _draw(self, rng: np.random.Generator, point: Point) -> tuple[Any, Problem]:
+    def _draw(self, rng: np.random.Generator, point: Point) -> tuple[Drawn, Problem]:
         data = self.generator(seed=rng, **{k: v for k, v in point.items() if k != "lam"})
         if not all(hasattr(data, name) for name in ("X", "Y", "theta", "blocks")):
             raise InputError(
                 f"generator returned a {type(data).__name__}: return an "
                 "experiments.Sample(X, Y, theta, blocks)"
             )
-        return data, Problem(data.X, data.Y, data.blocks, *self.options)
+        problem = Problem(
+            data.X,
+            data.Y,
+            data.blocks,
+            penalty=self.penalty,
+            weights=self.weights,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+        )
+        return data, problem
 
-    def fingerprint(self, seed: int, point: Point) -> dict[str, Any]:
+    def fingerprint(self, seed: int, point: Point) -> dict[str, Cell]:
         """Settings that could change without changing the few trials that are replayed."""
         with one_blas_thread():
             data, problem = self._draw(random_stream(seed, 0), point)
-        blocks, whole = problem.blocks, getattr(self.generator, "X", problem.X)
+        blocks = problem.blocks
+        # A `FixedDesign` may have given this trial only some of its rows.
+        X = getattr(self.generator, "X", problem.X)
         return {
-            "X": _digest(whole),
+            "X": _digest(X),
             "the first trial's data": _digest(problem.Y, problem.as_theta(data.theta, "truth")),
             "the blocks": _digest(blocks.row_axis.owner, blocks.col_axis.owner),
             "the penalty": re.sub(r" at 0x\w+", "", repr(problem.penalty)),
@@ -180,7 +229,7 @@ class _RecoveryTrial:
         }
 
 
-def _require_callable_with(generator: Any, names: list[str]) -> None:
+def _require_callable_with(generator: Callable[..., object], names: list[str]) -> None:
     if "seed" in names:
         raise InputError("grid has the name 'seed': pass seed as an argument instead")
     try:
@@ -192,7 +241,8 @@ def _require_callable_with(generator: Any, names: list[str]) -> None:
         ) from error
 
 
-def _digest(*arrays: Any) -> str:
+def _digest(*arrays: Matrix | Indices) -> str:
+    """A hash of the arrays' bytes."""
     digest = sha256()
     for array in arrays:
         for part in (array.data, array.indices, array.indptr) if is_sparse(array) else (array,):
@@ -200,5 +250,5 @@ def _digest(*arrays: Any) -> str:
     return digest.hexdigest()
 
 
-def _cell(value: Any) -> str:
+def _as_text(value: Cell) -> str:
     return f"{value:.6g}" if isinstance(value, float) else plain(value)

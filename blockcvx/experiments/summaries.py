@@ -1,7 +1,6 @@
 """From a row per trial to a row per point, with confidence intervals."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,8 @@ from blockcvx.errors import InputError
 CONFIDENCE = 0.95
 
 
-def as_confidence(value: Any) -> float:
+def as_confidence(value: float) -> float:
+    """A checked confidence level."""
     if not 0 < (confidence := as_number("confidence", value)) < 1:
         raise InputError(f"confidence is {value}: pass a number between 0 and 1, such as 0.95")
     return confidence
@@ -25,8 +25,26 @@ def binomial_interval(
     """The Clopper-Pearson interval for a probability, whose coverage is at least `confidence`.
 
     Undecided trials count as failures for its lower end and as successes for its upper end.
+
+    Args:
+        successes: the trials that are known to have succeeded.
+        n_trials: all trials, the undecided ones included.
+        undecided: the trials whose outcome is not known.
+        confidence: between 0 and 1.
+
+    Returns:
+        The lower and the upper end.
+
+    Example:
+        After two successes in two trials, the lower end is √0.025.
+
+        >>> import blockcvx as bc
+        >>> low, high = bc.experiments.binomial_interval(2, 2)
+        >>> round(low, 3), high
+        (0.158, 1.0)
     """
-    n, tail = as_count("n_trials", n_trials), (1 - as_confidence(confidence)) / 2
+    n = as_count("n_trials", n_trials)
+    tail = (1 - as_confidence(confidence)) / 2
     least = as_count("successes", successes, least=0)
     most = least + as_count("undecided", undecided, least=0)
     if most > n:
@@ -51,7 +69,8 @@ def summarise(
             and `_undecided`, the share `_rate` of yes among all trials, and `_low` and `_high`.
         means: columns of numbers. Each gives its mean and Student's interval, `_low` and `_high`.
     """
-    keys, rows = list(by), []
+    keys = list(by)
+    rows = []
     for _, group in trials.groupby(keys, sort=False, dropna=False) if keys else [((), trials)]:
         row = {key: group[key].iloc[0] for key in keys} | {"trials": len(group)}
         for name in claims:
@@ -63,7 +82,10 @@ def summarise(
 
 
 def _proportion(name: str, claims: pd.Series, confidence: float) -> dict[str, float]:
-    n, undecided, yes = len(claims), int(claims.isna().sum()), int(claims.dropna().sum())
+    """The cells of one claim at one point."""
+    n = len(claims)
+    undecided = int(claims.isna().sum())
+    yes = int(claims.dropna().sum())
     low, high = binomial_interval(yes, n, undecided, confidence)
     counts = {"yes": yes, "no": n - yes - undecided, "undecided": undecided}
     cells = counts | {"rate": yes / n, "low": low, "high": high}
@@ -71,8 +93,9 @@ def _proportion(name: str, claims: pd.Series, confidence: float) -> dict[str, fl
 
 
 def _mean(name: str, values: pd.Series, confidence: float) -> dict[str, float]:
-    """Every measure here is non-negative, so the interval stops at zero."""
-    mean, radius = values.mean(), np.nan
+    """The cells of one mean at one point. No measure is negative, so the interval stops at 0."""
+    mean = values.mean()
+    radius = np.nan
     if len(values) > 1:
         radius = stdtrit(len(values) - 1, (1 + confidence) / 2) * values.sem()
     return {name: mean, f"{name}_low": np.maximum(mean - radius, 0), f"{name}_high": mean + radius}

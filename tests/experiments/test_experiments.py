@@ -7,15 +7,12 @@ from scipy import stats
 
 import blockcvx as bc
 from blockcvx.cli import main
-from blockcvx.experiments import (
-    NAMES,
+from blockcvx.experiments import NAMES, run_experiment, run_experiments, run_trials
+from blockcvx.experiments.figures import (
     baselines,
-    correlation,
-    dimensions,
-    isometry,
-    run_experiment,
-    run_experiments,
-    run_trials,
+    figures_1a_1b,
+    near_isometry,
+    printed_lambda,
     transition,
 )
 
@@ -51,7 +48,7 @@ def test_mismatch_is_at_most_the_papers_at_its_sample_sizes(p, n, rns):
     generator = bc.datasets.make_block_regression
     result = bc.experiments.monte_carlo(generator, grid, 10, lam=lambda data: data.lam, seed=12)
     assert result.table["rme"].item() <= 0.002
-    assert grid in dimensions.STUDY.full
+    assert grid in figures_1a_1b.STUDY.full
 
 
 def test_the_transition_crosses_one_half_near_one():
@@ -74,7 +71,7 @@ def test_crossing():
 
 def test_the_printed_lam_fails_as_often_as_its_noise_term_predicts():
     grid = {"n_blocks": 40, "sigma": 1.0, "correlation": 0.9}
-    trials = run_trials(correlation.STUDY.trial, grid, 60, seed=14)
+    trials = run_trials(printed_lambda.STUDY.trial, grid, 60, seed=14)
     # Blocks are orthogonal, so each of 39 fails alone, when √(2d)·|z|₁ ≥ dλ with λ from (11).
     rng, lam = np.random.default_rng(0), np.sqrt(8 * (400 + 20 * np.log(40)) / 800)
     common, own = rng.standard_normal((100_000, 1)), rng.standard_normal((100_000, 20))
@@ -125,7 +122,7 @@ def test_group_lasso_error_is_its_shrinkage(quick):
 def test_near_isometry(quick):
     assert (quick["near-isometry"].findings["least_bound_over_moment"] > 1).all()
     # With all of [I, H/√d] chosen, the Gram matrix has the eigenvalues 0 and 2.
-    everything = isometry.STUDY.trial(np.random.default_rng(0), "hadamard", 8, 4, 4)
+    everything = near_isometry.STUDY.trial(np.random.default_rng(0), "hadamard", 8, 4, 4)
     assert everything["power"] == pytest.approx(1)
 
 

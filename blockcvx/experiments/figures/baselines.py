@@ -7,22 +7,22 @@ from blockcvx._utils.arrays import Floats
 from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.datasets import BlockRegression
+from blockcvx.experiments.metrics import estimation_error
 from blockcvx.penalties import L1
 from blockcvx.solvers import solve
-
-from .metrics import estimation_error
 
 LASSO_TOLERANCE = 1e-4
 
 
 def lasso_problem(data: BlockRegression) -> Problem:
-    """(2). Any blocks give the same lasso; single rows keep the solver's working sets small."""
+    """The lasso (2). Any blocks give it; single rows keep the solver's working sets small."""
     return Problem(data.X, data.Y, Partition([1] * len(data.theta), data.blocks.cols), L1())
 
 
 def lasso_path(problem: Problem, lams: Floats, truth: Floats) -> list[Floats]:
     """Zero, then the estimates at decreasing `lams` until their Frobenius error rises."""
-    path, least = [np.zeros(truth.shape)], np.inf
+    path = [np.zeros(truth.shape)]
+    least = np.inf
     for lam in lams:
         path.append(solve(problem, lam, tol=LASSO_TOLERANCE, start=path[-1]).theta)
         error = estimation_error(path[-1], truth, "frobenius")
@@ -33,12 +33,20 @@ def lasso_path(problem: Problem, lams: Floats, truth: Floats) -> list[Floats]:
 
 
 def least_squares(X: Floats, Y: Floats) -> Floats:
-    """(33) by its closed form. A Gaussian X is well enough conditioned for that."""
+    """Least squares (33), by the normal equations.
+
+    A Gaussian X has full rank and is well enough conditioned for them. `core.LeastSquares` would
+    pay for a pivoted QR and an SVD of all 900 columns in every trial, only to find that rank.
+    """
     return scipy.linalg.cho_solve(scipy.linalg.cho_factor(X.T @ X), X.T @ Y)
 
 
 def refit(problem: Problem, estimate: Floats) -> Floats:
-    """Least squares on the blocks that `estimate` selects."""
+    """Least squares on the blocks that `estimate` selects.
+
+    This is the Θ of `blockcvx.refit` without its refusal of more columns than rows, as the figures
+    show the error at every sample size.
+    """
     return solve(problem, 0, support=problem.blocks.support_of(estimate)).theta
 
 

@@ -22,4 +22,5 @@ def dictionary(design: str, n_samples: int) -> Floats:
 
 
 def groups_of(X: Floats, size: int) -> Partition:
+    """The columns of X in consecutive groups of that size."""
     return Partition([size] * (X.shape[1] // size))

@@ -1,19 +1,22 @@
 """Figure 1c: the block estimator against least squares, for three block sizes."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from blockcvx.core.problem import Problem
 from blockcvx.datasets import make_block_regression
+from blockcvx.experiments.grids import Point, grid_points
+from blockcvx.experiments.summaries import summarise
 from blockcvx.solvers import solve
 
 from .baselines import lasso_path, lasso_problem, least_errors, least_squares, refit
 from .drawing import curve, legend_below, panels
 from .experiment import Experiment, Study
-from .grids import Point, grid_points
-from .summaries import summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 N_ACTIVE = 5  # the paper does not state it
 LASSO_MULTIPLES = np.array([1.0, 0.5])  # of σ_w·√(2·log(p)/d)
@@ -26,17 +29,27 @@ METHODS = {
 }
 
 
-def _trial(rng: np.random.Generator, **sizes: Any) -> dict[str, Any]:
-    data = make_block_regression(seed=rng, **sizes)
-    problem, (d, p) = Problem(data.X, data.Y, data.blocks), data.X.shape
+def _trial(
+    rng: np.random.Generator,
+    n_features: int,
+    n_responses: int,
+    n_active: int,
+    sigma: float,
+    block_size: int,
+    n_samples: int,
+) -> dict[str, float]:
+    data = make_block_regression(
+        n_samples, n_features, n_responses, block_size, n_active, sigma=sigma, seed=rng
+    )
+    problem = Problem(data.X, data.Y, data.blocks)
     estimate = solve(problem, data.lam).theta
-    lams = LASSO_MULTIPLES * sizes["sigma"] * np.sqrt(2 * np.log(p) / d)
+    lams = LASSO_MULTIPLES * sigma * np.sqrt(2 * np.log(n_features) / n_samples)
     candidates = {
         "block": [estimate],
         "lasso": lasso_path(lasso_problem(data), lams, data.theta),
         "refit": [refit(problem, estimate)],
     }
-    if d >= p:
+    if n_samples >= n_features:
         candidates["least_squares"] = [least_squares(data.X, data.Y)]
     return least_errors(data.theta, **candidates)
 
@@ -60,10 +73,10 @@ def _conclude(table: pd.DataFrame) -> pd.DataFrame:
     return ends[[*KEYS[2:], *errors]].rename(columns=errors).reset_index(drop=True)
 
 
-def _draw(figure: Any, table: pd.DataFrame) -> None:
-    shape = table["sigma"].nunique(), table["block_size"].nunique()
-    figure.set_figheight(1.4 + 2.6 * shape[0])
-    axes = panels(figure, *shape, sharex=True, sharey=True)
+def _draw(figure: "Figure", table: pd.DataFrame) -> None:
+    n_rows = table["sigma"].nunique()
+    figure.set_figheight(1.4 + 2.6 * n_rows)
+    axes = panels(figure, table["block_size"].nunique(), n_rows=n_rows, sharex=True, sharey=True)
     for ax, ((sigma, w), case) in zip(axes, table.groupby(["sigma", "block_size"]), strict=True):
         for method, label in METHODS.items():
             curve(ax, case, "n_samples", f"{method}_spectral_error", label=label)

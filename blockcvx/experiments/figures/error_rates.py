@@ -1,25 +1,30 @@
 """Corollaries 1 and 2: the largest error falls like √(((rp)² + rp·log p̄)/d), for p×r blocks."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import cholesky, hadamard, toeplitz
 
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.certificate import certify
 from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
+from blockcvx.experiments.grids import Outcome, Point, grid_points
+from blockcvx.experiments.recovery import claims_of
+from blockcvx.experiments.summaries import summarise
 from blockcvx.theory import Guarantee, fixed_design_guarantee, random_design_guarantee
 
 from .drawing import curve, legend_below, panels
 from .experiment import Experiment, Study
-from .grids import Point, grid_points
-from .recovery import claims_of
-from .summaries import summarise
 
-N_BLOCKS, ACTIVE_ROWS, CORRELATION = 16, 6, 0.1
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+N_BLOCKS = 16
+ACTIVE_ROWS = 6
+CORRELATION = 0.1
 FAILURE = 0.5  # that of Corollary 1
 FIXED_SAMPLES = 64
 SIGNAL = 40  # times σ_w; far above every λ here
@@ -27,7 +32,7 @@ CASE = ["design", "sigma", "block_rows", "block_cols"]
 TITLES = {"fixed": "Corollary 1: fixed design", "random": "Corollary 2: random design"}
 
 
-def _layout(rows: int, cols: int) -> tuple[Partition, Any, Floats]:
+def _layout(rows: int, cols: int) -> tuple[Partition, Mask, Floats]:
     """The blocks, the support and the covariance."""
     support = np.zeros(N_BLOCKS, dtype=bool)
     support[1::2][: ACTIVE_ROWS // rows] = True
@@ -43,7 +48,7 @@ def _fixed_design(covariance: Floats, multiple: int) -> Floats:
 
 @cache
 def _guarantee(design: str, sigma: float, rows: int, cols: int, multiple: int) -> Guarantee:
-    """A random design has `multiple` times the samples that (21) asks for."""
+    """The corollary's λ and bound. A random design has `multiple` times the samples of (21)."""
     blocks, support, covariance = _layout(rows, cols)
     if design == "fixed":
         X = _fixed_design(covariance, multiple)
@@ -60,16 +65,14 @@ def _trial(
     block_rows: int,
     block_cols: int,
     multiple: int,
-) -> dict[str, Any]:
+) -> Outcome:
     blocks, support, covariance = _layout(block_rows, block_cols)
-    promise = _guarantee(design, sigma, block_rows, block_cols, multiple)
-    d, lam, bound, area = (
-        promise.n_samples,
-        promise.lam,
-        promise.error_bound,
-        block_rows * block_cols,
-    )
+    guarantee = _guarantee(design, sigma, block_rows, block_cols, multiple)
+    d = guarantee.n_samples
+    lam = guarantee.lam
+    bound = guarantee.error_bound
     assert d is not None and lam is not None and bound is not None  # noqa: PT018
+    area = block_rows * block_cols
     # One entry stands out in each block and takes all its shrinkage: the worst case for the rate.
     entries = rng.uniform(-0.5, 0.5, (N_BLOCKS, area))
     entries[:, 0] = rng.choice([-1.0, 1.0], N_BLOCKS)
@@ -121,7 +124,9 @@ def _conclude(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _draw(figure: Any, table: pd.DataFrame) -> None:
+def _draw(figure: "Figure", table: pd.DataFrame) -> None:
+    from matplotlib.ticker import LogLocator
+
     for ax, (design, cases) in zip(panels(figure, 2), table.groupby("design"), strict=True):
         for color, ((rows, cols), case) in enumerate(cases.groupby(CASE[2:])):
             curve(ax, case, "rate", "max_error", color=f"C{color}", label=f"{rows}×{cols} blocks")
@@ -131,7 +136,7 @@ def _draw(figure: Any, table: pd.DataFrame) -> None:
         ax.set(xscale="log", yscale="log", ylabel="largest error of an entry")
         ax.set_xlabel(r"rate $\sqrt{((rp)^2 + rp\,\log\bar p)\,/\,d}$ for p×r blocks")
         for axis in (ax.xaxis, ax.yaxis):
-            axis.get_major_locator().set_params(subs=(1, 2, 5))
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
     legend_below(figure, 4)

@@ -1,7 +1,7 @@
 """The printed λ of (11) fails when the columns of a block are correlated; √κ times it does not."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,16 @@ from blockcvx._utils.arrays import Floats
 from blockcvx.certificate import certify
 from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
+from blockcvx.experiments.grids import Outcome, grid_points
+from blockcvx.experiments.recovery import claims_of
+from blockcvx.experiments.summaries import summarise
 from blockcvx.theory import Guarantee, fixed_design_guarantee
 
-from .drawing import REFERENCE, curve, legend_below, panels
+from .drawing import curve, legend_below, panels, reference_line
 from .experiment import Experiment, Study
-from .grids import grid_points
-from .recovery import claims_of
-from .summaries import summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 BLOCK_SIZE = 20
 SIGNAL = 10  # times σ_w
@@ -29,22 +32,20 @@ def _setting(n_blocks: int, sigma: float, rho: float) -> tuple[Floats, Partition
     """A square X whose blocks are mutually orthogonal, with columns of norm √(2d), as assumed."""
     within = cholesky(rho + (1 - rho) * np.eye(BLOCK_SIZE))
     X = np.sqrt(2 * n_blocks * BLOCK_SIZE) * np.kron(np.eye(n_blocks), within)
-    blocks, support = Partition([BLOCK_SIZE] * n_blocks), np.arange(n_blocks) == 0
+    blocks = Partition([BLOCK_SIZE] * n_blocks)
+    support = np.arange(n_blocks) == 0
     return X, blocks, fixed_design_guarantee(X, blocks, support, sigma, n_responses=1, c1=2, c2=2)
 
 
-def _trial(
-    rng: np.random.Generator, n_blocks: int, sigma: float, correlation: float
-) -> dict[str, Any]:
-    X, blocks, promise = _setting(n_blocks, sigma, correlation)
+def _trial(rng: np.random.Generator, n_blocks: int, sigma: float, correlation: float) -> Outcome:
+    X, blocks, guarantee = _setting(n_blocks, sigma, correlation)
     truth = SIGNAL * sigma * (np.arange(len(X)) < BLOCK_SIZE)
     problem = Problem(X, X @ truth + sigma * rng.standard_normal(len(X)), blocks)
-    outcome: dict[str, Any] = {"promised_failure": promise.failure}
-    for rule, lam in zip(RULES, (promise.printed_lam, promise.lam), strict=True):
+    outcome: Outcome = {"promised_failure": guarantee.failure}
+    for rule, lam in zip(RULES, (guarantee.printed_lam, guarantee.lam), strict=True):
         assert lam is not None
-        success = claims_of(certify(problem, lam, blocks.support_of(truth), solver="prox"))[
-            "success"
-        ]
+        certificate = certify(problem, lam, blocks.support_of(truth), solver="prox")
+        success = claims_of(certificate)["success"]
         outcome |= {f"{rule}_lam": lam, f"{rule}_failure": None if success is None else not success}
     return outcome
 
@@ -59,13 +60,13 @@ def _conclude(table: pd.DataFrame) -> pd.DataFrame:
     return table[["correlation", "promised_failure", *columns]]
 
 
-def _draw(figure: Any, table: pd.DataFrame) -> None:
+def _draw(figure: "Figure", table: pd.DataFrame) -> None:
     failures, lams = panels(figure, 2)
     for rule, label in RULES.items():
         curve(failures, table, "correlation", f"{rule}_failure_rate", label=label)
         lams.plot(table["correlation"], table[f"{rule}_lam"] / table["sigma"], "-o", markersize=3)
     promised = table["promised_failure"].max()
-    failures.axhline(promised, label=f"promised: at most {promised:.3g}", **REFERENCE)
+    failures.axhline(promised, **reference_line(f"promised: at most {promised:.3g}"))
     failures.set(xlabel="correlation inside blocks", ylabel="share of proved failures")
     lams.set(xlabel="correlation inside blocks", ylabel=r"$\lambda\,/\,\sigma_w$", ylim=(0, None))
     legend_below(figure, 3)

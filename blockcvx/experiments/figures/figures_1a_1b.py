@@ -1,6 +1,7 @@
 """Figures 1a and 1b: mismatch and estimation error against the sample size, as p grows."""
 
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -8,14 +9,18 @@ import pandas as pd
 from blockcvx.certificate import certify
 from blockcvx.core.problem import Problem
 from blockcvx.datasets import make_block_regression
+from blockcvx.experiments.grids import Outcome, Point
+from blockcvx.experiments.metrics import mismatch_error, relative_mismatch_error
+from blockcvx.experiments.recovery import claims_of
+from blockcvx.experiments.summaries import summarise
 
 from .baselines import lasso_path, lasso_problem, least_errors, refit
-from .drawing import REFERENCE, curve, legend_below, panels
+from .drawing import curve, legend_below, panels, reference_line
 from .experiment import Experiment, Study
-from .grids import Point
-from .metrics import mismatch_error, relative_mismatch_error
-from .recovery import claims_of
-from .summaries import summarise
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # For each (p, n), the sample size at the paper's RNS of 0.50, 0.20, 0.17 and 0.15.
 PAPER_SAMPLES = {(500, 3): 250, (1000, 5): 200, (1500, 8): 255, (2000, 10): 300}
@@ -26,9 +31,12 @@ CASE = ["n_features", "n_active"]
 KEYS = [*CASE, "sigma", "n_samples"]
 
 
-def _trial(rng: np.random.Generator, **sizes: Any) -> dict[str, Any]:
-    data = make_block_regression(seed=rng, **sizes)
-    problem, lasso = Problem(data.X, data.Y, data.blocks), lasso_problem(data)
+def _trial(
+    rng: np.random.Generator, n_features: int, n_active: int, sigma: float, n_samples: int
+) -> Outcome:
+    data = make_block_regression(n_samples, n_features, n_active=n_active, sigma=sigma, seed=rng)
+    problem = Problem(data.X, data.Y, data.blocks)
+    lasso = lasso_problem(data)
     certificate = certify(problem, data.lam, truth=data.theta, solver="prox")
     estimate = problem.as_theta(certificate.estimate)
     path = lasso_path(lasso, lasso.lambda_max * LASSO_RATIOS, data.theta)
@@ -49,8 +57,10 @@ def _points(samples: tuple[int, ...], n_cases: int) -> list[Point]:
     ]
 
 
-def _summary(trials: pd.DataFrame, **columns: Any) -> pd.DataFrame:
-    table = summarise(trials, KEYS, **columns)
+def _summary(
+    trials: pd.DataFrame, *, means: Sequence[str], claims: Sequence[str] = ()
+) -> pd.DataFrame:
+    table = summarise(trials, KEYS, claims=claims, means=means)
     table.insert(len(KEYS), "rns", table["n_samples"] / table["n_features"])
     return table
 
@@ -61,7 +71,8 @@ def _tabulate_mismatch(trials: pd.DataFrame) -> pd.DataFrame:
 
 
 def _tabulate_error(trials: pd.DataFrame) -> pd.DataFrame:
-    methods, norms = ("block", "refit", "lasso"), ("spectral", "frobenius")
+    methods = ("block", "refit", "lasso")
+    norms = ("spectral", "frobenius")
     return _summary(trials, means=[f"{m}_{norm}_error" for norm in norms for m in methods])
 
 
@@ -83,16 +94,17 @@ def _conclude_error(table: pd.DataFrame) -> pd.DataFrame:
     return _at_paper_samples(table)[KEYS + [name for name in table if name.endswith("_error")]]
 
 
-def _cases(table: pd.DataFrame) -> Any:
+def _cases(table: pd.DataFrame) -> Iterator[tuple[pd.DataFrame, str, str]]:
+    """The rows of each (p, n), with its colour and its label."""
     for number, ((p, n), case) in enumerate(table.groupby(CASE, sort=False)):
-        yield case, {"color": f"C{number}", "label": f"(p, n) = ({p}, {n})"}
+        yield case, f"C{number}", f"(p, n) = ({p}, {n})"
 
 
-def _lasso(ax: Any, case: pd.DataFrame, x: str, y: str, color: str) -> None:
+def _lasso_curve(ax: "Axes", case: pd.DataFrame, x: str, y: str, color: str) -> None:
     ax.plot(case[x], case[y], color=color, linestyle="--", linewidth=1)
 
 
-def _finish(figure: Any, table: pd.DataFrame) -> None:
+def _add_title_and_legend(figure: "Figure", table: pd.DataFrame) -> None:
     ax = figure.axes[0]
     ax.plot([], [], "k-o", markersize=3, label="block estimator, λ by (32)")
     ax.plot([], [], "k--", linewidth=1, label="lasso, best of six λ")
@@ -100,15 +112,15 @@ def _finish(figure: Any, table: pd.DataFrame) -> None:
     legend_below(figure, 4)
 
 
-def _draw_mismatch(figure: Any, table: pd.DataFrame) -> None:
+def _draw_mismatch(figure: "Figure", table: pd.DataFrame) -> None:
     counts, shares = panels(figure, 2)
-    for case, style in _cases(table):
-        curve(counts, case, "n_samples", "block_mismatch", **style)
-        _lasso(counts, case, "n_samples", "lasso_mismatch", style["color"])
-        curve(shares, case, "rns", "block_rme", **style)
-        _lasso(shares, case, "rns", "lasso_rme", style["color"])
-        shares.plot(_at_paper_samples(case)["rns"], [PAPER_RME], "*", color=style["color"], ms=11)
-    shares.axhline(PAPER_RME, label="RME = 0.2%", **REFERENCE)
+    for case, color, label in _cases(table):
+        curve(counts, case, "n_samples", "block_mismatch", color=color, label=label)
+        _lasso_curve(counts, case, "n_samples", "lasso_mismatch", color)
+        curve(shares, case, "rns", "block_rme", color=color, label=label)
+        _lasso_curve(shares, case, "rns", "lasso_rme", color)
+        shares.plot(_at_paper_samples(case)["rns"], [PAPER_RME], "*", color=color, ms=11)
+    shares.axhline(PAPER_RME, **reference_line("RME = 0.2%"))
     shares.plot([], [], "k*", ms=11, label="the paper's RNS")
     counts.set(xlabel="samples d", ylabel="mismatch error (blocks)")
     shares.set(xlabel="relative number of samples d/p", ylabel="RME", xscale="log")
@@ -116,16 +128,16 @@ def _draw_mismatch(figure: Any, table: pd.DataFrame) -> None:
     ticks = np.array([0.02, 0.05, 0.1, 0.2, 0.5])
     shares.set_xticks(ticks, map("{:g}".format, ticks))
     shares.tick_params(which="minor", labelbottom=False)
-    _finish(figure, table)
+    _add_title_and_legend(figure, table)
 
 
-def _draw_error(figure: Any, table: pd.DataFrame) -> None:
+def _draw_error(figure: "Figure", table: pd.DataFrame) -> None:
     for ax, norm in zip(panels(figure, 2), ("spectral", "Frobenius"), strict=True):
-        for case, style in _cases(table):
-            curve(ax, case, "n_samples", f"block_{norm.lower()}_error", **style)
-            _lasso(ax, case, "n_samples", f"lasso_{norm.lower()}_error", style["color"])
+        for case, color, label in _cases(table):
+            curve(ax, case, "n_samples", f"block_{norm.lower()}_error", color=color, label=label)
+            _lasso_curve(ax, case, "n_samples", f"lasso_{norm.lower()}_error", color)
         ax.set(xlabel="samples d", ylabel=f"estimation error, {norm} norm", ylim=(0, None))
-    _finish(figure, table)
+    _add_title_and_legend(figure, table)
 
 
 # The generator's defaults are the paper's r = 25 and w = 5.

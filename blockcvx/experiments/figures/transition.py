@@ -1,18 +1,22 @@
 """The phase transition of Negahban and Wainwright, for two responses whose supports overlap."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from blockcvx.certificate import certify
 from blockcvx.core.problem import Problem
+from blockcvx.experiments.grids import Outcome, Point, grid_points
+from blockcvx.experiments.recovery import claims_of
+from blockcvx.experiments.summaries import summarise
 
-from .drawing import REFERENCE, curve, legend_below, panels
+from .drawing import Style, curve, legend_below, panels, reference_line
 from .experiment import Experiment, Study
-from .grids import Point, grid_points
-from .recovery import claims_of
-from .summaries import summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 CASE = ["n_features", "n_active", "sigma", "overlap"]
 
@@ -24,13 +28,17 @@ def _trial(
     sigma: float,
     overlap: float,
     theta: float,
-) -> dict[str, Any]:
+) -> Outcome:
     """`theta` is their rescaled sample size, d / ((4 − 3α)·s·log(p − (2 − α)·s))."""
-    p, s, shared = n_features, n_active, round(overlap * n_active)
+    p = n_features
+    s = n_active
+    shared = round(overlap * s)
     d = round(theta * (4 * s - 3 * shared) * np.log(p - 2 * s + shared))
     # The responses share X, so equal signs would make them one problem counted twice.
-    truth, signs = np.zeros((p, 2)), rng.choice([-1.0, 1.0], (2, s))
-    truth[:s, 0], truth[s - shared : 2 * s - shared, 1] = signs
+    signs = rng.choice([-1.0, 1.0], (2, s))
+    truth = np.zeros((p, 2))
+    truth[:s, 0] = signs[0]
+    truth[s - shared : 2 * s - shared, 1] = signs[1]
     X = rng.standard_normal((d, p))
     Y = X @ truth + sigma * rng.standard_normal((d, 2))
     lam = np.sqrt(np.log(p) * np.log(s) / d)
@@ -38,7 +46,9 @@ def _trial(
     return {"n_samples": d} | claims_of(certificate)
 
 
-def _points(cases: list[tuple[int, int]], overlaps: list[float], thetas: Any) -> list[Point]:
+def _points(
+    cases: list[tuple[int, int]], overlaps: list[float], thetas: list[float]
+) -> list[Point]:
     rest = {"sigma": 0.1, "overlap": overlaps, "theta": thetas}
     return [pt for p, s in cases for pt in grid_points({"n_features": p, "n_active": s} | rest)]
 
@@ -47,7 +57,7 @@ def _tabulate(trials: pd.DataFrame) -> pd.DataFrame:
     return summarise(trials, [*CASE, "theta", "n_samples"], claims=["success", "exact"])
 
 
-def crossing(thetas: Any, rates: Any) -> float:
+def crossing(thetas: ArrayLike, rates: ArrayLike) -> float:
     """Where the best increasing fit to the rates reaches ½; NaN if it does not pass through."""
     from scipy.optimize import isotonic_regression
 
@@ -66,17 +76,17 @@ def _conclude(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _draw(figure: Any, table: pd.DataFrame) -> None:
+def _draw(figure: "Figure", table: pd.DataFrame) -> None:
     raw, rescaled = panels(figure, 2, sharey=True)
     for color, (alpha, cases) in enumerate(table.groupby("overlap")):
         sizes = cases.groupby(["n_features", "n_active"], sort=False)
         for line, ((p, s), case) in zip(("-", "--"), sizes, strict=False):
-            style = {"color": f"C{color}", "linestyle": line}
-            style["label"] = f"α = {alpha:g}, p = {p}, s = {s}"
+            label = f"α = {alpha:g}, p = {p}, s = {s}"
+            style = Style(color=f"C{color}", linestyle=line, label=label)
             curve(raw, case, "n_samples", "success_rate", **style)
             curve(rescaled, case, "theta", "success_rate", **style)
-    rescaled.axvline(1, **REFERENCE)
-    rescaled.axhline(0.5, **REFERENCE)
+    rescaled.axvline(1, **reference_line())
+    rescaled.axhline(0.5, **reference_line())
     raw.set(xlabel="samples d", ylabel="share of proved successes")
     rescaled.set(xlabel="rescaled sample size θ")
     legend_below(figure, 3)

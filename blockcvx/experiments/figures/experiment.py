@@ -4,16 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from blockcvx._utils.text import printable
 from blockcvx.errors import import_extra
+from blockcvx.experiments.grids import Point
+from blockcvx.experiments.runner import Trial
 from blockcvx.io.atomic import atomic_write
 
-from .grids import Point
-from .runner import Trial
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +36,7 @@ class Experiment:
     study: Study
     tabulate: Callable[[pd.DataFrame], pd.DataFrame]
     conclude: Callable[[pd.DataFrame], pd.DataFrame]
-    draw: Callable[[Any, pd.DataFrame], None]
+    draw: Callable[["Figure", pd.DataFrame], None]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,9 +44,18 @@ class ExperimentResult:
     """One reproduced experiment.
 
     Attributes:
+        name, title: its name in `NAMES`, and the title of its figure.
         table: everything that the figure shows. `_low` and `_high` are 95% intervals.
         findings: the few numbers to set beside the source's.
         trials: a row per trial.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> result = bc.experiments.run_experiment("near-isometry", quick=True, n_trials=2)
+        >>> len(result.table), len(result.trials)
+        (4, 8)
+        >>> result.findings["design"].tolist()
+        ['hadamard', 'gaussian']
     """
 
     name: str
@@ -52,9 +63,9 @@ class ExperimentResult:
     table: pd.DataFrame
     findings: pd.DataFrame
     trials: pd.DataFrame
-    _draw: Callable[[Any, pd.DataFrame], None]
+    _draw: Callable[["Figure", pd.DataFrame], None]
 
-    def figure(self) -> Any:
+    def figure(self) -> "Figure":
         """A new matplotlib `Figure`, unknown to pyplot. It needs the `plot` extra."""
         module = import_extra("matplotlib.figure", "plot")
         figure = module.Figure(figsize=(10, 4.2), layout="constrained")
@@ -63,8 +74,16 @@ class ExperimentResult:
         return figure
 
     def save(self, folder: str | PathLike[str] = ".") -> tuple[Path, Path]:
-        """Write NAME.csv and NAME.png into a folder that exists, and return their paths."""
-        table, image = Path(folder, f"{self.name}.csv"), Path(folder, f"{self.name}.png")
+        """Write the table and the figure.
+
+        Args:
+            folder: one that exists.
+
+        Returns:
+            The paths of NAME.csv and NAME.png.
+        """
+        table = Path(folder, f"{self.name}.csv")
+        image = Path(folder, f"{self.name}.png")
         with atomic_write(table) as stream:
             self.table.to_csv(stream, index=False, float_format="%.6g", lineterminator="\n")
         with atomic_write(image) as stream:

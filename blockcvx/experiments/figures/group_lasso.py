@@ -1,12 +1,14 @@
 """The regression bound of Duarte, Bajwa and Calderbank: the group lasso beside the lasso."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from blockcvx.core.problem import Problem
+from blockcvx.experiments.grids import Outcome, grid_points
+from blockcvx.experiments.summaries import summarise
 from blockcvx.penalties import L2
 from blockcvx.solvers import solve
 from blockcvx.theory import (
@@ -17,10 +19,11 @@ from blockcvx.theory import (
 )
 
 from .dictionaries import dictionary, groups_of
-from .drawing import REFERENCE, curve, legend_below, panels
+from .drawing import Style, curve, legend_below, panels, reference_line
 from .experiment import Experiment, Study
-from .grids import grid_points
-from .summaries import summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 SIGNAL = 30  # the root mean square of an active entry, over σ; about four times the shrinkage
 METHODS = {"group_lasso": "group lasso", "lasso": "lasso"}
@@ -35,21 +38,22 @@ def _guarantee(n_samples: int, sigma: float, size: int, n_active: int) -> GroupL
 
 def _trial(
     rng: np.random.Generator, n_samples: int, sigma: float, group_size: int, n_active: int
-) -> dict[str, Any]:
-    X, magnitude = dictionary("hadamard", n_samples), SIGNAL * sigma * np.sqrt(group_size)
+) -> Outcome:
+    X = dictionary("hadamard", n_samples)
+    magnitude = SIGNAL * sigma * np.sqrt(group_size)
     beta = random_group_signal(groups_of(X, group_size), n_active, magnitude=magnitude, seed=rng)
     noise = sigma * rng.standard_normal(n_samples)
-    outcome: dict[str, Any] = {}
+    outcome: Outcome = {}
     # The lasso is the case m = 1 with k·m active groups, for which the bound is the same.
     for method, size in zip(METHODS, (group_size, 1), strict=True):
-        promise = _guarantee(n_samples, sigma, size, n_active * group_size // size)
+        guarantee = _guarantee(n_samples, sigma, size, n_active * group_size // size)
         blocks = groups_of(X, size)
-        estimate = solve(Problem(X, X @ beta + noise, blocks, L2()), promise.lam).theta
-        error = np.sum((X @ (estimate - beta)) ** 2)
+        estimate = solve(Problem(X, X @ beta + noise, blocks, L2()), guarantee.lam).theta
+        error = float(np.sum((X @ (estimate - beta)) ** 2))
         outcome |= {
-            "error_bound": promise.error_bound,
+            "error_bound": guarantee.error_bound,
             f"{method}_error": error,
-            f"{method}_within_bound": error <= promise.error_bound,
+            f"{method}_within_bound": error <= guarantee.error_bound,
             f"{method}_conditions": proof_conditions(X, blocks, beta, noise, sigma).holds,
         }
     return outcome
@@ -69,14 +73,14 @@ def _conclude(table: pd.DataFrame) -> pd.DataFrame:
     return findings
 
 
-def _draw(figure: Any, table: pd.DataFrame) -> None:
+def _draw(figure: "Figure", table: pd.DataFrame) -> None:
     errors, conditions = panels(figure, 2, sharex=True)
     for color, (m, case) in enumerate(table.groupby("group_size")):
         for (method, name), line in zip(METHODS.items(), ("-", "--"), strict=True):
-            style = {"color": f"C{color}", "linestyle": line, "label": f"{name}, m = {m}"}
+            style = Style(color=f"C{color}", linestyle=line, label=f"{name}, m = {m}")
             curve(errors, case, "n_active", f"{method}_error", **style)
             curve(conditions, case, "n_active", f"{method}_conditions_rate", **style)
-        dotted = REFERENCE | {"color": f"C{color}", "label": f"bound, m = {m}"}
+        dotted = reference_line(f"bound, m = {m}", color=f"C{color}")
         errors.plot(case["n_active"], case["error_bound"], **dotted)
     errors.set(yscale="log", ylabel=r"$\|X\beta - X\hat\beta\|^2$")
     conditions.set(ylabel="share of trials in which\nthe proof's three conditions hold")
@@ -90,8 +94,10 @@ def _draw(figure: Any, table: pd.DataFrame) -> None:
 STUDY = Study(
     "group-lasso",
     _trial,
-    grid_points(dict(zip(KEYS, (1024, 1.0, [4, 16], [1, 2, 4, 8, 16]), strict=True))),
-    grid_points(dict(zip(KEYS, (128, 1.0, [4], [1, 4]), strict=True))),
+    grid_points(
+        {"n_samples": 1024, "sigma": 1.0, "group_size": [4, 16], "n_active": [1, 2, 4, 8, 16]}
+    ),
+    grid_points({"n_samples": 128, "sigma": 1.0, "group_size": [4], "n_active": [1, 4]}),
 )
 EXPERIMENTS = {
     "group-lasso": Experiment(

@@ -4,25 +4,38 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TypedDict, Unpack
 
 from blockcvx._utils.validation import as_number, require_choice
+from blockcvx.experiments.grids import Point
+from blockcvx.experiments.runner import run_trials
 
 from .experiment import Experiment, ExperimentResult
-from .runner import run_trials
 
 _MODULES = {
-    "figure-1a": "dimensions",
-    "figure-1b": "dimensions",
-    "figure-1c": "block_sizes",
-    "error-rates": "rates",
+    "figure-1a": "figures_1a_1b",
+    "figure-1b": "figures_1a_1b",
+    "figure-1c": "figure_1c",
+    "error-rates": "error_rates",
     "transition": "transition",
-    "group-lasso": "regression_bound",
-    "near-isometry": "isometry",
-    "printed-lambda": "correlation",
+    "group-lasso": "group_lasso",
+    "near-isometry": "near_isometry",
+    "printed-lambda": "printed_lambda",
 }
 NAMES = tuple(_MODULES)
-FULL_TRIALS, QUICK_TRIALS = 20, 3
+FULL_TRIALS = 20
+QUICK_TRIALS = 3
+
+
+class _Options(TypedDict, total=False):
+    """The keyword arguments of `run_experiments`."""
+
+    quick: bool
+    n_trials: int | None
+    sigma: float | None
+    seed: int
+    n_jobs: int | None
+    checkpoints: str | PathLike[str] | None
 
 
 def run_experiments(
@@ -35,15 +48,26 @@ def run_experiments(
     n_jobs: int | None = None,
     checkpoints: str | PathLike[str] | None = None,
 ) -> Iterator[ExperimentResult]:
-    """Yield each named experiment as it ends. Figures 1a and 1b share their trials.
+    """Run experiments of the sources, one after another. Figures 1a and 1b share their trials.
 
     Args:
         names: any of `NAMES`.
         quick: run a few small points.
         n_trials: trials a point; 20 by default, or 3 if `quick`.
         sigma: the noise level σ_w, in place of each experiment's own.
-        n_jobs: as in `run_trials`.
+        seed, n_jobs: as in `run_trials`.
         checkpoints: a folder that keeps finished trials, from which the same call resumes.
+
+    Yields:
+        Each experiment as it ends. The names are checked at once, before any runs.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> names = ["near-isometry", "group-lasso"]
+        >>> for result in bc.experiments.run_experiments(names, quick=True, n_trials=1):
+        ...     print(result.title)
+        The near-isometry lemma (1 trial a point, quick)
+        The group lasso regression bound (1 trial a point, quick)
     """
     experiments = {name: _find(name) for name in ([names] if isinstance(names, str) else names)}
     if n_trials is None:
@@ -57,9 +81,8 @@ def run_experiments(
             study = experiment.study
             if study not in finished:
                 points = study.quick if quick else study.full
-                if sigma is not None and "sigma" in points[0]:
-                    changed = (point | {"sigma": sigma} for point in points)
-                    points = list({tuple(point.values()): point for point in changed}.values())
+                if sigma is not None:
+                    points = _with_sigma(points, sigma)
                 file = None if checkpoints is None else Path(checkpoints, f"{study.name}.json")
                 finished[study] = run_trials(
                     study.trial, points, n_trials, seed=seed, n_jobs=n_jobs, checkpoint=file
@@ -74,12 +97,35 @@ def run_experiments(
     return results()
 
 
-def run_experiment(name: str, **options: Any) -> ExperimentResult:
-    """Run one of `NAMES`, with the options of `run_experiments`."""
+def run_experiment(name: str, **options: Unpack[_Options]) -> ExperimentResult:
+    """Run one experiment of the sources.
+
+    Args:
+        name: one of `NAMES`.
+        options: those of `run_experiments`, such as `quick`.
+
+    Returns:
+        Its table and findings, from which it can draw its figure.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> result = bc.experiments.run_experiment("near-isometry", quick=True)
+        >>> bool((result.table["moment"] < result.table["bound"]).all())
+        True
+    """
     (result,) = run_experiments([name], **options)
     return result
 
 
+def _with_sigma(points: list[Point], sigma: float) -> list[Point]:
+    """The points at this noise level, each once. Points without noise stay as they are."""
+    if "sigma" not in points[0]:
+        return points
+    changed = (point | {"sigma": sigma} for point in points)
+    return list({tuple(point.values()): point for point in changed}.values())
+
+
 def _find(name: str) -> Experiment:
+    """The experiment of that name. Only its own module is imported."""
     require_choice("name", name, NAMES)
     return import_module(f".{_MODULES[name]}", __package__).EXPERIMENTS[name]

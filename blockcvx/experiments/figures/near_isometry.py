@@ -1,17 +1,20 @@
 """The lemma of Duarte, Bajwa and Calderbank: random groups of columns are near an isometry."""
 
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from blockcvx.experiments.grids import Outcome, grid_points
 from blockcvx.theory import near_isometry_bound
 
 from .dictionaries import DESIGNS, dictionary, groups_of
 from .drawing import legend_below, panels
 from .experiment import Experiment, Study
-from .grids import grid_points
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 DRAWS_PER_TRIAL = 25  # a high moment needs many draws
 KEYS = ["design", "n_samples", "group_size", "n_active"]
@@ -25,9 +28,11 @@ def _bound(design: str, n_samples: int, size: int, n_active: int) -> float:
 
 def _trial(
     rng: np.random.Generator, design: str, n_samples: int, group_size: int, n_active: int
-) -> dict[str, Any]:
-    X, deviations = dictionary(design, n_samples), []
-    n_groups, q = X.shape[1] // group_size, 2 * np.log(X.shape[1])
+) -> Outcome:
+    X = dictionary(design, n_samples)
+    n_groups = X.shape[1] // group_size
+    q = 2 * np.log(X.shape[1])
+    deviations = []
     for chosen in rng.random((DRAWS_PER_TRIAL, n_groups)) < n_active / n_groups:
         columns = X[:, chosen.repeat(group_size)]
         deviations.append(np.abs(np.linalg.eigvalsh(columns.T @ columns) - 1).max(initial=0))
@@ -51,7 +56,7 @@ def _conclude(table: pd.DataFrame) -> pd.DataFrame:
     ).reset_index()
 
 
-def _draw(figure: Any, table: pd.DataFrame) -> None:
+def _draw(figure: "Figure", table: pd.DataFrame) -> None:
     for ax, (design, title) in zip(panels(figure, 2, sharey=True), DESIGNS.items(), strict=True):
         cases = table[table["design"] == design]
         for color, (m, case) in enumerate(cases.groupby("group_size")):
@@ -69,8 +74,15 @@ def _draw(figure: Any, table: pd.DataFrame) -> None:
 STUDY = Study(
     "near-isometry",
     _trial,
-    grid_points(dict(zip(KEYS, (DESIGNS, 512, [1, 4, 16], [1, 2, 4, 8, 16]), strict=True))),
-    grid_points(dict(zip(KEYS, (DESIGNS, 64, [4], [1, 4]), strict=True))),
+    grid_points(
+        {
+            "design": DESIGNS,
+            "n_samples": 512,
+            "group_size": [1, 4, 16],
+            "n_active": [1, 2, 4, 8, 16],
+        }
+    ),
+    grid_points({"design": DESIGNS, "n_samples": 64, "group_size": [4], "n_active": [1, 4]}),
 )
 EXPERIMENTS = {
     "near-isometry": Experiment("The near-isometry lemma", STUDY, _tabulate, _conclude, _draw)
