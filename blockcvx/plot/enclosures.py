@@ -1,6 +1,6 @@
 """The witness: each block's enclosure against 1."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,45 +9,70 @@ from blockcvx.certificate.summary import describe_margin
 from . import canvas
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
     from blockcvx.certificate import Certificate
 
-NAMED = 4
+NAMED = 4  # inactive blocks
 
 
-def witness(certificate: "Certificate", ax: Any = None) -> Any:
-    """The enclosures of ‖S̃‖_*/w: the support first, then the other blocks, largest first.
+def witness(certificate: "Certificate", ax: "Axes | None" = None) -> "Axes":
+    """Draw the enclosures of ‖S̃‖_*/w: the support first, then the other blocks, largest first.
 
     Most enclosures are thinner than their markers. The inactive blocks nearest the top are named.
+
+    Args:
+        certificate: from `certify` or `verify`.
+        ax: where to draw; by default in a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(2 * np.eye(4), [6, 4, 1, 0])
+        >>> ax = bc.plot.witness(bc.certify(problem, 1.0, support=[0, 1, 0, 0]))
+        >>> ax.get_legend_handles_labels()[1]
+        ['in the support (1)', 'below 1 (2)', 'violating (1)']
     """
-    cert, ax = certificate, canvas.axes(ax)
-    weights = cert.problem.weights
+    ax = canvas.axes(ax)
+    weights = certificate.problem.weights
     shown = np.flatnonzero((weights > 0) & (weights < np.inf))
-    shown = shown[np.lexsort((-cert.upper.ravel()[shown], ~cert.support.ravel()[shown]))]
-    lower, upper = cert.lower.ravel()[shown], cert.upper.ravel()[shown]
+    shown = shown[
+        np.lexsort((-certificate.upper.ravel()[shown], ~certificate.support.ravel()[shown]))
+    ]
+    lower = certificate.lower.ravel()[shown]
+    upper = certificate.upper.ravel()[shown]
     top = 1.1 * np.max(np.where(np.isfinite(upper), upper, lower), initial=1.0)
-    upper, rank = np.minimum(upper, top), np.arange(1, len(shown) + 1)
+    upper = np.minimum(upper, top)
+    rank = np.arange(1, len(shown) + 1)
     kinds = {
-        "in the support": (cert.support, canvas.BLUE),
-        "below 1": (~cert.support & ~cert.violating & ~cert.undecided, canvas.GREEN),
-        "undecided": (cert.undecided, canvas.ORANGE),
-        "violating": (cert.violating, canvas.VERMILION),
+        "in the support": (certificate.support, canvas.BLUE),
+        "below 1": (
+            ~(certificate.support | certificate.violating | certificate.undecided),
+            canvas.GREEN,
+        ),
+        "undecided": (certificate.undecided, canvas.ORANGE),
+        "violating": (certificate.violating, canvas.VERMILION),
     }
     ax.axhline(1, color="black", linewidth=0.8)
+    size = 4 if len(shown) < 300 else 2.5
     for name, (blocks, colour) in kinds.items():
-        if (mine := blocks.ravel()[shown]).any():
-            ax.vlines(rank[mine], lower[mine], upper[mine], color=colour, linewidth=1)
-            style = {"color": colour, "markersize": 4 if len(shown) < 300 else 2.5}
-            ax.plot(rank[mine], upper[mine], "o", label=f"{name} ({mine.sum()})", **style)
-    inactive = np.flatnonzero(~cert.support.ravel()[shown])[:NAMED]
-    names = [cert.problem.block_name(*divmod(shown[k], weights.shape[1])) for k in inactive]
+        if (of_kind := blocks.ravel()[shown]).any():
+            ax.vlines(rank[of_kind], lower[of_kind], upper[of_kind], color=colour, linewidth=1)
+            label = f"{name} ({of_kind.sum()})"
+            ax.plot(rank[of_kind], upper[of_kind], "o", label=label, color=colour, markersize=size)
+    inactive = np.flatnonzero(~certificate.support.ravel()[shown])[:NAMED]
+    names = [certificate.problem.block_name(*divmod(shown[k], weights.shape[1])) for k in inactive]
     lines = [f"{canvas.label(n)}  {upper[k]:.4f}" for n, k in zip(names, inactive, strict=True)]
     if lines:
         text = "\n".join(["Largest inactive:", *lines])
         ax.text(0.02, 0.03, text, transform=ax.transAxes, fontsize=8, parse_math=False)
-    margin = "" if cert.margin is None else f", margin {describe_margin(cert)}"
-    proof = "" if cert.rigorous else " (not proved)"
+    margin = "" if certificate.margin is None else f", margin {describe_margin(certificate)}"
+    proof = "" if certificate.rigorous else " (not proved)"
     ax.set(ylim=(0, top), xlabel="block, by rank", ylabel="dual norm of the subgradient / weight")
-    ax.set_title(f"Witness at λ = {cert.lam:.4g}: {cert.verdict}{margin}{proof}")
+    ax.set_title(f"Witness at λ = {certificate.lam:.4g}: {certificate.verdict}{margin}{proof}")
     if len(shown):
         canvas.name_ticks(ax.xaxis, None)
         canvas.legend_below(ax)
