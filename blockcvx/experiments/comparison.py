@@ -131,7 +131,7 @@ def _instance(
 
 def _with_penalty(base: Problem, penalty: Penalty) -> Problem:
     # `base.Y` is a matrix even if the user gave a vector, so every Θ is p×r.
-    problem = base.restated(penalty=penalty, Y=base.Y, weights=base.weights)
+    problem = base.restated(penalty=penalty, Y=base.Y)
     problem.penalty.require_norm("compare_penalties")
     return problem
 

@@ -48,6 +48,14 @@ def test_without_a_truth_the_estimates_own_support_is_certified():
     assert list(table.verdict) == ["success"] * 9
 
 
+def test_a_tie_at_a_rounded_weight_is_no_success():
+    # The first block's dual norm is √2, as is its weight, which rounds up.
+    problem = bc.Problem(2 * np.eye(4), [2, 2, 1, 0], bc.Partition([2, 1, 1]), bc.L2(), "size")
+    table = bc.compare_penalties([bc.L2()], problem, truth=np.zeros(4), lam_ratios=1)
+    assert bc.certify(problem, 1.0, [0, 0, 0]).verdict is bc.Verdict.UNDECIDED
+    assert list(table.verdict) == ["undecided"]
+
+
 @pytest.mark.parametrize(
     "options",
     [
