@@ -1,8 +1,9 @@
 """Whether someone else's Θ is optimal, and why not.
 
-`evaluation` gives the objective and the duality gap of a Θ, and `judging` the verdict, with a
-reference solve where the gap is not enough. For a Θ that fails, `conventions` lists the other
-problems that it may solve, `hypotheses` fits λ under each, and `diagnosis` audits the best fits.
+`evaluation` gives the objective and the duality gap of a Θ.
+`judging` gives the verdict, with a reference solve where the gap is not enough.
+For a Θ that fails, `conventions` lists the other problems that it may solve, `hypotheses` fits λ
+under each, and `diagnosis` audits the best fits.
 """
 
 from .report import AuditReport, assert_optimal, audit

@@ -97,6 +97,6 @@ def lam_factors(problem: Problem, standardize: bool) -> Iterator[tuple[float, Ch
         (r, "a loss averaged over the r responses, which amounts to r·λ"),
     ]
     if standardize and d > 1:
-        named.append((np.sqrt(d), "columns of unit length, which amounts to λ·√d"))
+        named.append((np.sqrt(d), "columns of unit norm, which amounts to λ·√d"))
         named.append((np.sqrt(d / (d - 1)), "standard deviations with the divisor d − 1"))
     yield from ((float(factor), (name,)) for factor, name in named if factor != 1)
