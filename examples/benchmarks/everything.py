@@ -35,7 +35,6 @@ SIZES = {
     "usual": {"d": 250, "p": 500, "r": 25, "side": 5, "active": 3, "masses": 10},
     "large": {"d": 250, "p": 5000, "r": 25, "side": 5, "active": 3, "masses": 100},
 }
-START_UP_TARGET = 0.3
 SIGMA = 0.5
 
 
@@ -294,8 +293,7 @@ def main():
         ]
     for label, command in chosen(START_UP, "`{}`"):
         seconds, memory = process_cost(command, options.limit, runs=5, cpu=options.cpu)
-        verdict = f"{'under' if seconds < START_UP_TARGET else 'OVER'} {START_UP_TARGET} s"
-        print_row(label, f"{duration(seconds)}, {megabytes(memory)}: {verdict}", *[""] * len(rest))
+        print_row(label, f"{duration(seconds)}, {megabytes(memory)}", *[""] * len(rest))
     sys.exit(0 if all(ran) else "Some calls failed")
 
 

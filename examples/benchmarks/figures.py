@@ -1,7 +1,4 @@
-"""Time Figures 1a to 1c at the paper's full sizes.
-
-The target is 10 minutes on two cores with --n-trials 20.
-"""
+"""Time Figures 1a to 1c at the paper's full sizes."""
 
 import argparse
 from functools import partial

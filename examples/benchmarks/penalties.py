@@ -22,29 +22,29 @@ COMPOSITES = [
 ]
 
 
-def length(block):
+def frobenius(block):
     return np.sqrt(np.sum(block * block))
 
 
-def shorten(block, t):
-    return block * max(1 - t / length(block), 0.0)
+def block_soft_threshold(block, t):
+    return block * max(1 - t / frobenius(block), 0.0)
 
 
-def total(block):
+def l1_norm(block):
     return np.sum(np.abs(block))
 
 
-def clip(block, t):
-    if total(block) <= t:
+def prox_linf(block, t):
+    if l1_norm(block) <= t:
         return np.zeros_like(block)
     sizes = np.sort(np.abs(block).ravel())[::-1]
-    level = np.max((np.cumsum(sizes) - t) / np.arange(1, sizes.size + 1))
-    return np.minimum(np.maximum(block, -level), level)
+    maximum = np.max((np.cumsum(sizes) - t) / np.arange(1, sizes.size + 1))
+    return np.minimum(np.maximum(block, -maximum), maximum)
 
 
 CUSTOM = [
-    (bc.Custom(lambda block: cp.norm(block, "fro"), shorten, length), bc.L2()),
-    (bc.Custom(lambda block: cp.max(cp.abs(block)), clip, total), bc.LInf()),
+    (bc.Custom(lambda block: cp.norm(block, "fro"), block_soft_threshold, frobenius), bc.L2()),
+    (bc.Custom(lambda block: cp.max(cp.abs(block)), prox_linf, l1_norm), bc.LInf()),
 ]
 
 

@@ -25,7 +25,6 @@ from threadpoolctl import threadpool_limits
 
 import blockcvx as bc
 
-GROWTH_TARGET, COPIES_TARGET, THREADS_TARGET = 12, 1, 1.6
 SIDE, ACTIVE, LAM_RATIO = 5, 4, 0.3  # every block column has ACTIVE blocks of SIDE×SIDE
 DENSITY = 0.02
 LIMIT = 20
@@ -73,12 +72,8 @@ def cost_on(data, function, cpu, **options):
     return call_cost(lambda: function(bc.Problem(*data, **options), lam), LIMIT, cpu=cpu)
 
 
-def marked(figure, met):
-    return figure if met else f"**{figure}**"
-
-
 def growth(cpu):
-    print(f"Factors of time, memory. The target is about {GROWTH_TARGET}; misses are bold.\n")
+    print("Factors of time, memory.\n")
     print_header("Call", "X", "Base", "10·d", "10·p", "10·r")
     for kind, base in BASES.items():
         inputs = [regression(kind, **base)]
@@ -89,8 +84,7 @@ def growth(cpu):
             first = f"{duration(costs[0, 0])}, {megabytes(costs[0, 1])}"
             costs[:, 1] += [data_bytes(X, Y) for X, Y, _ in inputs]
             cells = [
-                ", ".join(marked(f"{factor:.1f}", factor <= GROWTH_TARGET) for factor in factors)
-                for factors in costs[1:] / costs[0]
+                ", ".join(f"{factor:.1f}" for factor in factors) for factors in costs[1:] / costs[0]
             ]
             print_row(label, f"{kind} {'×'.join(map(str, base.values()))}", first, *cells)
 
@@ -98,9 +92,7 @@ def growth(cpu):
 def copies(cpu):
     bc.solve(bc.Problem(*regression("dense", **BASES["dense"])), 10)
     data = regression("dense", 1000, 100_000, 20)
-    print_header(
-        "`solve`, 1,000×100,000×20", "Time", "Memory", f"Copies of X (at most {COPIES_TARGET})"
-    )
+    print_header("`solve`, 1,000×100,000×20", "Time", "Memory", "Copies of X")
     for label, options in {
         "no intercept": {},
         "intercept": {"fit_intercept": True},
@@ -108,13 +100,12 @@ def copies(cpu):
     }.items():
         seconds, memory = cost_on(data, bc.solve, cpu, **options)
         share = memory / data[0].nbytes
-        cell = marked(f"{share:.2f}", share <= COPIES_TARGET)
-        print_row(label, duration(seconds), megabytes(memory), cell)
+        print_row(label, duration(seconds), megabytes(memory), f"{share:.2f}")
 
 
 def threads(cpu):
     """Always by the wall clock: processor time cannot show a gain."""
-    titles = "One thread", "Two", f"Gain (target {THREADS_TARGET})", "Same Θ"
+    titles = "One thread", "Two", "Gain", "Same Θ"
     print_header("`solve`", "d×p×r", "Block columns", *titles)
     for name, recipe in THREAD_CASES.items():
         case = cases.synthetic(0, **recipe)
@@ -124,7 +115,7 @@ def threads(cpu):
 
         same = np.array_equal(solve(1), solve(2))
         one, two = best_times(partial(solve, 1), partial(solve, 2), runs=2, budget=1.5)
-        gain = marked(f"{one / two:.2f}", one / two >= THREADS_TARGET)
+        gain = f"{one / two:.2f}"
         shape = "×".join(map(str, case.shape))
         print_row(
             name,

@@ -53,7 +53,7 @@ def run_case(
     trace: bool,
     reference: str | None,
 ) -> dict[str, dict]:
-    """Each solver's result. The ``reference`` peer, which a target names, gets the full limit."""
+    """Each solver's result. The ``reference`` peer, if the case has one, gets the full limit."""
     known = {} if retune else memory.recall(name, case)
     peers = [peer for peer in _likely_order(name, case) if peer in solvers]
     peers.sort(key=lambda peer: known.get(peer, {}).get("cpu", math.inf))

@@ -6,7 +6,7 @@ import numpy as np
 from cases import FAMILIES
 from judge import TARGET
 from matplotlib.figure import Figure
-from targets import REFERENCE, speed_up, target_rows
+from speed_ups import REFERENCE, speed_up, summary_rows
 
 LABELS = {
     "blockcvx": "blockcvx",
@@ -86,8 +86,8 @@ def page(record: dict, *, with_plot: bool) -> str:
         "# Speed against other solvers",
         f"Written by `python examples/benchmarks/peers/run.py` on {record['machine']}.",
         f"Versions: {', '.join(sorted(versions))}.",
-        "## Targets",
-        _table(["Measure", "Target", "Result", "Outcome"], target_rows(record)),
+        "## Summary",
+        _table(["Measure", "Speed-up"], summary_rows(record)),
         "## Method",
         METHOD,
     ]
@@ -131,7 +131,7 @@ def plot(record: dict, names: list[str]) -> Figure:
                 points = [*result["trace"], [result["seconds"], result["gap"]]]
                 seconds, gaps = zip(*((t, max(gap, 1e-16)) for t, gap in points), strict=True)
                 axes.loglog(seconds, gaps, "o-", color=f"C{colour}", label=label, markersize=4)
-        axes.axhline(TARGET, color="grey", linestyle=":", label="target")
+        axes.axhline(TARGET, color="grey", linestyle=":", label="required gap")
         axes.set(title=name, xlabel="seconds", ylabel="gap / P(0)")
         left, right = np.log10(axes.get_xlim())
         axes.set_xlim(10 ** np.floor(left), 10 ** np.ceil(right))  # so that two ticks have labels

@@ -15,7 +15,7 @@ import cases
 import report
 from contest import Memory, run_case
 from environments import Workers
-from targets import REFERENCE
+from speed_ups import REFERENCE
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 
