@@ -6,9 +6,10 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask, column_squares, remove_span
 from blockcvx._utils.validation import checked_column_squares
-from blockcvx.core.compression import ALWAYS_QR, triangle_of
+from blockcvx.core.compression import ALWAYS_QR, basis_of, triangle_of
+from blockcvx.core.least_squares import LeastSquares
 from blockcvx.core.partition import Axis, Partition
-from blockcvx.core.preprocessing import preprocess
+from blockcvx.core.preprocessing import Design, preprocess
 from blockcvx.core.problem import Problem
 from blockcvx.penalties import Penalty
 
@@ -16,7 +17,7 @@ from .layout import Layout
 from .transitions import Transitions
 
 # Projections leave errors of their own, below this share of a variable's deviation.
-OF_DEVIATION = 1e-11
+PROJECTION_ERROR = 1e-11
 
 
 class Samples:
@@ -46,7 +47,7 @@ class Samples:
         self.varies = deviation > rounding
         self.deviation = np.where(self.varies, deviation, 1.0)
         self.columns *= self.varies / self.deviation
-        self.resolution = OF_DEVIATION + self.varies * rounding / self.deviation
+        self.resolution = PROJECTION_ERROR + self.varies * rounding / self.deviation
 
     @cached_property
     def compact(self) -> Floats:
@@ -88,8 +89,7 @@ class Regression:
         self._own_columns = self.axis.members(np.flatnonzero(self.own))
 
         own_resolution = samples.resolution[self._own_columns].max()
-        left, singular, _ = np.linalg.svd(compact[:, self._own_columns], full_matrices=False)
-        basis = left[:, singular > own_resolution * np.sqrt(len(compact))]
+        basis = _basis(compact[:, self._own_columns], own_resolution)
         self.free_samples = samples.n_samples - 1 - basis.shape[1]
 
         columns = np.concatenate([np.arange(p), self._responses])
@@ -116,7 +116,11 @@ class Regression:
         return float(self.x_resolution[self.live].max(initial=0) + self.y_resolution.max(initial=0))
 
     def _weights(self) -> Floats:
-        """The dual norm of a block of ones, so that λ is on the scale of a correlation."""
+        """The dual norm of a block of ones, so that λ is on the scale of a correlation.
+
+        Unlike `size_weights`, it counts only the columns that vary, and is not relative to the
+        smallest block's.
+        """
         weights = np.full(len(self.axis), np.inf)
         for width in np.unique(self.widths[self.widths > 0]):
             ones = np.ones((1, width, max(self.Y.shape[1], 1)))
@@ -147,7 +151,7 @@ class Regression:
     def undetermined(self, blocks: Mask) -> Mask:
         """The other blocks whose columns all follow from the own blocks and `blocks`."""
         chosen = blocks[self.axis.owner] & self.live
-        rest = remove_span(np.linalg.qr(self.X[:, chosen])[0], self.X)
+        rest = remove_span(_basis(self.X[:, chosen], self.x_resolution[chosen]), self.X)
         resolution = np.maximum(self.x_resolution, self.x_resolution[chosen].max(initial=0))
         independent = _root_mean_square(rest) > resolution
         return ~(self.axis.nonzero(independent[:, None]) | blocks | self.own)
@@ -156,8 +160,10 @@ class Regression:
         """The subsystem's coefficients, by least squares on its own blocks and on `blocks`."""
         chosen = np.flatnonzero(blocks[self.axis.owner] & self.live)
         theta = np.zeros((self.X.shape[1], self.Y.shape[1]))
-        cutoff = OF_DEVIATION / 10
-        theta[chosen] = np.linalg.lstsq(self.X[:, chosen], self.Y, rcond=cutoff)[0]
+        if len(chosen):
+            precision = np.full(len(theta), PROJECTION_ERROR / 10)
+            design = Design(self.X, self.Y, len(self.X), precision=precision)
+            theta[chosen] = LeastSquares(design, chosen).solve(self.Y)
         return self.completed(theta)
 
     def completed(self, theta: Floats) -> Floats:
@@ -168,6 +174,7 @@ class Regression:
         full *= self._gain[:p, None]
         own = self._own_columns[samples.varies[self._own_columns]]
         rest = samples.compact[:, self._responses] - samples.compact[:, :p] @ full
+        # Not `LeastSquares`, which refuses dependent columns that have only a few digits.
         cutoff = samples.resolution[self._own_columns].max()
         full[own] = np.linalg.lstsq(samples.compact[:, own], rest, rcond=cutoff)[0]
         return full.T * samples.deviation[self._responses, None] / samples.deviation[:p]
@@ -188,6 +195,11 @@ class Regressions:
         if samples is None or samples.lags != lags:
             samples = self._latest = Samples(self.data, self.layout, self._penalty, lags)
         return Regression(samples, subsystem)
+
+
+def _basis(columns: Floats, resolution: Floats | float) -> Floats:
+    """An orthonormal basis of columns at unit mean square, given the rounding in those units."""
+    return basis_of(columns, np.full(columns.shape[1], resolution) * np.sqrt(len(columns)))
 
 
 def _root_mean_square(matrix: Floats) -> Floats:
