@@ -90,8 +90,10 @@ class ProblemOptions:
         from blockcvx.core.streaming import is_mapped, reduce_rows, should_stream
         from blockcvx.io import read_weights
 
-        penalty, data = self.choice.build(), self.read()
-        X, Y = data.X, data.Y
+        penalty = self.choice.build()
+        data = self.read()
+        X = data.X
+        Y = data.Y
         shape = X.values.shape[1], Y.values.shape[1]
         blocks = self.grid.partition(*shape, X.columns, Y.columns).fitted_to(*shape)
         weights = self.weights
@@ -134,7 +136,8 @@ class Strength:
 
 def read_grid(reader: Any, file: str, blocks: "Partition", features: Any, responses: Any) -> Any:
     """A table with a value per block, matched by the names that the blocks have."""
-    rows, cols = blocks.row_axis, blocks.col_axis
+    rows = blocks.row_axis
+    cols = blocks.col_axis
     row_names = rows.names(features) if features or rows.labels else None
     col_names = cols.names(responses) if (responses or cols.labels) and len(cols) > 1 else None
     table = reader(file, blocks.shape, row_names, col_names)
@@ -152,7 +155,8 @@ def load_support(file: str, problem: "Problem") -> Any:
 def load_theta(file: str, problem: "Problem", for_audit: bool = False) -> Any:
     from blockcvx.io import read_theta
 
-    shape, names = (problem.X.shape[1], problem.Y.shape[1]), problem.feature_names
+    shape = (problem.X.shape[1], problem.Y.shape[1])
+    names = problem.feature_names
     table = read_theta(file, shape, names, problem.response_names, for_audit=for_audit)
     note(table)
     return table.values

@@ -25,7 +25,8 @@ Require = Annotated[
 
 def exit_status(certificate: "Certificate", required: Claim) -> Exit:
     claims = {Claim.UNIQUE: certificate.unique, Claim.EXACT: certificate.exact_recovery}
-    verdict, claim = certificate.verdict.value, claims.get(required, True)
+    verdict = certificate.verdict.value
+    claim = claims.get(required, True)
     if verdict == "failure" or claim is False:
         return Exit.FAILURE
     return Exit.SUCCESS if verdict == "success" and claim else Exit.UNDECIDED

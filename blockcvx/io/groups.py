@@ -96,7 +96,8 @@ def _read_rows(path: Path, part: str | None, known: set[str]) -> Rows:
 
 def _names_and_groups(rows: Rows, known: set[str], size: int) -> tuple[list[str], list[str]]:
     start, name_at, group_at = _group_layout(list(rows.values()), known, size)
-    names, groups = [], []
+    names = []
+    groups = []
     width = len([*rows.values()][max(start - 1, 0)]) + 1  # the header's, and R's row names
     for number, cells in list(rows.items())[start:]:
         if not all(j < len(cells) and cells[j] for j in (name_at, group_at)):

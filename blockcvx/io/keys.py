@@ -32,7 +32,8 @@ _TIME = re.compile(
     re.VERBOSE,
 )
 # Fewer rows than the first count up by chance; from the second on, an untitled count is an index.
-_CHANCE_COUNT, _SURE_COUNT = 5, 20
+_CHANCE_COUNT = 5
+_SURE_COUNT = 20
 
 
 def is_index_title(title: str) -> bool:
@@ -53,7 +54,8 @@ def long_integers_as_keys(
     `entries` gives some columns as the file has them. Such a column may yet prove to be a key.
     """
     large = np.flatnonzero((np.abs(table.values) >= LARGEST_EXACT_INTEGER).any(axis=0)).tolist()
-    keys, moved = dict(table.keys), []
+    keys = dict(table.keys)
+    moved = []
     for j, column in zip(large, entries(large) if large else (), strict=True):
         cells = tuple(str(cell).strip() for cell in column)
         if any(map(_is_rounded, cells)):
@@ -120,7 +122,8 @@ def _counts_up(column: Floats) -> bool:
 
 def _is_index(table: Table, j: int, is_named: bool) -> bool:
     """Whether a numeric column numbers the rows, which another may have named already."""
-    title, column = table.columns[j] if table.columns else None, table.values[:, j]
+    title = table.columns[j] if table.columns else None
+    column = table.values[:, j]
     if title is not None and is_index_title(title):
         known = column[np.isfinite(column)]
         if not len(known) or np.any(known % 1):

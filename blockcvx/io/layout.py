@@ -40,7 +40,8 @@ class Layout:
 
 def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layout:
     """The layout of a table that starts with these rows."""
-    lines, rows = list(sample), list(sample.values())
+    lines = list(sample)
+    rows = list(sample.values())
     width = Counter(map(len, rows[len(rows) // 2 :])).most_common(1)[0][0]
     has_names = width > 2 or notation.is_text(rows[-1][0])
     for i, row in enumerate(rows[:-1]):  # R's write.table puts no title above the row names

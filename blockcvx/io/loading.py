@@ -127,7 +127,8 @@ def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:
                 f"X and Y need one row for each sample, but read {X} and {Y}: "
                 "check both files, and that no option meant for Y was given for X"
             )
-        X, Y = _restore_gaps(X), _restore_gaps(Y)
+        X = _restore_gaps(X)
+        Y = _restore_gaps(Y)
     return X, Y.noting("rows paired by position") if X.rows or Y.rows else Y
 
 

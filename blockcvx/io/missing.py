@@ -34,7 +34,8 @@ def refuse_codes(table: Table) -> None:
     for extreme in (np.fmin, np.fmax):
         ends = extreme.reduce(table.values, axis=0).astype(float)
         for j in np.flatnonzero(np.isfinite(ends) & ((ends <= -9) | (ends >= 99))).tolist():
-            code, column = float(ends[j]), table.values[:, j]
+            code = float(ends[j])
+            column = table.values[:, j]
             if codes := _codes(code, column):
                 shown = [int(c) if repr(c).endswith(".0") else c for c in codes]
                 raise AmbiguousError(
@@ -98,10 +99,13 @@ def complete_rows(tables: list[Table], drop_missing: bool) -> list[Table]:
         with np.errstate(all="ignore"):  # sums find the rows without copying a memory map
             rows = np.flatnonzero(~np.isfinite(table.values.sum(axis=1, dtype=float)))
         entries = sparse.coo_array(table.values[rows].astype(float))
-        rows, columns, values = rows[entries.row], entries.col, entries.data
+        rows = rows[entries.row]
+        columns = entries.col
+        values = entries.data
         for k in np.flatnonzero(np.isinf(values))[:1]:
             raise InputError(f"{table.locate(rows[k], columns[k])} is {values[k]}: correct it")
-        rows, columns = rows[np.isnan(values)], columns[np.isnan(values)]
+        rows = rows[np.isnan(values)]
+        columns = columns[np.isnan(values)]
         if len(rows) and not drop_missing:
             raise InputError(
                 f"{table.locate(rows[0], columns[0])} has no value "

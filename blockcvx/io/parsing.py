@@ -21,7 +21,8 @@ from .text import SEPARATORS, Lines, fields, find_separator, is_plain, read_line
 # From 3.1 on, pandas always rounds correctly and deprecates the option that asks for it.
 _IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
 _CORRECT_ROUNDING = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
-_SAMPLE_ROWS, _SAMPLE_CELLS = 24, 5000
+_SAMPLE_ROWS = 24
+_SAMPLE_CELLS = 5000
 
 
 def read_text(path: Path, part: str | None, options: ReadOptions) -> Table:

@@ -28,7 +28,8 @@ def read_lines(path: Path, options: ReadOptions) -> Lines:
     """The lines of a text file, joined where a quoted cell spans several."""
     text = _decode(_read_bytes(path), options.encoding).replace("\r\n", "\n").replace("\r", "\n")
     lines: Lines = {}
-    start, is_open = 0, False
+    start = 0
+    is_open = False
     for number, line in enumerate(text.split("\n"), 1):
         if is_open:
             lines[start] += "\n" + line
@@ -149,7 +150,8 @@ def without_comments(lines: Lines, separator: str, options: ReadOptions) -> Line
         return [bool(NUMBER.fullmatch(cell)) for cell in fields(line, separator)]
 
     head = _first_rows(lines)
-    first_row, data_row = numbers_in(head[0]), numbers_in(head[-1])
+    first_row = numbers_in(head[0])
+    data_row = numbers_in(head[-1])
     has_row_names = not data_row[0]
     lacks_header = options.header is not False and 2 * sum(first_row) > sum(data_row)
     kept = dict(lines)

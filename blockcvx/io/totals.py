@@ -13,9 +13,11 @@ from blockcvx.errors import Option
 from .table import AmbiguousError, Table
 
 _MOST_ROWS = 8  # at one end, as from pandas' describe
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 500, 40
+_SAMPLE_ROWS = 500
+_SAMPLE_COLUMNS = 40
 # A row is a summary if a sample would agree so closely with less than this probability.
-_CHANCE, _CHANCE_WITH_ODD_NAME = 1e-5, 1e-2
+_CHANCE = 1e-5
+_CHANCE_WITH_ODD_NAME = 1e-2
 
 
 @np.errstate(all="ignore")  # what is not finite matches nothing
@@ -25,12 +27,15 @@ def refuse_totals(table: Table) -> None:
     values = table.values[:, :: 1 + width // _SAMPLE_COLUMNS]
     if table.rows and (subtotals := _subtotals(values)):
         _refuse(table, subtotals[0], subtotals)
-    totals, counts = values.sum(axis=0, dtype=float), np.full(values.shape[1], height)
+    totals = values.sum(axis=0, dtype=float)
+    counts = np.full(values.shape[1], height)
     if np.isnan(totals).any():
-        totals, counts = np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0)
+        totals = np.nansum(values, axis=0)
+        counts = (~np.isnan(values)).sum(axis=0)
     for depth in range(min(_MOST_ROWS, height - 2), 0, -1):
         for rows in (range(height - 1, -1, -1), range(height)):
-            outer, row = list(rows[:depth]), rows[depth - 1]
+            outer = list(rows[:depth])
+            row = rows[depth - 1]
             others = list(rows[depth :: 1 + height // _SAMPLE_ROWS])
             names = table.rows and [table.rows[i] for i in (row, *others)]
             if _is_summary(
@@ -61,7 +66,8 @@ def _refuse(table: Table, row: int, rows: list[int]) -> NoReturn:
 def _subtotals(values: Floats) -> list[int]:
     """The rows that each add up the rows since the one before, if there are several such."""
     sums = np.cumsum(np.nan_to_num(values), axis=0) - np.nan_to_num(values)  # of the rows above
-    rows, start = [], 0
+    rows = []
+    start = 0
     while start < len(values):
         group = slice(start + 2, start + _SAMPLE_ROWS)
         adds_up = np.isclose(values[group], sums[group] - sums[start], rtol=1e-6).all(axis=1)
@@ -88,17 +94,23 @@ def _is_summary(
     row: Floats, sample: Floats, total: Floats, count: Indices, has_odd_name: bool
 ) -> bool:
     """Whether `row` is, in most columns, the total or the mean of others, given some of those."""
-    low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
+    low = np.fmin.reduce(sample)
+    high = np.fmax.reduce(sample)
     varies = np.isfinite(row + total) & (low < high)
-    excess, share = np.abs(row) / np.maximum(-low, high), row / total
+    excess = np.abs(row) / np.maximum(-low, high)
+    share = row / total
     # Far beyond the rest, a total may also be out of date, or count subtotals.
     is_total = (excess > 1) & (np.abs(share - 1) <= np.where(excess > 4, 0.6, 1e-3))
     if has_odd_name and 2 * is_total.sum() > np.isfinite(row).sum():
         return True
     if len(sample) < 3 or not varies.any():
         return False
-    row, sample, total, count = row[varies], sample[:, varies], total[varies], count[varies]
-    mean, spread = total / count, np.nanstd(sample, axis=0)
+    row = row[varies]
+    sample = sample[:, varies]
+    total = total[varies]
+    count = count[varies]
+    mean = total / count
+    spread = np.nanstd(sample, axis=0)
     exponents = [Decimal(repr(value)).normalize().as_tuple().exponent for value in row.tolist()]
     rounding = 0.5 * 10.0 ** np.minimum(np.array(exponents), 0)
     # Fractions may have been rounded after they were added up.

@@ -1,7 +1,7 @@
-"""`identify`."""
+"""`identify`: check the arguments, fit each subsystem, and gather the fits in one result."""
 
 from collections.abc import Hashable
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -10,27 +10,28 @@ from blockcvx._utils.validation import as_count, as_flag, as_number
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.penalties import LInf, Penalty
 
-from .clocks import RowOptions
-from .fitting import Fit, fit_choosing_lags, fit_with_lags
+from .fitting import SubsystemFit, fit_choosing_lags, fit_with_lags
 from .lags import most_lags
-from .layout import Layout, as_layout
+from .layout import Groups, Layout, Sizes, as_layout
 from .regression import Regressions
 from .residuals import is_autocorrelated
 from .result import Identification
-from .trajectories import as_transitions
+from .trajectories.columns import RowOptions
+from .trajectories.joining import as_transitions
+from .trajectories.recordings import Trajectories
 from .transitions import MAX_VARIABLES, Transitions
 
 
 def identify(
-    states: Any,
-    inputs: Any = None,
-    state_sizes: Any = None,
-    input_sizes: Any = None,
+    states: Trajectories | Transitions,
+    inputs: Trajectories | None = None,
+    state_sizes: Sizes = None,
+    input_sizes: Sizes = None,
     lam: float | None = None,
     *,
     lags: int | Literal["auto"] = "auto",
-    state_groups: Any = None,
-    input_groups: Any = None,
+    state_groups: Groups = None,
+    input_groups: Groups = None,
     penalty: Penalty | None = None,
     gamma: float = 1.0,
     time: Hashable = None,
@@ -67,10 +68,24 @@ def identify(
             By default their types, titles and values show which they are.
         date_format: how dates are spelled, such as "%d/%m/%Y", if the text leaves that open.
         drop_missing: end a run at each missing value, which is otherwise an error.
+
+    Returns:
+        The model in the user's units, with its graph.
+
+    Example:
+        >>> import numpy as np
+        >>> from blockcvx import sysid
+        >>> A = np.array([[0.5, 0.0], [0.3, 0.8]])  # the first state drives the second
+        >>> system = sysid.System(A, np.eye(2), state_sizes=(1, 1), input_sizes=(1, 1))
+        >>> states, inputs = system.simulate(runs=20, steps=5, seed=0)
+        >>> result = sysid.identify(states, inputs, input_sizes=1)
+        >>> result.edges, result.A.round(2).tolist()
+        ([(0, 1)], [[0.5, 0.0], [0.3, 0.8]])
     """
     lam = None if lam is None else as_number("lam", lam)
     gamma = as_number("gamma", gamma)
-    if not isinstance(penalty := LInf() if penalty is None else penalty, Penalty):
+    penalty = LInf() if penalty is None else penalty
+    if not isinstance(penalty, Penalty):
         raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
     penalty.require_norm("identify")
     if isinstance(states, Transitions):  # the command has read its files already
@@ -83,8 +98,11 @@ def identify(
     return _identification(regressions, _fits(regressions, lags, lam, gamma), refitted=lam is None)
 
 
-def _fits(regressions: Regressions, lags: int | str, lam: float | None, gamma: float) -> list[Fit]:
-    data, layout = regressions.data, regressions.layout
+def _fits(
+    regressions: Regressions, lags: int | str, lam: float | None, gamma: float
+) -> list[SubsystemFit]:
+    data = regressions.data
+    layout = regressions.layout
     is_auto = isinstance(lags, str)
     if is_auto and lags != "auto":
         raise InputError(f"lags is {lags!r}: pass a whole number of at least 1, or 'auto'")
@@ -104,7 +122,8 @@ def _require_enough(data: Transitions, layout: Layout, lags: int, selecting: boo
             f"the states and inputs, times their lags, number {width:,}, past the limit of "
             f"{MAX_VARIABLES:,}: check that each row is one time step, or pass fewer lags"
         )
-    n_samples, needed = len(data.targets(lags)), layout.samples_needed(lags, selecting=selecting)
+    n_samples = len(data.targets(lags))
+    needed = layout.samples_needed(lags, selecting=selecting)
     if n_samples < needed:
         raise InputError(
             f"states has {n_samples} stretches of {lags + 1} consecutive samples, and subsystems "
@@ -113,12 +132,17 @@ def _require_enough(data: Transitions, layout: Layout, lags: int, selecting: boo
         )
 
 
-def _identification(regressions: Regressions, fits: list[Fit], refitted: bool) -> Identification:
-    data, layout = regressions.data, regressions.layout
-    n, count = data.n_states, layout.n_subsystems
+def _identification(
+    regressions: Regressions, fits: list[SubsystemFit], refitted: bool
+) -> Identification:
+    data = regressions.data
+    layout = regressions.layout
+    n = data.n_states
+    count = layout.n_subsystems
     lags = max(fit.lags for fit in fits)
     coefficients = np.zeros((n, lags, n + data.n_inputs))
-    offset, noise = np.zeros((2, n))
+    offset = np.zeros(n)
+    noise = np.zeros(n)
     autocorrelated = np.zeros(count, dtype=bool)
     for subsystem, fit in enumerate(fits):
         states = layout.axis.block(subsystem)

@@ -1,4 +1,4 @@
-"""Fit every subsystem, each with the number of lags that suits it."""
+"""SubsystemFit every subsystem, each with the number of lags that suits it."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ from .selection import select
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class SubsystemFit:
     """The fit of one subsystem.
 
     Attributes:
@@ -44,7 +44,7 @@ class Fit:
 
 def fit_with_lags(
     regressions: Regressions, lags: list[int], lam: float | None, gamma: float
-) -> list[Fit]:
+) -> list[SubsystemFit]:
     """Each subsystem's fit, with the number of lags that is given for it."""
     fits = {}
     with Progress("Identifying", len(lags)) as progress:
@@ -54,11 +54,11 @@ def fit_with_lags(
     return [fits[subsystem] for subsystem in range(len(lags))]
 
 
-def fit_choosing_lags(regressions: Regressions, gamma: float) -> list[Fit]:
+def fit_choosing_lags(regressions: Regressions, gamma: float) -> list[SubsystemFit]:
     """Each subsystem's selected fit: from one lag, move to other numbers while they are better."""
     search = LagSearch(regressions.data, regressions.layout, gamma)
     count = regressions.layout.n_subsystems
-    best: dict[int, Fit] = {}
+    best: dict[int, SubsystemFit] = {}
     tried: list[set[int]] = [set() for _ in range(count)]
     pending = dict.fromkeys(range(count), 1)
     with Progress("Identifying", count) as progress:
@@ -79,11 +79,11 @@ def fit_choosing_lags(regressions: Regressions, gamma: float) -> list[Fit]:
     return [best[subsystem] for subsystem in range(count)]
 
 
-def _fit(regression: Regression, lam: float | None, gamma: float) -> Fit:
+def _fit(regression: Regression, lam: float | None, gamma: float) -> SubsystemFit:
     coefficients, lam, converged = _coefficients(regression, lam, gamma)
     samples = regression.samples
     support = regression.axis.nonzero(coefficients.T)
-    return Fit(
+    return SubsystemFit(
         lags=samples.lags,
         coefficients=coefficients,
         offset=samples.offset(regression.states, coefficients),
@@ -100,7 +100,7 @@ def _coefficients(
 ) -> tuple[Floats, float, bool]:
     """One subsystem's coefficients, its λ, and whether the solver converged."""
     blocks: Mask = np.zeros(len(regression.axis), dtype=bool)
-    if regression.is_settled:
+    if regression.is_trivial:
         return regression.refitted(blocks), 1.0 if lam is None else lam, True
     if lam is None:
         blocks, lam = select(regression, gamma)

@@ -11,16 +11,16 @@ from functools import cached_property
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask, column_squares
 
 from .layout import Layout
 from .residuals import MAX_LAGS, autocorrelation_scores, negligible_noise
 from .selection import block_cost, few_samples_factor
 from .transitions import MAX_VARIABLES, Transitions
 
-# The share of the steps that must still have a long enough past, and the same if there are fewer
-# steps than variables. A subsystem's own past then stands in for drivers that are too many to find.
-LEAST_SHARE, LEAST_SHARE_IF_SCARCE = 0.25, 0.9
+LEAST_SHARE = 0.25  # of the steps must still have a long enough past
+# With fewer steps than variables, a subsystem's own past stands in for drivers that are not found.
+LEAST_SHARE_IF_SCARCE = 0.9
 SUGGESTIONS = 3  # lags taken from the cross-correlations, for each fit
 RIDGE = 1e-9  # of a column's norm: keeps constant and duplicate columns from explaining anything
 
@@ -35,7 +35,8 @@ class Terms:
 
 def most_lags(data: Transitions, layout: Layout) -> int:
     """The most lags that the search may try."""
-    n_steps, width = len(data.targets(1)), data.values.shape[1]
+    n_steps = len(data.targets(1))
+    width = data.values.shape[1]
     least = n_steps * (LEAST_SHARE if n_steps > width else LEAST_SHARE_IF_SCARCE)
     limit = min(MAX_LAGS, MAX_VARIABLES // width)
     for lags in range(2, limit + 1):
@@ -60,26 +61,30 @@ class LagSearch:
     ) -> int | None:
         """The untried number of lags that promises most, if one promises enough.
 
-        `residual` is that of `terms`, in the form of `Fit.residual`.
+        `residual` is that of `terms`, in the form of `SubsystemFit.residual`.
         """
-        best_lags, best_merit = None, 0.0
+        best_lags = None
+        best_net_gain = 0.0
         for trial in self._trials(terms, residual):
             if trial.lags in tried or not 1 <= trial.lags <= self._most:
                 continue
-            gain, price = self._change(subsystem, terms, trial)
+            gain, complexity = self._change(subsystem, terms, trial)
             # A selection may find cheaper blocks than the trial has.
-            merit = gain - min(price, price / 2)
-            if merit > best_merit:
-                best_lags, best_merit = trial.lags, merit
+            net_gain = gain - min(complexity, complexity / 2)
+            if net_gain > best_net_gain:
+                best_lags = trial.lags
+                best_net_gain = net_gain
         return best_lags
 
     def is_better(self, subsystem: int, terms: Terms, trial: Terms) -> bool:
         """Whether the criterion falls from `terms` to `trial`."""
-        gain, price = self._change(subsystem, terms, trial)
-        return gain > price
+        gain, complexity = self._change(subsystem, terms, trial)
+        return gain > complexity
 
     def _trials(self, terms: Terms, residual: Floats) -> Iterator[Terms]:
-        lags, blocks = terms.lags, terms.blocks
+        """One lag fewer, one more, and those that the residual's correlations point to."""
+        lags = terms.lags
+        blocks = terms.blocks
         yield Terms(lags - 1, blocks)
         yield Terms(lags + 1, blocks)
         if lags >= self._most:
@@ -108,7 +113,8 @@ class LagSearch:
         A slow variable is nearly equal at all lags, and only this part of it is new to a fit.
         """
         rows = self._data.targets(2) - 2
-        earlier, later = self._data.values[rows], self._data.values[rows + 1]
+        earlier = self._data.values[rows]
+        later = self._data.values[rows + 1]
         earlier -= earlier.mean(axis=0)
         later -= later.mean(axis=0)
         later = _unit_columns(later)
@@ -134,12 +140,12 @@ class LagSearch:
         Both are fitted to the same steps: those that have a long enough past for either.
         """
         targets = self._data.targets(max(terms.lags, trial.lags))
-        misfit, price = self._criterion(subsystem, terms, targets)
-        trial_misfit, trial_price = self._criterion(subsystem, trial, targets)
-        if math.isinf(price) or math.isinf(trial_price):
+        deviance, complexity = self._criterion(subsystem, terms, targets)
+        trial_deviance, trial_complexity = self._criterion(subsystem, trial, targets)
+        if math.isinf(complexity) or math.isinf(trial_complexity):
             return 0.0, math.inf
         lags_cost = math.copysign(self._lags_cost, trial.lags - terms.lags)
-        return misfit - trial_misfit, trial_price - price + lags_cost
+        return deviance - trial_deviance, trial_complexity - complexity + lags_cost
 
     def _criterion(self, subsystem: int, terms: Terms, targets: Indices) -> tuple[float, float]:
         """The two parts of the extended BIC, in which the own blocks count too."""
@@ -158,15 +164,15 @@ class LagSearch:
         floors = RIDGE * np.linalg.norm(columns, axis=0)
         floors[width:] += negligible_noise(self._data, states) * math.sqrt(len(targets))
         triangle = np.linalg.qr(np.vstack([columns, np.diag(floors + (floors == 0))]), mode="r")
-        log_volume = 2 * float(np.log(np.abs(np.diagonal(triangle)[width:])).sum())
+        log_det = 2 * float(np.log(np.abs(np.diagonal(triangle)[width:])).sum())
 
         cost = width * len(states) * math.log(len(targets))
         cost += self._block_cost * np.count_nonzero(terms.blocks & ~own)
-        return samples * log_volume, cost * few_samples_factor(width / samples)
+        return samples * log_det, cost * few_samples_factor(width / samples)
 
 
 def _unit_columns(matrix: Floats) -> Floats:
     """Scale each column that is not zero to norm 1, in place."""
-    norms = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    norms = np.sqrt(column_squares(matrix))
     matrix /= np.where(norms > 0, norms, 1.0)
     return matrix

@@ -1,9 +1,10 @@
 """Which states and inputs make up each subsystem."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from blockcvx._utils.arrays import Indices, Mask
 from blockcvx._utils.validation import as_count, as_real_array
@@ -11,6 +12,9 @@ from blockcvx.core.partition import Axis, Partition
 from blockcvx.errors import InputError
 
 from .transitions import Names, Transitions
+
+Sizes = ArrayLike | None  # of consecutive groups, or one size for all
+Groups = Iterable[Hashable] | None  # a label for each column, as a list or by name
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +40,29 @@ class Layout:
         return Axis.of_owners(np.tile(self.axis.owner, lags), self.axis.labels)
 
     def samples_needed(self, lags: int, *, selecting: bool = True) -> int:
-        """The offset and the own blocks come first; testing an edge takes samples beyond those."""
-        sizes, owned = self.axis.sizes, self.owners >= 0
+        """The fewest samples that fit the offset and the own blocks, and test an edge too."""
+        sizes = self.axis.sizes
+        owned = self.owners >= 0
         needed = 1 + lags * np.bincount(self.owners[owned], sizes[owned])
         if selecting and len(sizes) > 1:
             needed += 2 * sizes[: self.n_subsystems] + lags * sizes.max()
         return int(needed.max())
 
     def input_graph(self, support: Mask) -> Mask:
+        """The inputs' part of the subsystems' supports, with a column for empty groups too."""
         graph = np.zeros((len(support), len(self.filled)), dtype=bool)
         graph[:, self.filled] = support[:, self.n_subsystems :]
         return graph
 
 
 def as_layout(
-    data: Transitions, state_sizes: Any, input_sizes: Any, state_groups: Any, input_groups: Any
+    data: Transitions,
+    state_sizes: Sizes,
+    input_sizes: Sizes,
+    state_groups: Groups,
+    input_groups: Groups,
 ) -> Layout:
+    """The blocks that these arguments of `identify` describe."""
     states, _ = _as_axis("state", data.n_states, data.state_names, state_sizes, state_groups)
     names = states.names(data.state_names) if states.labels or data.state_names else None
     inputs, filled = _as_axis("input", data.n_inputs, data.input_names, input_sizes, input_groups)
@@ -76,7 +87,9 @@ def as_layout(
     )
 
 
-def _as_axis(kind: str, width: int, names: Names, sizes: Any, groups: Any) -> tuple[Axis, Mask]:
+def _as_axis(
+    kind: str, width: int, names: Names, sizes: Sizes, groups: Groups
+) -> tuple[Axis, Mask]:
     """The groups that are not empty, and which those are. Only groups of inputs may be."""
     least = 1 if kind == "state" else 0
     if groups is not None:

@@ -28,24 +28,31 @@ class Refit:
 
     @classmethod
     def empty(cls, regression: Regression) -> Self:
+        """The refit on no blocks."""
         Y = regression.Y
-        residual = np.vstack([Y, np.diag(regression.y_resolution * np.sqrt(len(Y)))])
-        basis, no_blocks = np.empty((len(residual), 0)), np.empty(0, np.intp)
+        residual = np.vstack([Y, np.diag(regression.y_rounding * np.sqrt(len(Y)))])
+        basis = np.empty((len(residual), 0))
+        no_blocks = np.empty(0, np.intp)
         return cls(regression, no_blocks, basis, np.empty((0, 0)), Y[:0], residual)
 
     def adding(self, blocks: Indices) -> "Refit":
+        """The refit with these blocks too, from an update of the factorisation."""
         regression = self.regression
-        members, rows = regression.axis.members(blocks), len(regression.X)
-        (height, old), new = self.basis.shape, len(members)
+        members = regression.axis.members(blocks)
+        rows = len(regression.X)
+        height, old = self.basis.shape
+        new = len(members)
         columns = np.zeros((height + new, new))
         columns[:rows] = regression.X[:, members]
-        columns[height:] = np.diag(regression.x_resolution[members] * np.sqrt(rows))
-        basis, triangle = np.zeros((height + new, old + new)), np.zeros((old + new, old + new))
-        basis[:height, :old], triangle[:old, :old] = self.basis, self.triangle
+        columns[height:] = np.diag(regression.x_rounding[members] * np.sqrt(rows))
+        basis = np.zeros((height + new, old + new))
+        triangle = np.zeros((old + new, old + new))
+        basis[:height, :old] = self.basis
+        triangle[:old, :old] = self.triangle
         for _ in range(2):  # one pass of Gram-Schmidt leaves similar columns far from orthogonal
-            overlap = self.basis.T @ columns[:height]
-            columns[:height] -= self.basis @ overlap
-            triangle[:old, old:] += overlap
+            projection = self.basis.T @ columns[:height]
+            columns[:height] -= self.basis @ projection
+            triangle[:old, old:] += projection
         basis[:, old:], triangle[old:, old:] = np.linalg.qr(columns)
         explained = basis[:height, old:].T @ self.residual
         residual = -basis[:, old:] @ explained
@@ -60,38 +67,39 @@ class Refit:
         )
 
     def restricted_to(self, blocks: Indices) -> "Refit":
+        """The refit on these blocks alone, factorised anew."""
         return self.empty(self.regression).adding(blocks)
 
     @cached_property
-    def _spread(self) -> Floats:
+    def _residual_triangle(self) -> Floats:
         return np.asarray(np.linalg.qr(self.residual, mode="r"))
 
     @cached_property
-    def log_volume(self) -> float:
+    def log_det(self) -> float:
         """log det of the residual's covariance, up to a constant."""
-        return 2 * float(np.log(np.abs(self._spread.diagonal())).sum())
+        return 2 * float(np.log(np.abs(self._residual_triangle.diagonal())).sum())
 
-    def losses(self) -> Floats:
-        """How far `log_volume` would rise without each of `blocks`."""
-        whitened = self.coordinates @ np.linalg.inv(self._spread)
+    def rise_if_dropped(self) -> Floats:
+        """How far `log_det` would rise without each of `blocks`."""
+        whitened = self.coordinates @ np.linalg.inv(self._residual_triangle)
 
-        def loss(inverse_rows: Floats) -> Floats:
+        def rise(inverse_rows: Floats) -> Floats:
             # These rows span the directions that only this block supplies.
             directions = np.linalg.qr(inverse_rows.mT)[0]
             return np.log1p(np.linalg.svdvals(directions.mT @ whitened) ** 2).sum(axis=1)
 
         axis = self.regression.axis.select(self.blocks)
-        return axis.per_block(loss, np.linalg.inv(self.triangle))
+        return axis.per_block(rise, np.linalg.inv(self.triangle))
 
-    def gains(self) -> Floats:
-        """About how far `log_volume` would fall with each block of X: enough to rank them."""
+    def fall_if_added(self) -> Floats:
+        """About how far `log_det` would fall with each block of X: enough to rank them."""
         X = self.regression.X
-        whitened = self.residual[: len(X)] @ np.linalg.inv(self._spread)
+        whitened = self.residual[: len(X)] @ np.linalg.inv(self._residual_triangle)
 
-        def gain(columns: Floats, overlap: Floats, correlation: Floats) -> Floats:
-            gram = columns @ columns.mT - overlap @ overlap.mT
+        def fall(columns: Floats, projection: Floats, correlation: Floats) -> Floats:
+            gram = columns @ columns.mT - projection @ projection.mT
             gram += 1e-13 * len(X) * np.eye(gram.shape[1])
             shares = np.linalg.eigvalsh(correlation.mT @ np.linalg.solve(gram, correlation))
             return -np.log1p(-shares.clip(0, 1 - 1e-12)).sum(axis=1)
 
-        return self.regression.axis.per_block(gain, X.T, X.T @ self.basis[: len(X)], X.T @ whitened)
+        return self.regression.axis.per_block(fall, X.T, X.T @ self.basis[: len(X)], X.T @ whitened)

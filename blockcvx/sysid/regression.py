@@ -23,11 +23,13 @@ PROJECTION_ERROR = 1e-11
 class Samples:
     """The lags of [x, u], and then x⁺, centred and of unit variance; a constant column is zero.
 
-    `resolution` is the size of each column's rounding, in the same units.
+    `rounding` is the size of each column's rounding, in the same units.
     """
 
     def __init__(self, data: Transitions, layout: Layout, penalty: Penalty, lags: int) -> None:
-        self.layout, self.penalty, self.lags = layout, penalty, lags
+        self.layout = layout
+        self.penalty = penalty
+        self.lags = lags
         self.axis = layout.lagged_axis(lags)
         self._is_target = data.history >= lags
         targets = data.targets(lags)
@@ -43,15 +45,15 @@ class Samples:
         self.mean = np.hstack([np.asarray(centred.x_mean), np.asarray(centred.y_mean)])
         deviation = _root_mean_square(self.columns)
         precision = np.append(np.tile(data.precision, lags), data.precision[: data.n_states])
-        rounding = precision * np.hypot(self.mean, deviation)
-        self.varies = deviation > rounding
+        error = precision * np.hypot(self.mean, deviation)
+        self.varies = deviation > error
         self.deviation = np.where(self.varies, deviation, 1.0)
         self.columns *= self.varies / self.deviation
-        self.resolution = PROJECTION_ERROR + self.varies * rounding / self.deviation
+        self.rounding = PROJECTION_ERROR + self.varies * error / self.deviation
 
     @cached_property
-    def compact(self) -> Floats:
-        """At most as many rows as columns, with the same mean products of columns."""
+    def compressed(self) -> Floats:
+        """`columns` on at most as many rows as columns, with the same mean products."""
         # Noise-free data makes the columns dependent.
         triangle = triangle_of(self.columns, ALWAYS_QR)
         if triangle is self.columns:
@@ -78,42 +80,55 @@ class Regression:
 
     `X` and `Y` are what the subsystem's own blocks leave unexplained, at unit mean square. A
     column of which only rounding is left is zero in `X`, and absent from `Y`.
+
+    Attributes:
+        own: the subsystem's own blocks.
+        states: the positions of its states.
+        varies: the columns of `X` that are not zero.
+        widths: how many of those each block has.
+        x_rounding, y_rounding: the size of the rounding in each column of `X` and of `Y`.
+        free_samples: the samples, less those that the offset and the own blocks use up.
     """
 
     def __init__(self, samples: Samples, subsystem: int) -> None:
-        self.samples, self.axis = samples, samples.axis
+        self.samples = samples
+        self.axis = samples.axis
         self.own: Mask = samples.layout.owners == subsystem
         self.states = samples.layout.axis.block(subsystem)
-        p, compact = samples.n_predictors, samples.compact
+        p = samples.n_predictors
+        compressed = samples.compressed
         self._responses = p + self.states
         self._own_columns = self.axis.members(np.flatnonzero(self.own))
 
-        own_resolution = samples.resolution[self._own_columns].max()
-        basis = _basis(compact[:, self._own_columns], own_resolution)
+        own_rounding = samples.rounding[self._own_columns].max()
+        basis = _basis(compressed[:, self._own_columns], own_rounding)
         self.free_samples = samples.n_samples - 1 - basis.shape[1]
 
         columns = np.concatenate([np.arange(p), self._responses])
-        rest = remove_span(basis, compact[:, columns])
+        rest = remove_span(basis, compressed[:, columns])
         scale = _root_mean_square(rest)
-        resolution = np.maximum(samples.resolution[columns], own_resolution)
-        live = scale > resolution
-        self._gain = live / np.where(live, scale, 1.0)
-        rest *= self._gain
-        self.live, self._live_responses = live[:p], live[p:]
-        self.X, self.Y = rest[:, :p], rest[:, p:][:, self._live_responses]
-        resolution = np.where(live, resolution * self._gain, 1.0)
-        self.x_resolution, self.y_resolution = resolution[:p], resolution[p:][self._live_responses]
-        self.widths: Indices = np.bincount(self.axis.owner[self.live], minlength=len(self.axis))
+        rounding = np.maximum(samples.rounding[columns], own_rounding)
+        varies = scale > rounding
+        self._scaling = varies / np.where(varies, scale, 1.0)
+        rest *= self._scaling
+        self.varies = varies[:p]
+        self._response_varies = varies[p:]
+        self.X = rest[:, :p]
+        self.Y = rest[:, p:][:, self._response_varies]
+        rounding = np.where(varies, rounding * self._scaling, 1.0)
+        self.x_rounding = rounding[:p]
+        self.y_rounding = rounding[p:][self._response_varies]
+        self.widths: Indices = np.bincount(self.axis.owner[self.varies], minlength=len(self.axis))
 
     @property
-    def is_settled(self) -> bool:
+    def is_trivial(self) -> bool:
         """Whether nothing is left to explain, or nothing to explain it with."""
-        return not (self.Y.size and self.live.any())
+        return not (self.Y.size and self.varies.any())
 
     @property
-    def resolution(self) -> float:
+    def correlation_error(self) -> float:
         """The most that rounding in the data can change a correlation."""
-        return float(self.x_resolution[self.live].max(initial=0) + self.y_resolution.max(initial=0))
+        return float(self.x_rounding[self.varies].max(initial=0) + self.y_rounding.max(initial=0))
 
     def _weights(self) -> Floats:
         """The dual norm of a block of ones, so that λ is on the scale of a correlation.
@@ -133,12 +148,13 @@ class Regression:
 
     def problem(self) -> Problem:
         """The same problem on every sample, with the own blocks in it and unpenalised."""
-        columns, p = self.samples.columns, self.samples.n_predictors
-        gain = self._gain[:p].copy()
-        gain[self._own_columns] = 1
+        columns = self.samples.columns
+        p = self.samples.n_predictors
+        scaling = self._scaling[:p].copy()
+        scaling[self._own_columns] = 1
         return Problem(
-            columns[:, :p] * gain,
-            columns[:, self._responses] * self._gain[p:],
+            columns[:, :p] * scaling,
+            columns[:, self._responses] * self._scaling[p:],
             Partition(self.axis, Axis(np.array([len(self.states)]), labels=self._label())),
             self.samples.penalty,
             np.where(self.own, 0, self._weights()),
@@ -150,15 +166,15 @@ class Regression:
 
     def undetermined(self, blocks: Mask) -> Mask:
         """The other blocks whose columns all follow from the own blocks and `blocks`."""
-        chosen = blocks[self.axis.owner] & self.live
-        rest = remove_span(_basis(self.X[:, chosen], self.x_resolution[chosen]), self.X)
-        resolution = np.maximum(self.x_resolution, self.x_resolution[chosen].max(initial=0))
-        independent = _root_mean_square(rest) > resolution
+        chosen = blocks[self.axis.owner] & self.varies
+        rest = remove_span(_basis(self.X[:, chosen], self.x_rounding[chosen]), self.X)
+        rounding = np.maximum(self.x_rounding, self.x_rounding[chosen].max(initial=0))
+        independent = _root_mean_square(rest) > rounding
         return ~(self.axis.nonzero(independent[:, None]) | blocks | self.own)
 
     def refitted(self, blocks: Mask) -> Floats:
         """The subsystem's coefficients, by least squares on its own blocks and on `blocks`."""
-        chosen = np.flatnonzero(blocks[self.axis.owner] & self.live)
+        chosen = np.flatnonzero(blocks[self.axis.owner] & self.varies)
         theta = np.zeros((self.X.shape[1], self.Y.shape[1]))
         if len(chosen):
             precision = np.full(len(theta), PROJECTION_ERROR / 10)
@@ -168,15 +184,16 @@ class Regression:
 
     def completed(self, theta: Floats) -> Floats:
         """The subsystem's coefficients in the user's units, from a Θ of the reduced problem."""
-        samples, p = self.samples, self.samples.n_predictors
+        samples = self.samples
+        p = self.samples.n_predictors
         full = np.zeros((p, len(self.states)))
-        full[:, self._live_responses] = theta / self._gain[p:][self._live_responses]
-        full *= self._gain[:p, None]
+        full[:, self._response_varies] = theta / self._scaling[p:][self._response_varies]
+        full *= self._scaling[:p, None]
         own = self._own_columns[samples.varies[self._own_columns]]
-        rest = samples.compact[:, self._responses] - samples.compact[:, :p] @ full
+        rest = samples.compressed[:, self._responses] - samples.compressed[:, :p] @ full
         # Not `LeastSquares`, which refuses dependent columns that have only a few digits.
-        cutoff = samples.resolution[self._own_columns].max()
-        full[own] = np.linalg.lstsq(samples.compact[:, own], rest, rcond=cutoff)[0]
+        cutoff = samples.rounding[self._own_columns].max()
+        full[own] = np.linalg.lstsq(samples.compressed[:, own], rest, rcond=cutoff)[0]
         return full.T * samples.deviation[self._responses, None] / samples.deviation[:p]
 
 
@@ -187,7 +204,9 @@ class Regressions:
     """
 
     def __init__(self, data: Transitions, layout: Layout, penalty: Penalty) -> None:
-        self.data, self.layout, self._penalty = data, layout, penalty
+        self.data = data
+        self.layout = layout
+        self._penalty = penalty
         self._latest: Samples | None = None
 
     def of(self, subsystem: int, lags: int) -> Regression:
@@ -197,9 +216,9 @@ class Regressions:
         return Regression(samples, subsystem)
 
 
-def _basis(columns: Floats, resolution: Floats | float) -> Floats:
+def _basis(columns: Floats, rounding: Floats | float) -> Floats:
     """An orthonormal basis of columns at unit mean square, given the rounding in those units."""
-    return basis_of(columns, np.full(columns.shape[1], resolution) * np.sqrt(len(columns)))
+    return basis_of(columns, np.full(columns.shape[1], rounding) * np.sqrt(len(columns)))
 
 
 def _root_mean_square(matrix: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.arrays import Floats, Indices, column_squares
 
 from .transitions import Transitions
 
@@ -18,7 +18,8 @@ def negligible_noise(data: Transitions, states: Indices) -> Floats:
     Saved noise-free data leaves such residuals. They are correlated in time, since each rounded
     value enters two steps, but they are no part of the dynamics.
     """
-    values, steps = data.values[:, states], data.step_deviation[states]
+    values = data.values[:, states]
+    steps = data.step_deviation[states]
     rounding = data.precision[states] * np.abs(values).max(axis=0)
     # A ramp, or a state that differs only between runs, has no spread in its steps.
     return NEGLIGIBLE * np.where(steps > rounding, steps, values.std(axis=0)) + rounding
@@ -27,14 +28,14 @@ def negligible_noise(data: Transitions, states: Indices) -> Floats:
 def autocorrelation_scores(data: Transitions, residual: Floats, lags: int) -> Floats:
     """A χ² score for each distance from 1 to `MAX_LAGS` (a row) and each state (a column).
 
-    `residual` is that of a fit with these lags, in the form of `Fit.residual`. Each sum of
+    `residual` is that of a fit with these lags, in the form of `SubsystemFit.residual`. Each sum of
     products is scaled by its own terms, so noise whose size varies does not inflate it.
     """
     scores = np.zeros((MAX_LAGS, residual.shape[1]))
     for distance in range(1, min(MAX_LAGS, data.history.max() - lags) + 1):
         products = residual[distance:] * residual[:-distance]
         products[data.history[distance:] < distance] = 0
-        variances = np.einsum("ij,ij->j", products, products)
+        variances = column_squares(products)
         scores[distance - 1] = products.sum(axis=0) ** 2 / np.where(variances > 0, variances, 1.0)
     return scores
 
@@ -49,5 +50,5 @@ def is_autocorrelated(data: Transitions, states: Indices, residual: Floats, lags
     examined = noise > negligible_noise(data, states)
     horizons = np.array([1, 4, MAX_LAGS])
     statistics = autocorrelation_scores(data, residual[:, examined], lags).cumsum(axis=0)
-    chances = chdtrc(horizons[:, None], statistics[horizons - 1])
-    return bool((chances < SIGNIFICANCE / (len(horizons) * data.n_states)).any())
+    p_values = chdtrc(horizons[:, None], statistics[horizons - 1])
+    return bool((p_values < SIGNIFICANCE / (len(horizons) * data.n_states)).any())

@@ -1,7 +1,7 @@
 """The result of `identify`, and the way to its witness."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -69,6 +69,15 @@ class Identification:
         names, input_group_names: of the subsystems and the groups of inputs, or None.
         state_names, input_names: of the columns, or None.
         n_samples, n_runs: the numbers of samples with a past of `lags` steps, and of unbroken runs.
+
+    Example:
+        >>> from blockcvx import sysid
+        >>> ring = sysid.uneven_ring([1, 2, 1], seed=0)
+        >>> states, inputs = ring.simulate(runs=20, steps=5, seed=0)
+        >>> print(sysid.identify(states, inputs, state_sizes=[1, 2, 1], input_sizes=1))
+        3 subsystems (4 states, 3 inputs) from 100 steps in 20 runs, with 1 lag
+        Extended BIC and least squares: 3 edges between subsystems
+        Edges: 0 → 1, 1 → 2, 2 → 0
     """
 
     A: Floats
@@ -94,7 +103,7 @@ class Identification:
     _support: Mask
 
     @property
-    def edges(self) -> list[tuple[Any, Any]]:
+    def edges(self) -> list[tuple[str | int, str | int]]:
         """(driver, driven) for each edge between two subsystems, by name or else by number."""
         names = self.names or range(len(self.graph))
         return [(names[j], names[i]) for j, i in np.argwhere(self.graph.T) if i != j]
@@ -121,6 +130,14 @@ class Identification:
         graphs. It covers neither the selection nor the refit, and does not show that the graph
         is the true one. The proof is about `problem(subsystem)`, whose scaling is rounded, so a
         verdict that such rounding could change is given as undecided.
+
+        Args:
+            subsystem: its number or its name.
+            lam: by default the subsystem's entry of `lams`.
+            solver: as for `blockcvx.certify`.
+
+        Returns:
+            The certificate of `problem(subsystem)`, for `support(subsystem)`.
         """
         from blockcvx.certificate import certify
 
@@ -128,16 +145,15 @@ class Identification:
         lam = self.lams[i] if lam is None else lam
         regression = self._regressions.of(i, int(self.subsystem_lags[i]))
         certificate = certify(regression.problem(), lam, support=self.support(i), solver=solver)
-        return certificate.allowing_for(regression.resolution / certificate.lam)
+        return certificate.allowing_for(regression.correlation_error / certificate.lam)
 
     def _number(self, subsystem: int | str) -> int:
         if isinstance(subsystem, str) and self.names and subsystem in self.names:
             return self.names.index(subsystem)
-        if isinstance(subsystem, str) or as_count("subsystem", subsystem, least=0) >= len(
-            self.lams
-        ):
+        n = len(self.graph)
+        if isinstance(subsystem, str) or as_count("subsystem", subsystem, least=0) >= n:
             raise InputError(
-                f"subsystem is {subsystem!r}: pass a number below {len(self.lams)}"
+                f"subsystem is {subsystem!r}: pass a number below {n}"
                 + (", or one of names" if self.names else "")
             )
         return subsystem
@@ -148,7 +164,8 @@ class Identification:
 
     @printable
     def __repr__(self) -> str:
-        n, m = len(self.A), self.B.shape[1] // self.lags
+        n = len(self.A)
+        m = self.B.shape[1] // self.lags
         edges = self.edges
         method = "Extended BIC and least squares"
         if not self.refitted:

@@ -1,4 +1,4 @@
-"""Choose the blocks that drive a subsystem: the path proposes, and the extended BIC decides."""
+"""Choose the blocks that drive a subsystem by the extended BIC, starting from the λ path."""
 
 import math
 
@@ -12,11 +12,17 @@ from .refit import Refit
 from .regression import Regression
 
 # λ/λ_max. At λ_max itself a block is tied, so the path starts above it.
-RATIOS = np.geomspace(1.2, 0.01, 12)
+LAMBDA_RATIOS = np.geomspace(1.2, 0.01, 12)
 PATH_TOL = 1e-4  # the path only puts the blocks in order
 TRIALS = 3  # single additions tried before the search stops
-ROUNDING, CAUTION = 1e-4, 5  # a residual this small, and what it multiplies the costs by
-WIDEST = 150  # columns, beyond which no more blocks are added on trial
+ROUNDING_RESIDUAL = 1e-4  # a residual this small is rounding
+ROUNDING_COST_FACTOR = 5  # which multiplies the cost of a block by this
+MAX_TRIAL_COLUMNS = 150  # columns, beyond which no more blocks are added on trial
+FIRST_BATCH = 6  # blocks added at once; each further batch is twice as large
+# The shares of the samples that the blocks of the path, and those on trial, may use up.
+MAX_PATH_SHARE = 0.5
+MAX_TRIAL_SHARE = 0.75
+MARGIN = 1e-3  # by which the criterion must fall, or rounding could swap equal blocks for ever
 
 Supports = dict[float, set[int]]
 
@@ -27,36 +33,38 @@ def block_cost(layout: Layout, gamma: float) -> float:
     return 2 * gamma * math.log(layout.n_subsystems * len(layout.axis))
 
 
-def few_samples_factor(fill: float) -> float:
+def few_samples_factor(used_share: float) -> float:
     """What multiplies the costs of a fit that uses up this share of the samples."""
-    # Chance explains 1/(1 − fill) times more with each further column; this is its mean.
-    return -math.log1p(-fill) / fill
+    # Chance explains 1/(1 − used_share) times more with each further column; this is its mean.
+    return -math.log1p(-used_share) / used_share
 
 
 class Criterion:
     """The extended BIC of a refit, corrected for few samples."""
 
     def __init__(self, regression: Regression, gamma: float) -> None:
-        samples, self._responses = regression.samples, regression.Y.shape[1]
+        samples = regression.samples
+        self._responses = regression.Y.shape[1]
         self._widths = regression.widths
         self.samples = regression.free_samples - self._responses / 2
         self.costs = self._widths * self._responses * math.log(samples.n_samples)
         self.costs += block_cost(samples.layout, gamma)
 
-    def fill(self, blocks: Indices) -> float:
+    def used_share(self, blocks: Indices) -> float:
         """The share of the samples that these blocks use up."""
         return self._widths[blocks].sum() / self.samples
 
-    def price(self, blocks: Indices) -> float:
+    def complexity(self, blocks: Indices) -> float:
+        """What the criterion charges for these blocks: inf if they leave too few samples."""
         if not len(blocks):
             return 0.0
-        fill = self.fill(blocks)
-        if fill > 1 - self._responses / self.samples:
+        used_share = self.used_share(blocks)
+        if used_share > 1 - self._responses / self.samples:
             return math.inf
-        return self.costs[blocks].sum() * few_samples_factor(fill)
+        return self.costs[blocks].sum() * few_samples_factor(used_share)
 
     def __call__(self, refit: Refit) -> float:
-        return self.samples * refit.log_volume + self.price(refit.blocks)
+        return self.samples * refit.log_det + self.complexity(refit.blocks)
 
 
 def select(regression: Regression, gamma: float) -> tuple[Mask, float]:
@@ -66,10 +74,10 @@ def select(regression: Regression, gamma: float) -> tuple[Mask, float]:
     best = _pruned(best, criterion)
     while better := _exchanged(best, criterion) or _widened(best, criterion):
         best = better
-    if np.square(best.residual).mean(axis=0).max() < ROUNDING**2:
+    if np.square(best.residual).mean(axis=0).max() < ROUNDING_RESIDUAL**2:
         # Such a residual is the rounding of saved data. It grows with the values, unlike the noise
         # that the criterion assumes, and real edges stand far above it.
-        criterion.costs *= CAUTION
+        criterion.costs *= ROUNDING_COST_FACTOR
         best = _pruned(best, criterion)
     chosen = np.zeros(len(regression.axis), dtype=bool)
     chosen[best.blocks] = True
@@ -79,9 +87,10 @@ def select(regression: Regression, gamma: float) -> tuple[Mask, float]:
 def _best_on_path(regression: Regression, criterion: Criterion) -> tuple[Refit, Supports]:
     """Refit on all blocks that have entered so far, after each λ that brings in more."""
     problem = regression.reduced_problem()
-    lams = ((problem.lambda_max or 1.0) * RATIOS).tolist()
+    lams = ((problem.lambda_max or 1.0) * LAMBDA_RATIOS).tolist()
     path = solve_sequence(problem, lams, Settings.checked(problem, "auto", PATH_TOL))
-    best = refit = Refit.empty(regression)
+    refit = Refit.empty(regression)
+    best = refit
     supports = {}
     for lam, (outcome,) in zip(lams, path, strict=True):
         blocks = outcome.fit.blocks
@@ -91,7 +100,7 @@ def _best_on_path(regression: Regression, criterion: Criterion) -> tuple[Refit, 
             best = min(best, refit, key=criterion)
         # Below the correlation that noise has with a column, blocks enter by chance.
         noise = math.sqrt(np.square(best.residual).mean(axis=0).min() / criterion.samples)
-        if lam < noise or criterion.fill(refit.blocks) > 0.5:
+        if lam < noise or criterion.used_share(refit.blocks) > MAX_PATH_SHARE:
             break
     return best, supports
 
@@ -99,9 +108,9 @@ def _best_on_path(regression: Regression, criterion: Criterion) -> tuple[Refit, 
 def _pruned(refit: Refit, criterion: Criterion) -> Refit:
     """Drop blocks, the least useful first, while the criterion falls."""
     while len(blocks := refit.blocks):
-        prices = [criterion.price(np.delete(blocks, k)) for k in range(len(blocks))]
-        changes = criterion.samples * refit.losses() + prices
-        if changes.min() >= criterion.price(blocks):
+        complexities = [criterion.complexity(np.delete(blocks, k)) for k in range(len(blocks))]
+        changes = criterion.samples * refit.rise_if_dropped() + complexities
+        if changes.min() >= criterion.complexity(blocks):
             break
         refit = refit.restricted_to(np.delete(blocks, changes.argmin()))
     return refit
@@ -125,15 +134,19 @@ def _widened(refit: Refit, criterion: Criterion) -> Refit | None:
 
     At a hub no edge stands out until most of the others are in the fit.
     """
-    wide, batch = refit, 6
-    while len(wide.triangle) < WIDEST:
+    wide = refit
+    batch = FIRST_BATCH
+    while len(wide.triangle) < MAX_TRIAL_COLUMNS:
         entering = _ranked(wide, criterion)[:batch]
-        room = (0.75 - criterion.fill(wide.blocks)) * criterion.samples
+        room = (MAX_TRIAL_SHARE - criterion.used_share(wide.blocks)) * criterion.samples
         entering = entering[refit.regression.widths[entering].cumsum() <= room]
         if not len(entering):
             break
-        wide, batch = wide.adding(entering), 2 * batch
-        evidence = criterion.samples * (1 - criterion.fill(wide.blocks)) * wide.losses()
+        wide = wide.adding(entering)
+        batch *= 2
+        evidence = (
+            criterion.samples * (1 - criterion.used_share(wide.blocks)) * wide.rise_if_dropped()
+        )
         kept = wide.blocks[evidence > criterion.costs[wide.blocks] / 2]
         trials = [] if np.isin(kept, refit.blocks).all() else [wide.restricted_to(kept)]
         for trial in (*trials, wide):
@@ -145,10 +158,9 @@ def _widened(refit: Refit, criterion: Criterion) -> Refit | None:
 def _ranked(refit: Refit, criterion: Criterion) -> Indices:
     """The blocks that could be added, the most promising first."""
     others = np.setdiff1d(np.flatnonzero(refit.regression.widths), refit.blocks)
-    merits = criterion.samples * refit.gains() - criterion.costs
-    return others[np.argsort(-merits[others], kind="stable")]
+    net_gains = criterion.samples * refit.fall_if_added() - criterion.costs
+    return others[np.argsort(-net_gains[others], kind="stable")]
 
 
 def _is_better(trial: Refit, refit: Refit, criterion: Criterion) -> bool:
-    # The margin keeps rounding from swapping two equal blocks for ever.
-    return set(trial.blocks) != set(refit.blocks) and criterion(trial) < criterion(refit) - 1e-3
+    return set(trial.blocks) != set(refit.blocks) and criterion(trial) < criterion(refit) - MARGIN

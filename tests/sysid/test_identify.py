@@ -186,9 +186,9 @@ def test_updated_refits_match_fresh_ones():
 
     refit = Refit.empty(regression).adding(np.array([2])).adding(np.array([5, 0]))
     full = volume([2, 5, 0])
-    assert refit.log_volume == pytest.approx(full)
-    assert_allclose(refit.losses() + full, [volume(b) for b in ([5, 0], [2, 0], [2, 5])])
-    assert refit.gains()[1] == pytest.approx(full - volume([2, 5, 0, 1]))
+    assert refit.log_det == pytest.approx(full)
+    assert_allclose(refit.rise_if_dropped() + full, [volume(b) for b in ([5, 0], [2, 0], [2, 5])])
+    assert refit.fall_if_added()[1] == pytest.approx(full - volume([2, 5, 0, 1]))
 
 
 @pytest.mark.parametrize(

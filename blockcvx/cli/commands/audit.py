@@ -25,7 +25,8 @@ def command(
 
     strength.check()
     if theta is None and data.target:
-        theta, data = data.y, replace(data, y=None)
+        theta = data.y
+        data = replace(data, y=None)
     if theta is None:
         raise InputError("THETA is missing: give X, Y and THETA, or X and THETA with --target")
     problem = data.load()

@@ -53,7 +53,8 @@ def command(
         make_folder(folder)
     files = [out / f"{name}.{suffix}" for name in chosen for suffix in ("csv", "png")]
     check_files({str(file): file for file in files})
-    summaries, report = [], {}
+    summaries = []
+    report = {}
     with _workers_of(scheduler):
         for result in results:
             table, figure = result.save(out)

@@ -48,10 +48,10 @@ class Trajectories:
 
     def read(self) -> "Transitions":
         from blockcvx._utils.progress import Progress
-        from blockcvx.sysid.clocks import RowOptions
-        from blockcvx.sysid.files import Reader
+        from blockcvx.sysid.trajectories.columns import RowOptions
+        from blockcvx.sysid.trajectories.files import TrajectoryReader
 
-        reader = Reader(
+        reader = TrajectoryReader(
             options=self.reading.options(),
             input_options=self.y_reading.options(),
             row_options=RowOptions(run=self.run, time=self.time, date_format=self.date_format),
@@ -125,7 +125,8 @@ def command(
     from blockcvx.sysid import identify
 
     n_lags = _as_lags(lags)
-    penalty, samples = choice.build(), data.read()
+    penalty = choice.build()
+    samples = data.read()
     if not samples.n_inputs and (input_sizes or destinations.out_b):
         raise InputError("there are no inputs: give --inputs FILE or --input COLUMN")
     groups = _groups("state", state_sizes, samples.n_states, samples.state_names)

@@ -58,7 +58,8 @@ def command(
     lines = [repr(path), f"{'λ':>12} {'objective':>14} {'blocks':>7}  entering"]
     before = np.zeros(problem.blocks.shape, dtype=bool)
     for solution in path:
-        new, before = solution.support & ~before, solution.support
+        new = solution.support & ~before
+        before = solution.support
         entering = listing(problem.names_of(new), int(new.sum()), 5) if new.any() else ""
         lines.append(
             f"{solution.lam:12.6g} {solution.objective:14.8g} {before.sum():7}  {entering}"

@@ -53,7 +53,8 @@ class Files:
             self.x, options=self.reading.options(), drop_missing=self.reading.drop_missing
         )
         note(X)
-        p, r = X.values.shape[1], self.responses or 1
+        p = X.values.shape[1]
+        r = self.responses or 1
         blocks = self.grid.partition(p, r, X.columns)
         values = X.values
         if self.covariance and X.rows and X.columns and sorted(X.rows) == sorted(X.columns):
@@ -90,8 +91,10 @@ def command(files: Files, question: Question, as_json: AsJson = False) -> None:
 
 
 def _check(files: Files, question: Question) -> None:
-    has_support, has_sigma = question.has_support, question.sigma is not None
-    has_active, covariance = question.active is not None, files.covariance
+    has_support = question.has_support
+    has_sigma = question.sigma is not None
+    has_active = question.active is not None
+    covariance = files.covariance
     mistakes = {
         "give at most one of --support and --truth": question.support and question.truth,
         "give Y or --responses, not both": files.has_responses and files.responses,
@@ -123,7 +126,8 @@ def _check(files: Files, question: Question) -> None:
 def _answer(files: Files, question: Question) -> dict[str, Any]:
     from blockcvx import theory
 
-    problem, sigma = files.load(), question.sigma
+    problem = files.load()
+    sigma = question.sigma
     X, blocks = _with_names(problem)
     theta = None if question.truth is None else load_theta(question.truth, problem)
     support = None if theta is None else blocks.support_of(theta)
@@ -161,7 +165,8 @@ def _with_names(problem: "Problem") -> tuple[Any, Any]:
 
     from blockcvx.core.partition import Axis, Partition
 
-    X, cols = problem.X, problem.blocks.col_axis
+    X = problem.X
+    cols = problem.blocks.col_axis
     if problem.feature_names:
         X = pd.DataFrame(X, columns=problem.feature_names, copy=False)
     return X, Partition(

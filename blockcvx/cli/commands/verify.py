@@ -44,7 +44,9 @@ class Comparison:
             return None
         shared = {name: value for name, value in vars(self).items() if name != "data"}
         data = ProblemOptions(x=self.data, choice=PenaltyChoice(), **shared).read()
-        own, X, Y = stored.problem, data.X, data.Y
+        own = stored.problem
+        X = data.X
+        Y = data.Y
         if (X.values.shape, Y.values.shape) != (own.X.shape, own.Y.shape):
             raise InputError(
                 f"{stored.file!r} is about another problem: its X is {own.X.shape} and its Y "

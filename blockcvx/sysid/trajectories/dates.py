@@ -49,13 +49,14 @@ def readings(labels: pd.Index, date_format: str | None = None) -> list[Times]:
 
 
 def kind_of(times: Times) -> str:
-    """Only times of one kind can be compared."""
+    """Whether times are dates, durations or numbers. Only those of one kind can be compared."""
     return {"M": "dates", "m": "durations"}.get(times.dtype.kind, "numbers")
 
 
 def first_unreadable(labels: pd.Index) -> str:
     """The label from which on a list has no reading."""
-    readable, unreadable = 0, len(labels)
+    readable = 0
+    unreadable = len(labels)
     while unreadable - readable > 1:
         middle = (readable + unreadable) // 2
         if readings(labels[:middle]):
@@ -66,7 +67,7 @@ def first_unreadable(labels: pd.Index) -> str:
 
 
 def _instants(dates: pd.Index, date_format: str | None = None) -> Times:
-    """In UTC, where the change to summer time is no gap."""
+    """Dates in UTC, where the change to summer time is no gap."""
     return pd.to_datetime(dates, format=date_format, utc=True).tz_localize(None).to_numpy()
 
 
@@ -103,7 +104,7 @@ def _iso_dates(texts: pd.Index) -> Times:
 
 
 def _weeks(texts: pd.Index) -> Times:
-    """2020-W40."""
+    """Weeks such as 2020-W40."""
     return _formatted(texts, "%G-W%V")
 
 
@@ -115,7 +116,7 @@ def _months(texts: pd.Index) -> Times:
 
 
 def _quarters(texts: pd.Index) -> Times:
-    """2020Q1, 2020 Q1 or Q1 2020."""
+    """Quarters such as 2020Q1, 2020 Q1 or Q1 2020."""
     spelled = texts.str.upper().str.replace(r"^(Q\d)\W?(\d{4})$", r"\2\1", regex=True)
     spelled = spelled.str.replace(r"\WQ", "Q", regex=True)
     if not spelled.str.fullmatch(r"\d{4}Q\d").all():

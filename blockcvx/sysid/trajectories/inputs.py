@@ -10,12 +10,12 @@ from blockcvx._utils.arrays import Indices
 from blockcvx.arguments.labels import Labels, match, pair
 from blockcvx.errors import InputError
 
-from .clocks import is_default
+from .columns import is_default
 from .dates import Times, kind_of
-from .records import Record
-from .timeline import Timeline, has_repeats, timelines
+from .recordings import Recording
+from .time_order import Timeline, has_repeats, timelines
 
-ABSENT = -1  # in place of a row of inputs
+NO_ROW = -1  # in place of a row of inputs
 BY_POSITION = (
     "to pair them by position, as for a lag, give the inputs no row labels, as in an array"
 )
@@ -23,10 +23,10 @@ BY_POSITION = (
 
 @dataclass(frozen=True, eq=False)
 class Run:
-    """Some rows of a record, in the order in which they were given."""
+    """Some rows of a recording, in the order in which they were given."""
 
     name: str
-    record: Record
+    recording: Recording
     rows: Indices
 
     def __len__(self) -> int:
@@ -34,47 +34,52 @@ class Run:
 
     def times(self, reading: int = 0) -> Times | None:
         """None if the rows have no times, or are only numbered from 0."""
-        clock = self.record.clock
-        if clock is None:
+        time_column = self.recording.time_column
+        if time_column is None:
             return None
-        times = clock.readings[reading % len(clock.readings)][self.rows]
-        return None if clock.is_counter and np.array_equal(times, np.arange(len(self))) else times
+        times = time_column.readings[reading % len(time_column.readings)][self.rows]
+        return (
+            None
+            if time_column.is_counter and np.array_equal(times, np.arange(len(self)))
+            else times
+        )
 
     @property
     def is_counted(self) -> bool:
-        return self.record.clock is not None and self.record.clock.is_counter
+        return self.recording.time_column is not None and self.recording.time_column.is_counter
 
     @property
     def labels(self) -> Labels | None:
-        if self.record.index is None:
+        if self.recording.index is None:
             return None
-        if self.record.has_default_index or is_default(self.record.index[self.rows]):
+        if self.recording.has_default_index or is_default(self.recording.index[self.rows]):
             return Labels(pd.RangeIndex(len(self)), is_default=True)
-        return Labels(self.record.index[self.rows])
+        return Labels(self.recording.index[self.rows])
 
 
-def runs_of(record: Record) -> list[Run]:
-    if not record.has_runs:
-        return [Run(record.name, record, record.runs[None])]
+def runs_of(recording: Recording) -> list[Run]:
+    """Each run of a recording, with a name for messages."""
+    if not recording.has_runs:
+        return [Run(recording.name, recording, recording.runs[None])]
     return [
-        Run(f"run {str(label)!r} of {record.name}", record, rows)
-        for label, rows in record.runs.items()
+        Run(f"run {str(label)!r} of {recording.name}", recording, rows)
+        for label, rows in recording.runs.items()
     ]
 
 
-def input_runs(states: list[Record], inputs: list[Record]) -> list[Run]:
+def input_runs(states: list[Recording], inputs: list[Recording]) -> list[Run]:
     """The inputs of each run of `states`."""
     if len(states) == len(inputs):
         return [run for x, u in zip(states, inputs, strict=True) for run in _matching_runs(x, u)]
-    runs = [run for record in inputs for run in runs_of(record)]
-    if len(runs) != (count := sum(len(record.runs) for record in states)):
+    runs = [run for recording in inputs for run in runs_of(recording)]
+    if len(runs) != (count := sum(len(recording.runs) for recording in states)):
         raise InputError(
             f"states holds {count} trajectories and inputs {len(runs)}: pass one for each"
         )
     return runs
 
 
-def _matching_runs(states: Record, inputs: Record) -> Iterator[Run]:
+def _matching_runs(states: Recording, inputs: Recording) -> Iterator[Run]:
     runs = runs_of(inputs)
     if states.has_runs and inputs.has_runs:
         order = match(
@@ -97,8 +102,8 @@ def _matching_runs(states: Record, inputs: Record) -> Iterator[Run]:
         )
 
 
-def _rows_of_whole_table(states: Record, inputs: Record) -> Indices:
-    """For inputs that leave it to the states to name the runs."""
+def _rows_of_whole_table(states: Recording, inputs: Recording) -> Indices:
+    """The row of inputs for each row of states, where only the states name the runs."""
     every = np.arange(len(states.values))
     order = pair(
         Run(inputs.name, inputs, every).labels,
@@ -110,31 +115,33 @@ def _rows_of_whole_table(states: Record, inputs: Record) -> Indices:
 
 
 def input_rows(states: Run, timeline: Timeline, inputs: Run) -> Indices:
-    """For each row of `states` in the order of time, its row in the record of `inputs`."""
-    x_times, u_times = states.times(), inputs.times()
+    """For each row of `states` in the order of time, its row in the recording of `inputs`."""
+    x_times = states.times()
+    u_times = inputs.times()
     if x_times is not None and u_times is not None and states.is_counted == inputs.is_counted:
         found = _by_time(states, timeline, inputs)
     else:
         found = _by_label(states, timeline, inputs)
-    return np.append(inputs.rows, ABSENT)[found]
+    return np.append(inputs.rows, NO_ROW)[found]
 
 
 def _by_time(states: Run, timeline: Timeline, inputs: Run) -> Indices:
-    """A time that the inputs lack is a gap."""
-    x_clock, u_clock = states.record.clock, inputs.record.clock
-    assert x_clock is not None
-    assert u_clock is not None
-    if {x_clock.has_time_zone, u_clock.has_time_zone} == {True, False}:
+    """The row of inputs at the time of each state. A time that the inputs lack is a gap."""
+    x_column = states.recording.time_column
+    u_column = inputs.recording.time_column
+    assert x_column is not None
+    assert u_column is not None
+    if {x_column.has_time_zone, u_column.has_time_zone} == {True, False}:
         raise InputError(
             f"only one of {states.name} and {inputs.name} has a time zone: give both theirs"
         )
     pairings = [
         _at_equal_times(x[states.rows], timeline, u[inputs.rows], inputs.name)
-        for x in x_clock.readings
-        for u in u_clock.readings
+        for x in x_column.readings
+        for u in u_column.readings
     ]
-    best = max(pairings, key=lambda found: np.count_nonzero(found != ABSENT))
-    if len(states) > 2 and (best == ABSENT).all():
+    best = max(pairings, key=lambda found: np.count_nonzero(found != NO_ROW))
+    if len(states) > 2 and (best == NO_ROW).all():
         raise InputError(
             f"{inputs.name} and {states.name} have no time in common: take both from the same "
             f"times; {BY_POSITION}"
@@ -143,7 +150,7 @@ def _by_time(states: Run, timeline: Timeline, inputs: Run) -> Indices:
 
 
 def _at_equal_times(wanted: Times, timeline: Timeline, given: Times, name: str) -> Indices:
-    found = np.full(len(wanted), ABSENT)
+    found = np.full(len(wanted), NO_ROW)
     if kind_of(wanted) != kind_of(given):
         return found
     if np.array_equal(wanted, given):
@@ -169,20 +176,22 @@ def _positions(wanted: Times, given: Times) -> Indices:
     found = pd.Index(ordered).get_indexer(
         pd.Index(wanted.astype(float)), method="nearest", tolerance=1e-3 * np.diff(ordered).min()
     )
-    return np.append(order, ABSENT)[found]
+    return np.append(order, NO_ROW)[found]
 
 
 def _by_label(states: Run, timeline: Timeline, inputs: Run) -> Indices:
     """By the labels of the two indexes, or by position if one has none."""
-    wanted, given = states.labels, inputs.labels
+    wanted = states.labels
+    given = inputs.labels
     what = f"the row labels of {inputs.name} are not those of {states.name}"
     remedy = f"take both from the same rows; {BY_POSITION}"
     if wanted is None or given is None:
         return _by_position(states, timeline, inputs)
-    wanted_index, given_index = pd.Index(wanted.values), pd.Index(given.values)
+    wanted_index = pd.Index(wanted.values)
+    given_index = pd.Index(given.values)
     if wanted_index.equals(given_index):
         # Times that only the inputs have must still agree with the order of the rows.
-        has_own_times = inputs.record.clock is not None and not inputs.is_counted
+        has_own_times = inputs.recording.time_column is not None and not inputs.is_counted
         return _by_position(states, timeline, inputs) if has_own_times else timeline.order
     if wanted.is_default or given.is_default:
         order = pair(given, wanted, what=what, remedy=remedy)
@@ -192,7 +201,7 @@ def _by_label(states: Run, timeline: Timeline, inputs: Run) -> Indices:
         if is_shuffled or (is_shifted and not given_index.equals(wanted_index[:-1])):
             raise InputError(f"{what}, and one index may have been reset: {remedy}")
         return _by_position(states, timeline, inputs)
-    found = np.full(len(states), ABSENT)
+    found = np.full(len(states), NO_ROW)
     used = np.flatnonzero(timeline.follows) - 1
     labels = wanted_index[timeline.order[used]]
     found[used] = match(given_index, labels, what=what, remedy=remedy, allow_extra=True)
@@ -219,4 +228,4 @@ def _by_position(states: Run, timeline: Timeline, inputs: Run) -> Indices:
             f"the times of {inputs.name} go back or have gaps, and {states.name} has none to "
             "match them: give both the same times"
         )
-    return np.where(timeline.order < len(inputs), timeline.order, ABSENT)
+    return np.where(timeline.order < len(inputs), timeline.order, NO_ROW)

@@ -1,60 +1,63 @@
 """Trajectories, in the forms that users hold them, as one sequence of samples with its gaps."""
 
-from typing import Any
-
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx.arguments.dask_frames import is_lazy_frame, load_frames
 from blockcvx.arguments.labels import match
 from blockcvx.errors import InputError, Option, Part
+from blockcvx.sysid.transitions import Names, Transitions
 
-from .clocks import RowOptions
+from .columns import RowOptions
 from .dates import kind_of
-from .pairing import ABSENT, Run, input_rows, input_runs, runs_of
-from .records import Record, as_records
-from .timeline import Timeline, timelines
-from .transitions import Names, Transitions
+from .inputs import NO_ROW, Run, input_rows, input_runs, runs_of
+from .recordings import Recording, Trajectories, as_recordings
+from .time_order import Timeline, timelines
 
 
 def as_transitions(
-    states: Any, inputs: Any, options: RowOptions, drop_missing: bool
+    states: Trajectories, inputs: Trajectories | None, options: RowOptions, drop_missing: bool
 ) -> Transitions:
-    """From the arguments of `identify`."""
+    """The samples in the arguments `states` and `inputs` of `identify`."""
     if is_lazy_frame(states) and is_lazy_frame(inputs):  # apart, each would get its own shuffle
         states, inputs = load_frames({"states": states, "inputs": inputs}).values()
-    records = as_records("states", states, options)
+    recordings = as_recordings("states", states, options)
     if inputs is None:
-        return join_records(records, None, drop_missing)
-    n_runs = sum(len(record.runs) for record in records)
-    return join_records(records, as_records("inputs", inputs, options, n_runs=n_runs), drop_missing)
+        return join_recordings(recordings, None, drop_missing)
+    n_runs = sum(len(recording.runs) for recording in recordings)
+    return join_recordings(
+        recordings, as_recordings("inputs", inputs, options, n_runs=n_runs), drop_missing
+    )
 
 
-def join_records(
-    states: list[Record], inputs: list[Record] | None, drop_missing: bool
+def join_recordings(
+    states: list[Recording], inputs: list[Recording] | None, drop_missing: bool
 ) -> Transitions:
     """Every run in the order of time, with its inputs beside it."""
-    runs = [run for record in states for run in runs_of(record)]
+    runs = [run for recording in states for run in runs_of(recording)]
     run_timelines = _timelines(runs)
     state_columns, state_names = _common_columns(states)
     input_columns, input_names = _common_columns(inputs or [])
     paired = [None] * len(runs) if inputs is None else input_runs(states, inputs)
 
-    values, follows = [], []
+    values = []
+    follows = []
     for run, timeline, its_inputs in zip(runs, run_timelines, paired, strict=True):
         rows = run.rows[timeline.order]
-        x, is_known = _take(run.record, rows, state_columns, drop_missing)
-        leads = np.append(timeline.follows[1:] & is_known[:-1] & is_known[1:], False)
+        x, is_known = _take(run.recording, rows, state_columns, drop_missing)
+        has_next = np.append(timeline.follows[1:] & is_known[:-1] & is_known[1:], False)
         u = np.zeros((len(x), 0))
         if its_inputs is not None:
             rows = input_rows(run, timeline, its_inputs)
-            leads &= rows != ABSENT
-            used, is_known = _take(its_inputs.record, rows[leads], input_columns, drop_missing)
+            has_next &= rows != NO_ROW
+            used, is_known = _take(
+                its_inputs.recording, rows[has_next], input_columns, drop_missing
+            )
             u = np.zeros((len(x), used.shape[1]))
-            u[leads] = used
-            leads[leads] = is_known
+            u[has_next] = used
+            has_next[has_next] = is_known
         values.append(np.hstack([x, u]))
-        follows.append(np.roll(leads, 1))
+        follows.append(np.roll(has_next, 1))
     history = _history(np.concatenate(follows))
     if not history.any():
         raise InputError(
@@ -71,8 +74,9 @@ def join_records(
     )
 
 
-def _coarsest_precision(columns: dict[Record, Indices]) -> Floats:
-    precisions = [record.precision[order] for record, order in columns.items()]
+def _coarsest_precision(columns: dict[Recording, Indices]) -> Floats:
+    """For each variable, the largest rounding that it has in any recording."""
+    precisions = [recording.precision[order] for recording, order in columns.items()]
     return np.max(precisions, axis=0) if precisions else np.zeros(0)
 
 
@@ -80,8 +84,11 @@ def _timelines(runs: list[Run]) -> list[Timeline]:
     """The one arrangement of the runs that every reading of their dates gives."""
     for run in runs:
         _require_counting_up(run)
-    n_readings = max(len(run.record.clock.readings) if run.record.clock else 1 for run in runs)
-    arrangements, errors = [], []
+    n_readings = max(
+        len(run.recording.time_column.readings) if run.recording.time_column else 1 for run in runs
+    )
+    arrangements = []
+    errors = []
     for reading in range(n_readings):
         try:
             arrangements.append(_timelines_of_reading(runs, reading))
@@ -92,9 +99,9 @@ def _timelines(runs: list[Run]) -> list[Timeline]:
     for other in arrangements[1:]:
         for run, first, second in zip(runs, arrangements[0], other, strict=True):
             if not first.agrees_with(second):
-                assert run.record.clock is not None
+                assert run.recording.time_column is not None
                 raise InputError(
-                    f"the dates of {run.name}, such as {str(run.record.clock.key.values[-1])!r}, "
+                    f"the dates of {run.name}, such as {str(run.recording.time_column.key.values[-1])!r}, "
                     "have another order or other gaps if the day, the month or the year comes "
                     "first",
                     remedy=[
@@ -118,10 +125,11 @@ def _timelines_of_reading(runs: list[Run], reading: int) -> list[Timeline]:
 
 
 def _require_counting_up(run: Run) -> None:
+    """Numbers that nothing shows to be times may mark gaps, but must not reorder the rows."""
     times = run.times()
     if run.is_counted and times is not None and (np.diff(times) <= 0).any():
-        assert run.record.clock is not None
-        key = run.record.clock.key
+        assert run.recording.time_column is not None
+        key = run.recording.time_column.key
         sort: list[Part] = ["sort the rows by it"]
         if key.title is not None:
             sort = ["pass ", Option("time", str(key.title))]
@@ -134,37 +142,39 @@ def _require_counting_up(run: Run) -> None:
         )
 
 
-def _common_columns(records: list[Record]) -> tuple[dict[Record, Indices], Names]:
-    """The columns of each record in one order, and the names of those."""
-    orders, names = {}, None
-    for record in records:
-        width, first = record.values.shape[1], records[0]
-        orders[record] = np.arange(width)
-        if record.columns and names and record.columns != names:
-            orders[record] = match(
-                record.columns,
+def _common_columns(recordings: list[Recording]) -> tuple[dict[Recording, Indices], Names]:
+    """The columns of each recording in one order, and the names of those."""
+    orders = {}
+    names: Names = None
+    for recording in recordings:
+        width = recording.values.shape[1]
+        first = recordings[0]
+        orders[recording] = np.arange(width)
+        if recording.columns and names and recording.columns != names:
+            orders[recording] = match(
+                recording.columns,
                 names,
-                what=f"the columns of {record.name} differ from those before",
+                what=f"the columns of {recording.name} differ from those before",
                 remedy="give every run the same columns",
             )
         if width != first.values.shape[1]:
             raise InputError(
-                f"{record.name} has {width} columns and {first.name} has {first.values.shape[1]}: "
+                f"{recording.name} has {width} columns and {first.name} has {first.values.shape[1]}: "
                 "pass a row for each time step, with the same columns in every run"
             )
-        names = names or record.columns
+        names = names or recording.columns
     return orders, names
 
 
 def _take(
-    record: Record, rows: Indices, columns: dict[Record, Indices], drop_missing: bool
+    recording: Recording, rows: Indices, columns: dict[Recording, Indices], drop_missing: bool
 ) -> tuple[Floats, Mask]:
     """These rows, with 0 for a missing value, and which of them are complete."""
-    values = record.values[rows][:, columns[record]]
+    values = recording.values[rows][:, columns[recording]]
     is_finite = np.isfinite(values)
     if not is_finite.all():
         for i, j in np.argwhere(np.isinf(values) if drop_missing else ~is_finite)[:1]:
-            place = record.locate(rows[i], columns[record][j])
+            place = recording.locate(rows[i], columns[recording][j])
             if np.isinf(values[i, j]):
                 raise InputError(f"{place} is {values[i, j]}: correct it, or mark it as missing")
             raise InputError(

@@ -13,14 +13,14 @@ from blockcvx.arguments.labelled import index_labels
 from blockcvx.arguments.labels import fold, quoted
 from blockcvx.errors import InputError, Option
 
-from . import ticks
+from . import even_steps
 from .dates import Times, first_unreadable, readings
 
 _RUN_TITLE = re.compile(r"(run|traj|trajectory|trial|episode|experiment)([ _.]?(id|no))?", re.I)
 _TIME_TITLE = re.compile(
     r"t|k|(?i:(date|year|time|step|time[ _]?step|timestamp)( ?[(\[].*[)\]]|_\w{1,3})?)"
 )
-# These may be measured too, so they give the time only if their values tick.
+# These may be measured too, so they give the time only if they advance in even steps.
 _UNIT_TITLE = re.compile(r"T|(?i:(second|minute|hour|day|week|month|quarter|period|frame)s?)")
 _TITLES = _RUN_TITLE, _TIME_TITLE, _UNIT_TITLE
 _TIME_ZONE = re.compile(r":\d\d(\.\d+)? ?(Z|UTC|GMT|[+-]\d\d:?\d\d)$")
@@ -62,7 +62,7 @@ class Key:
 
 
 @dataclass(frozen=True, eq=False)
-class Clock:
+class TimeColumn:
     """The times of a table's rows.
 
     Attributes:
@@ -78,7 +78,7 @@ class Clock:
 
     @property
     def has_time_zone(self) -> bool | None:
-        """None for other than dates."""
+        """Whether the dates state a time zone, or None if the times are no dates."""
         first = self.key.values[0]
         if self.readings[0].dtype.kind != "M":
             return None
@@ -94,14 +94,14 @@ class Roles:
     Attributes:
         run_keys: what tells the runs apart.
         runs: the rows of each run by its label, which is None if the table is one run.
-        clock: None if only their order gives the rows' times.
+        time_column: None if only their order gives the rows' times.
         index: the labels that the index gives the rows within a run, if any.
         data: the positions of the columns that are variables.
     """
 
     run_keys: list[Key]
     runs: dict[Hashable, Indices]
-    clock: Clock | None
+    time_column: TimeColumn | None
     index: pd.Index | None
     data: Indices
 
@@ -130,16 +130,16 @@ def find_roles(name: str, frame: pd.DataFrame, options: RowOptions, *, of_states
 
     if options.time == "none":
         texts = [key for key in columns if key.values.dtype.kind not in "biuf"]
-        clocks = [key for key in texts if key.is_titled(_TIME_TITLE) or _is_dated(key)]
+        time_keys = [key for key in texts if key.is_titled(_TIME_TITLE) or _is_dated(key)]
     else:
         if time is None and options.date_format is not None:
             time = _only(name, "time", [key for key in columns if _fits(key, options.date_format)])
-        time, clocks = _find_time(name, time, inner, columns, runs, of_states)
-    taken = [j for key in (*run_keys, *clocks) for j in key.columns]
+        time, time_keys = _find_time(name, time, inner, columns, runs, of_states)
+    taken = [j for key in (*run_keys, *time_keys) for j in key.columns]
     return Roles(
         run_keys=run_keys,
         runs=runs,
-        clock=None if time is None else _read_clock(name, time, options),
+        time_column=None if time is None else _read_times(name, time, options),
         index=None if inner is None else inner.values,
         data=np.setdiff1d(np.arange(frame.shape[1]), taken),
     )
@@ -170,7 +170,9 @@ def _possible_keys(frame: pd.DataFrame) -> list[int]:
     is_possible = np.array([dtype != np.float64 for dtype in frame.dtypes], dtype=bool)
     floats = frame.iloc[:, ~is_possible] if is_possible.any() else frame
     values = floats.to_numpy(float)
-    is_possible[~is_possible] = ticks.may_tick(values) | (values == np.round(values)).all(axis=0)
+    is_possible[~is_possible] = even_steps.may_be_even(values) | (values == np.round(values)).all(
+        axis=0
+    )
     return [
         j
         for j, title in enumerate(frame.columns.tolist())
@@ -194,6 +196,7 @@ def _stated(name: str, role: str, title: Hashable, keys: list[Key], required: bo
 
 
 def _only(name: str, role: str, keys: list[Key]) -> Key | None:
+    """The one candidate for a role, if there is any. Several are refused."""
     if len(keys) > 1:
         raise InputError(
             f"{name}: the columns {quoted([key.title for key in keys])} may each give the {role}",
@@ -221,6 +224,7 @@ def _inner_level(name: str, levels: list[Key]) -> Key | None:
 
 
 def _runs(name: str, keys: list[Key], length: int) -> dict[Hashable, Indices]:
+    """The rows of each run by its label."""
     if not keys:
         return {None: np.arange(length)}
     for key in keys:
@@ -239,28 +243,28 @@ def _find_time(
     runs: dict[Hashable, Indices],
     of_states: bool,
 ) -> tuple[Key | None, list[Key]]:
-    """The key that gives the time, and all the keys that are clocks and so no variables."""
+    """The key that gives the time, and all the keys that hold times and so are no variables."""
     dated = [key for key in columns if _is_dated(key)]
     titled = [key for key in columns if key.is_titled(_TIME_TITLE)]
     shares = {
-        key: _share_of_ticks(key, runs)
+        key: _share_of_even_steps(key, runs)
         for key in columns
         if of_states or key.is_titled(_TIME_TITLE) or key.is_titled(_UNIT_TITLE)
     }
-    ticking = [key for key, share in shares.items() if share >= ticks.WITH_GAPS]
+    even = [key for key, share in shares.items() if share >= even_steps.WITH_GAPS]
     is_time = index is not None and (index.is_titled(_TIME_TITLE) or _is_dated(index))
     time = stated or (index if is_time else None)
     time = time or _only(
-        name, "time", _joined(dated) or _assembled(name, columns) or titled or ticking
+        name, "time", _joined(dated) or _assembled(name, columns) or titled or even
     )
-    spare = [key for key in ticking if key in titled or shares[key] >= ticks.THROUGHOUT]
+    spare = [key for key in even if key in titled or shares[key] >= even_steps.THROUGHOUT]
     if time is None:
         return None if index is None or is_default(index.values) else index, []
     return time, [time, *dated, *spare]
 
 
 def _is_dated(key: Key) -> bool:
-    """Whether the first labels are dates or durations. `_read_clock` refuses any other."""
+    """Whether the first labels are dates or durations. `_read_times` refuses any other."""
     found = readings(key.values[:20].dropna())
     if key.values.dtype.kind in "iuf" and found and found[0].dtype.kind == "M":
         found = readings(key.values.dropna())  # a few numbers may look like dates by chance
@@ -309,17 +313,17 @@ def _assembled(name: str, columns: list[Key]) -> list[Key]:
     return [Key(title, pd.Index(dates), tuple(key.columns[0] for key in parts.values()))]
 
 
-def _share_of_ticks(key: Key, runs: dict[Hashable, Indices]) -> float:
+def _share_of_even_steps(key: Key, runs: dict[Hashable, Indices]) -> float:
     if key.values.dtype.kind not in "iuf":
         return 0.0
     values = key.values.to_numpy(float, na_value=np.nan)
-    if key.title == "T" and ticks.ticks_and_restarts(values):  # otherwise a temperature
+    if key.title == "T" and even_steps.rises_and_restarts(values):  # otherwise a temperature
         return 1.0
-    return ticks.share_of_ticks(values, runs.values())
+    return even_steps.share_of_even_steps(values, runs.values())
 
 
-def _read_clock(name: str, key: Key, options: RowOptions) -> Clock | None:
-    """None for labels that are plainly names."""
+def _read_times(name: str, key: Key, options: RowOptions) -> TimeColumn | None:
+    """The times in a key, or None if its labels are plainly names."""
     _require_complete(name, key, "time")
     is_stated = options.time is not None and fold(str(options.time)) == fold(str(key.title))
     is_time = is_stated or key.is_titled(_TIME_TITLE) or key.is_titled(_UNIT_TITLE)
@@ -328,7 +332,9 @@ def _read_clock(name: str, key: Key, options: RowOptions) -> Clock | None:
     if found:
         may_be_other = found[0].dtype.kind in ("if" if key.columns else "i")
         may_be_temperature = key.title == "T" and not is_stated and bool(key.columns)
-        return Clock(key, found, is_counter=may_be_other and (may_be_temperature or not is_time))
+        return TimeColumn(
+            key, found, is_counter=may_be_other and (may_be_temperature or not is_time)
+        )
     # Labels with digits may be dates in a spelling that pandas lacks, and then in any order.
     have_digits = key.values.astype(str).str.contains(r"\d")
     if is_time or 2 * have_digits.sum() > len(have_digits) or not key.values.is_unique:

@@ -15,15 +15,15 @@ from blockcvx.io.keys import UNTITLED
 from blockcvx.io.reading import extract_data, parse
 from blockcvx.io.second_file import read_second
 from blockcvx.io.table import AmbiguousError, count, find_columns, split_columns
+from blockcvx.sysid.transitions import Transitions
 
-from .clocks import RowOptions, is_time_key, names_runs
-from .records import Record, as_record
-from .trajectories import join_records
-from .transitions import Transitions
+from .columns import RowOptions, is_time_key, names_runs
+from .joining import join_recordings
+from .recordings import Recording, as_recording
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reader:
+class TrajectoryReader:
     """How to find the runs in files.
 
     Attributes:
@@ -55,50 +55,66 @@ class Reader:
                     Option("input_columns"),
                 ],
             )
-        states, inputs, notes = [], [], []
+        states = []
+        inputs = []
+        notes = []
         for k, file in enumerate(files):
             table = self._read_states(file)
-            x, u = table, None
+            x = table
+            u = None
             if self.input_columns:
                 x, u = split_columns(table, self.input_columns, "input")
-            states.append(self._record(x, of_states=True))
+            states.append(self._recording(x, of_states=True))
             notes.append(f"States from {_described(x, states[-1])}")
             if u is not None:
                 rows: dict[Hashable, Indices] = {None: np.arange(u.values.shape[0])}
                 values = np.asarray(as_dense(u.values), dtype=float)
                 inputs.append(
-                    Record(u.source, values, _precision(u), u.columns, rows, lines=u.lines)
+                    Recording(
+                        name=u.source,
+                        values=values,
+                        precision=_precision(u),
+                        columns=u.columns,
+                        runs=rows,
+                        lines=u.lines,
+                    )
                 )
             elif input_files:
                 u = read_second(table, self.options, input_files[k], self.input_options)
-                inputs.append(self._record(u, of_states=False))
+                inputs.append(self._recording(u, of_states=False))
             if u is not None:
                 notes.append(f"Inputs from {_described(u, inputs[-1])}")
-        return join_records(states, inputs or None, self.drop_missing), notes
+        return join_recordings(states, inputs or None, self.drop_missing), notes
 
     def _read_states(self, file: str) -> Table:
-        """The reader would refuse labels that repeat, as those of runs do, unless it is told."""
+        """A file of states. Its keys are declared, or repeated run labels would be refused."""
         parsed = parse(file, self.options)
         runs = [title for title in parsed.columns or () if names_runs(title, self.row_options)]
         return extract_data(parsed, self.options, shared=[*map(fold, [*parsed.keys, *runs])])
 
-    def _record(self, table: Table, *, of_states: bool) -> Record:
+    def _recording(self, table: Table, *, of_states: bool) -> Recording:
         frame = self._frame(table)
         options = self.row_options
         options = replace(options, run=_title(table, options.run), time=_title(table, options.time))
-        record = as_record(table.source, frame, options, of_states=of_states)
+        recording = as_recording(table.source, frame, options, of_states=of_states)
         by_title = {table.title(j): value for j, value in enumerate(_precision(table))}
-        record = replace(
-            record,
-            precision=np.array([by_title.get(t, DOUBLE_PRECISION) for t in record.columns or ()]),
-            columns=record.columns if table.columns else None,
-            index=record.index if table.rows else None,
+        recording = replace(
+            recording,
+            precision=np.array(
+                [by_title.get(t, DOUBLE_PRECISION) for t in recording.columns or ()]
+            ),
+            columns=recording.columns if table.columns else None,
+            index=recording.index if table.rows else None,
             lines=table.lines,
         )
         gaps = [gap for gap in table.gaps if 0 < gap < len(frame)]
         if gaps and self.blank_rows == "break":
-            return replace(record, runs=_broken_at(record.runs, gaps))
-        if gaps and self.blank_rows is None and not (record.has_runs or record.clock or table.rows):
+            return replace(recording, runs=_broken_at(recording.runs, gaps))
+        if (
+            gaps
+            and self.blank_rows is None
+            and not (recording.has_runs or recording.time_column or table.rows)
+        ):
             raise AmbiguousError(
                 f"{table.source}: the empty row after data row {gaps[0]} may end a run",
                 remedy=[
@@ -108,7 +124,7 @@ class Reader:
                     Option("blank_rows", "ignore"),
                 ],
             )
-        return record
+        return recording
 
     def _frame(self, table: Table) -> pd.DataFrame:
         """The table with its keys as its index and columns, less any spare row numbers."""
@@ -138,7 +154,7 @@ def _typed(cells: Sequence[str]) -> pd.Index:
 
 
 def _title(table: Table, column: Hashable) -> Hashable:
-    """The title in `Reader._frame` of a column that an option gives by name or by position."""
+    """The title in `TrajectoryReader._frame` of a column that an option gives by name or by position."""
     titles = (*(table.columns or ()), *table.keys)
     if not (isinstance(column, str) and column.isdecimal()) or column in titles:
         return column
@@ -156,6 +172,6 @@ def _broken_at(runs: dict[Hashable, Indices], gaps: list[int]) -> dict[Hashable,
     return parts
 
 
-def _described(table: Table, record: Record) -> Table:
+def _described(table: Table, recording: Recording) -> Table:
     """A table that prints what became of the file."""
-    return replace(table, values=record.values, notes=(*table.notes, *record.notes))
+    return replace(table, values=recording.values, notes=(*table.notes, *recording.notes))

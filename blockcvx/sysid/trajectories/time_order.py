@@ -10,7 +10,7 @@ from blockcvx.errors import InputError, Option, Part
 
 from .dates import Times
 
-TOLERANCE = 0.25  # of the step: months and clocks that jitter are within it, a skipped step is not
+TOLERANCE = 0.25  # of the step: months and times with jitter are within it, a skipped step is not
 LEAST_SHARE = 0.1  # of all steps that have the usual length, however many samples are missing
 DAY = 86_400.0  # seconds
 WORKING_DAYS = 5  # in a week, at least
@@ -68,7 +68,7 @@ def has_repeats(times: Times) -> bool:
 
 
 def _order(name: str, times: Times) -> Indices:
-    """Distinct times are sorted. Those that repeat are a clock that starts again for each run."""
+    """Distinct times are sorted. Those that repeat are taken to start again for each run."""
     if not has_repeats(times):
         return np.argsort(times)
     steps = _lengths(np.diff(times))

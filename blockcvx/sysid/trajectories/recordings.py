@@ -1,26 +1,27 @@
 """One array or table of samples, as its variables and its runs."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.arrays import Data, Floats, Indices
 from blockcvx._utils.validation import as_real_array, require_numeric_columns
 from blockcvx.arguments.labelled import unpack
 from blockcvx.arguments.labels import Labels
 from blockcvx.arguments.precision import DOUBLE_PRECISION, as_precision, precision_of
 from blockcvx.errors import InputError, Option
+from blockcvx.sysid.transitions import Names
 
-from .clocks import Clock, RowOptions, find_roles, is_default
-from .transitions import Names
+from .columns import RowOptions, TimeColumn, find_roles, is_default
+
+Trajectories = Data | Sequence[Data]  # one or several, as the user passes them
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class Recording:
     """The samples of one or more runs, in the order in which they were given.
 
     Attributes:
@@ -29,7 +30,7 @@ class Record:
         precision: the relative rounding of each variable.
         columns: the names of the variables, or None.
         runs: the rows of each run by its label, which is None if nothing tells runs apart.
-        clock: the times of the rows, or None if only their order gives those.
+        time_column: the times of the rows, or None if only their order gives those.
         index: the labels of the rows within a run, or None.
         notes: which columns were taken for the run and the time.
         lines: the line of a file that each row came from, or None.
@@ -40,7 +41,7 @@ class Record:
     precision: Floats
     columns: Names
     runs: dict[Hashable, Indices]
-    clock: Clock | None = None
+    time_column: TimeColumn | None = None
     index: pd.Index | None = None
     notes: tuple[str, ...] = ()
     lines: Indices | None = None
@@ -58,15 +59,15 @@ class Record:
         if self.columns is None and self.lines is None:
             return f"{self.name}[{row}, {column}]"
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
-        if self.clock is not None and self.lines is None:
-            place = f"row {str(self.clock.key.values[row])!r}"
+        if self.time_column is not None and self.lines is None:
+            place = f"row {str(self.time_column.key.values[row])!r}"
         title = self.columns[column] if self.columns else column + 1
         return f"{self.name}: {place}, column {title!r}"
 
 
-def as_records(
-    name: str, value: Any, options: RowOptions, *, n_runs: int | None = None
-) -> list[Record]:
+def as_recordings(
+    name: str, value: Trajectories, options: RowOptions, *, n_runs: int | None = None
+) -> list[Recording]:
     """The argument `states` of `identify`, or `inputs` given the number of runs of the states."""
     of_states = n_runs is None
     if getattr(value, "ndim", None) == 3 and hasattr(value, "dims"):  # xarray
@@ -76,7 +77,7 @@ def as_records(
     else:
         value = _table_or_array(name, value)
         if isinstance(value, pd.DataFrame):
-            return [as_record(name, value, options, of_states=of_states)]
+            return [as_recording(name, value, options, of_states=of_states)]
         depth = value.ndim
     if not 1 <= depth <= 3 or not len(value):
         raise InputError(
@@ -88,14 +89,15 @@ def as_records(
     else:
         parts = {name: value}
     return [
-        as_record(title, _table_or_array(title, part), options, of_states=of_states)
+        as_recording(title, _table_or_array(title, part), options, of_states=of_states)
         for title, part in parts.items()
     ]
 
 
-def as_record(
+def as_recording(
     name: str, table: pd.DataFrame | np.ndarray, options: RowOptions, *, of_states: bool
-) -> Record:
+) -> Recording:
+    """One table or array of states, or else of inputs."""
     if isinstance(table, np.ndarray):
         return _from_array(name, table, options, of_states)
     if table.columns.dtype.kind == "M" or isinstance(table.columns, pd.PeriodIndex):
@@ -111,17 +113,17 @@ def as_record(
         )
     _require_numbers(name, variables)
     notes = [f"{key} gives the run" for key in roles.run_keys]
-    if roles.clock is not None and (
-        roles.clock.key.title is not None or not roles.clock.is_counter
+    if roles.time_column is not None and (
+        roles.time_column.key.title is not None or not roles.time_column.is_counter
     ):
-        notes.append(f"{roles.clock.key} gives the time")
-    return Record(
+        notes.append(f"{roles.time_column.key} gives the time")
+    return Recording(
         name=name,
         values=as_real_array(name, variables.to_numpy(na_value=np.nan)),
         precision=precision_of(variables),
         columns=None if is_default(table.columns) else tuple(map(str, variables.columns)),
         runs=roles.runs,
-        clock=roles.clock,
+        time_column=roles.time_column,
         index=roles.index,
         notes=tuple(notes),
     )
@@ -144,13 +146,13 @@ def _require_numbers(name: str, variables: pd.DataFrame) -> None:
         ) from error
 
 
-def _from_array(name: str, array: np.ndarray, options: RowOptions, of_states: bool) -> Record:
+def _from_array(name: str, array: np.ndarray, options: RowOptions, of_states: bool) -> Recording:
     matrix = array[:, None] if array.ndim == 1 else array
     if matrix.ndim != 2 or (of_states and not matrix.size):
         raise InputError(f"{name} is empty or has shape {array.shape}: pass a row for each step")
     if of_states and {options.run, options.time} - {None, "none"}:
-        return as_record(name, pd.DataFrame(matrix), options, of_states=True)
-    return Record(
+        return as_recording(name, pd.DataFrame(matrix), options, of_states=True)
+    return Recording(
         name=name,
         values=as_real_array(name, matrix),
         precision=as_precision(None, matrix, matrix.shape[1]),
@@ -159,15 +161,15 @@ def _from_array(name: str, array: np.ndarray, options: RowOptions, of_states: bo
     )
 
 
-def _depth(name: str, value: Any) -> int:
+def _depth(name: str, value: Data) -> int:
     """The number of dimensions of a list's first item."""
     if hasattr(value, "ndim"):
         return value.ndim
     return _table_or_array(name, value).ndim
 
 
-def _table_or_array(name: str, value: Any) -> pd.DataFrame | np.ndarray:
-    """The numbers keep their type, which tells their precision."""
+def _table_or_array(name: str, value: Data) -> pd.DataFrame | np.ndarray:
+    """A DataFrame if the value has labels. The numbers keep their type, for its precision."""
     table = unpack(value)
     if isinstance(table.values, pd.DataFrame):
         return table.values
