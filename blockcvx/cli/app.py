@@ -18,7 +18,7 @@ from blockcvx.errors import ConvergenceWarning, DisagreementError, InputError, M
 from . import commands
 from .destinations import checking_outputs
 from .flags import with_flags
-from .groups import expand_groups
+from .option_groups import expand_groups
 from .output import Exit, note
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -14,9 +14,12 @@ from .penalty_choice import PenaltyChoice
 from .reading import Reading, YReading
 
 if TYPE_CHECKING:
+    from blockcvx._utils.arrays import Array, Floats, Mask
     from blockcvx.core.partition import Partition
     from blockcvx.core.problem import Problem
-    from blockcvx.io import Data
+    from blockcvx.io import Data, Table
+
+Names = tuple[str, ...] | None
 
 SPEC = "one block size, a list of sizes, or a name,group file"
 TARGET = "A response column of X, by name or position among the data; repeatable."
@@ -24,21 +27,26 @@ WEIGHTS = "A weight per block, or the word size to weight uneven blocks by their
 Solver = Annotated[str, Option(metavar="NAME", help="auto, prox, clarabel or scs.")]
 Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
 Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
-MaxIter = Annotated[int, Option(help="Most sweeps per block column.")]
+MaxIter = Annotated[int, Option(help="Most epochs per block column.")]
 MatchRows = Annotated[bool, Option(help="Pair named rows by name, not position.")]
 SupportFile = Annotated[str | None, Option(metavar="FILE", help="A 0/1 table of blocks.")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Grid:
+    """The blocks of Θ."""
+
     rows: Annotated[str | None, Option(metavar="SPEC", help=f"Block rows: {SPEC}.")] = None
     cols: Annotated[str | None, Option(metavar="SPEC", help="Block columns, likewise.")] = None
 
-    def partition(self, p: int, r: int, features: Any = None, responses: Any = None) -> "Partition":
+    def partition(
+        self, p: int, r: int, features: Names = None, responses: Names = None
+    ) -> "Partition":
+        """The grid over a p×r Θ, whose rows and columns have these names."""
         from blockcvx.core.partition import Axis, Partition
         from blockcvx.io import parse_blocks
 
-        def axis(spec: str, size: int, names: Any) -> Axis:
+        def axis(spec: str, size: int, names: Names) -> Axis:
             labels = parse_blocks(spec, size, names)
             made = Partition.from_labels(labels).row_axis
             # Blocks given by size take their names from their members.
@@ -50,12 +58,11 @@ class Grid:
 
 @dataclass(frozen=True, kw_only=True)
 class ProblemOptions:
+    """The files and the options that state a problem."""
+
     x: Annotated[str, Argument(metavar="X", help="The predictors, a row per sample.")]
     y: Annotated[str | None, Argument(metavar="Y", help="The responses.")] = None
-    target: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help=TARGET),
-    ] = None
+    target: Annotated[list[str] | None, Option(metavar="COLUMN", help=TARGET)] = None
     grid: Grid
     choice: PenaltyChoice
     weights: Annotated[str | None, Option(metavar="FILE", help=WEIGHTS)] = None
@@ -85,7 +92,7 @@ class ProblemOptions:
         return data
 
     def load(self, may_reduce: bool = False) -> "Problem":
-        """With `may_reduce`, a tall memory-mapped X is reduced in chunks and never copied."""
+        """The problem. With `may_reduce`, a tall memory-mapped X is reduced and never copied."""
         from blockcvx.core.problem import Problem
         from blockcvx.core.streaming import is_mapped, reduce_rows, should_stream
         from blockcvx.io import read_weights
@@ -94,19 +101,26 @@ class ProblemOptions:
         data = self.read()
         X = data.X
         Y = data.Y
-        shape = X.values.shape[1], Y.values.shape[1]
-        blocks = self.grid.partition(*shape, X.columns, Y.columns).fitted_to(*shape)
-        weights = self.weights
+        p = X.values.shape[1]
+        r = Y.values.shape[1]
+        blocks = self.grid.partition(p, r, X.columns, Y.columns).fitted_to(p, r)
+        weights: Floats | str | None = self.weights
         if self.weights is not None and self.weights != "size":
-            weights = read_grid(read_weights, self.weights, blocks, X.columns, Y.columns)
-        reduces = may_reduce and should_stream(X.values, shape[1])
+            weights = _read_per_block(read_weights, self.weights, blocks, X.columns, Y.columns)
+        reduces = may_reduce and should_stream(X.values, r)
         if reduces:
             note("X is tall and memory-mapped: its rows are reduced chunk by chunk")
         # Only a mapped file can change meanwhile, which a proof must not depend on.
         copies = is_mapped(X.values) and not may_reduce
         build: Callable[..., Problem] = partial(Problem, copy_X=copies)
         return (reduce_rows if reduces else build)(
-            *(X.values, Y.values, blocks, penalty, weights, self.intercept, self.standardize),
+            X.values,
+            Y.values,
+            blocks,
+            penalty,
+            weights=weights,
+            fit_intercept=self.intercept,
+            standardize=self.standardize,
             feature_names=X.columns,
             response_names=Y.columns,
             precision=X.precision,
@@ -114,7 +128,9 @@ class ProblemOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Strength:
+class LambdaChoice:
+    """λ, as a number or as a fraction of λ_max."""
+
     lam: Annotated[float | None, Option(help="The weight λ of the penalty.")] = None
     lam_ratio: Annotated[float | None, Option(help="λ as a fraction of λ_max.")] = None
 
@@ -134,7 +150,13 @@ class Strength:
         return (self.lam_ratio or 0) * problem.lambda_max
 
 
-def read_grid(reader: Any, file: str, blocks: "Partition", features: Any, responses: Any) -> Any:
+def _read_per_block(
+    reader: Callable[..., "Table"],
+    file: str,
+    blocks: "Partition",
+    features: Names,
+    responses: Names,
+) -> "Array":
     """A table with a value per block, matched by the names that the blocks have."""
     rows = blocks.row_axis
     cols = blocks.col_axis
@@ -145,18 +167,22 @@ def read_grid(reader: Any, file: str, blocks: "Partition", features: Any, respon
     return table.values
 
 
-def load_support(file: str, problem: "Problem") -> Any:
+def load_support(file: str, problem: "Problem") -> "Mask":
+    """A support from a file, in the order of the problem's blocks."""
     from blockcvx.io import read_support
 
-    names = problem.feature_names, problem.response_names
-    return read_grid(read_support, file, problem.blocks, *names)
+    return _read_per_block(
+        read_support, file, problem.blocks, problem.feature_names, problem.response_names
+    )
 
 
-def load_theta(file: str, problem: "Problem", for_audit: bool = False) -> Any:
+def load_theta(file: str, problem: "Problem", *, for_audit: bool = False) -> "Floats":
+    """A Θ from a file, in the order of the problem's predictors and responses."""
     from blockcvx.io import read_theta
 
     shape = (problem.X.shape[1], problem.Y.shape[1])
-    names = problem.feature_names
-    table = read_theta(file, shape, names, problem.response_names, for_audit=for_audit)
+    table = read_theta(
+        file, shape, problem.feature_names, problem.response_names, for_audit=for_audit
+    )
     note(table)
     return table.values

@@ -13,6 +13,8 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
 class Exit(IntEnum):
+    """The exit statuses. FAILURE is only ever a verdict."""
+
     SUCCESS = 0
     FAILURE = 1
     ERROR = 2
@@ -20,14 +22,12 @@ class Exit(IntEnum):
 
 
 def note(message: object) -> None:
-    """Say something beside the result."""
+    """Print to standard error, with control characters spelled out."""
     print("\n".join(map(plain, str(message).split("\n"))), file=sys.stderr)
 
 
 def finish(result: object, status: Exit = Exit.SUCCESS) -> NoReturn:
-    """Print a dictionary as JSON and anything else as text, and exit."""
-    from blockcvx._utils.records import plain_data
-
-    text = json.dumps(plain_data(result)) if isinstance(result, dict) else str(result)
+    """Print and exit. A dictionary is plain data, as from `to_dict`, and prints as JSON."""
+    text = json.dumps(result) if isinstance(result, dict) else str(result)
     print(text, flush=True)
     sys.exit(status)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -17,7 +17,8 @@ class Picture:
         Output.PICTURE,
     ] = None
 
-    def draw(self, kind: str, result: Any) -> None:
+    def draw(self, kind: str, result: object) -> None:
+        """If a file was asked for, draw `result` with the function `kind` of `blockcvx.plot`."""
         if self.plot is not None:
             from blockcvx import plot
             from blockcvx.plot.canvas import offscreen_axes

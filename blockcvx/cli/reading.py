@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """For the first file."""
+    """How to read the first file."""
 
     header: Annotated[
         bool | None,
@@ -66,7 +66,7 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class YReading:
-    """For the second file. The help of --header speaks for these."""
+    """How to read the second file. The help of --header speaks for these."""
 
     y_header: Annotated[bool | None, Option(hidden=True)] = None
     y_row_names: Annotated[bool | None, Option(hidden=True)] = None

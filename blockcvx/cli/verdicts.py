@@ -24,6 +24,7 @@ Require = Annotated[
 
 
 def exit_status(certificate: "Certificate", required: Claim) -> Exit:
+    """Success only if both the witness and the required claim are proved."""
     claims = {Claim.UNIQUE: certificate.unique, Claim.EXACT: certificate.exact_recovery}
     verdict = certificate.verdict.value
     claim = claims.get(required, True)

@@ -17,7 +17,7 @@ import pytest
 import blockcvx as bc
 from blockcvx.cli import commands
 from blockcvx.cli.destinations import Output
-from blockcvx.cli.groups import expand_groups
+from blockcvx.cli.option_groups import expand_groups
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs /dev and links")
 

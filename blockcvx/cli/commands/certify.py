@@ -1,16 +1,16 @@
 """`blockcvx certify`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from blockcvx.cli.coefficients import ThetaFile, intercept_lines, save_theta
 from blockcvx.cli.destinations import Output
 from blockcvx.cli.options import (
+    LambdaChoice,
     ProblemOptions,
     Solver,
-    Strength,
     SupportFile,
     load_support,
     load_theta,
@@ -28,7 +28,7 @@ SKIPPED = "Other values of λ: skipped, as the search would dominate the run. --
 
 def command(
     data: ProblemOptions,
-    strength: Strength,
+    lam_choice: LambdaChoice,
     picture: Picture,
     solver: Solver = "auto",
     support: SupportFile = None,
@@ -44,13 +44,14 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Prove whether the primal-dual witness succeeds."""
+    from blockcvx._utils.records import plain_data
     from blockcvx.certificate import certify
 
-    strength.check()
+    lam_choice.check()
     problem = data.load()
     certificate = certify(
         problem,
-        strength.value(problem),
+        lam_choice.value(problem),
         support=None if support is None else load_support(support, problem),
         truth=None if truth is None else load_theta(truth, problem),
         solver=solver,
@@ -66,11 +67,15 @@ def command(
         intercept = intercept_lines(problem, certificate.intercept)
         saved = [f"Digest (SHA-256) of the saved proof: {digest}"] if digest else []
         finish("\n".join([str(certificate), *intercept, *lines, *saved]), status)
-    more = {"lambda_max": problem.lambda_max, "window": record, "digest": digest}
+    more = {
+        "lambda_max": plain_data(problem.lambda_max),
+        "window": plain_data(record),
+        "digest": digest,
+    }
     finish(certificate.to_dict() | more, status)
 
 
-def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], dict[str, Any]]:
+def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], dict[str, object]]:
     """What other values of λ would give for the same support, as text and for JSON."""
     from blockcvx.certificate import Verdict
     from blockcvx.certificate.window.intervals import around
@@ -79,11 +84,10 @@ def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], d
     window = window_beside(certificate, limited)
     if window is None:
         return [SKIPPED], {"skipped": True}
-    record: dict[str, Any] = {"skipped": False, "resolution": window.resolution}
+    record: dict[str, object] = {"skipped": False, "resolution": window.resolution}
     if certificate.verdict is Verdict.SUCCESS:
-        kept, succeeds = (
-            around(found, certificate.lam) for found in (window.exact, window.success)
-        )
+        kept = around(window.exact, certificate.lam)
+        succeeds = around(window.success, certificate.lam)
         record |= {"keeps_support": kept, "keeps_success": succeeds}
         if kept:
             line = f"The support stays the same for {window.describe([kept])}."
@@ -93,9 +97,13 @@ def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], d
             line = "No interval around this λ is clear of a change of verdict."
         return [line, window.caveat], record
     any_lam = True if window.exact else None if window.exact_undecided else False
-    record |= {"any_lam": any_lam}
-    intervals = window.to_dict()
-    record |= {key: intervals[key] for key in ("success", "exact", "undecided", "exact_undecided")}
+    record |= {
+        "any_lam": any_lam,
+        "success": window.success,
+        "exact": window.exact,
+        "undecided": window.undecided,
+        "exact_undecided": window.exact_undecided,
+    }
     succeeding = f"The witness succeeds for {window.describe(window.success)}."
     if certificate.own_support:  # nobody asked for this support to be recovered
         return [succeeding, window.caveat], record

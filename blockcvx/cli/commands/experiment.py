@@ -36,6 +36,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Reproduce an experiment of the sources, as a figure and its table."""
+    from blockcvx._utils.records import plain_data
     from blockcvx.experiments import NAMES, run_experiments
 
     chosen = [each for name in names for each in (NAMES if name == "all" else [name])]
@@ -62,7 +63,7 @@ def command(
             summaries.append(repr(result))
             findings = result.findings.to_dict("records")
             report[result.name] = {"figure": str(figure), "table": str(table), "findings": findings}
-    finish(report if as_json else "\n\n".join(summaries))
+    finish(plain_data(report) if as_json else "\n\n".join(summaries))
 
 
 @contextmanager

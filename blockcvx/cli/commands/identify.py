@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -28,6 +28,8 @@ class BlankRows(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Trajectories:
+    """The files of states and inputs, and how to find their runs and times."""
+
     files: Annotated[
         list[str], Argument(metavar="STATES", help="Trajectories, a row per time step.")
     ]
@@ -67,6 +69,8 @@ class Trajectories:
 
 @dataclass(frozen=True, kw_only=True)
 class Destinations:
+    """The files to which the parts of the model are written."""
+
     out_a: Annotated[Path | None, Option(metavar="FILE", help="Write A here."), Output.TABLE] = None
     out_b: Annotated[Path | None, Option(metavar="FILE", help="Write B here."), Output.TABLE] = None
     out_offset: Annotated[
@@ -81,14 +85,14 @@ class Destinations:
     def write(self, result: "Identification") -> None:
         from blockcvx.io import write_table
 
-        for file, *table in (
+        for file, values, rows, columns in (
             (self.out_a, result.A, result.state_names, _lagged(result.state_names, result.lags)),
             (self.out_b, result.B, result.state_names, _lagged(result.input_names, result.lags)),
             (self.out_offset, result.offset[:, None], result.state_names, ("offset",)),
             (self.out_graph, result.graph, result.names, result.names),
         ):
             if file is not None:
-                write_table(file, *table)
+                write_table(file, values, rows, columns)
 
 
 def _lagged(names: "Names", lags: int) -> "Names":
@@ -129,9 +133,19 @@ def command(
     samples = data.read()
     if not samples.n_inputs and (input_sizes or destinations.out_b):
         raise InputError("there are no inputs: give --inputs FILE or --input COLUMN")
-    groups = _groups("state", state_sizes, samples.n_states, samples.state_names)
-    groups |= _groups("input", input_sizes, samples.n_inputs, samples.input_names)
-    result = identify(samples, lam=lam, lags=n_lags, penalty=penalty, gamma=gamma, **groups)
+    states = _as_grouping(state_sizes, samples.n_states, samples.state_names)
+    inputs = _as_grouping(input_sizes, samples.n_inputs, samples.input_names)
+    result = identify(
+        samples,
+        state_sizes=states.sizes,
+        input_sizes=inputs.sizes,
+        state_groups=states.labels,
+        input_groups=inputs.labels,
+        lam=lam,
+        lags=n_lags,
+        penalty=penalty,
+        gamma=gamma,
+    )
     destinations.write(result)
     picture.draw("graph", result)
     verdicts = _verdicts(result) if witness else None
@@ -156,18 +170,25 @@ def _as_lags(text: str) -> int | Literal["auto"]:
     return int(text)
 
 
-def _groups(kind: str, spec: str | None, width: int, names: "Names") -> dict[str, Any]:
-    """A SPEC as an argument of `identify`. Unlike the sizes of blocks, these may be 0."""
+class _Grouping(NamedTuple):
+    """The subsystems, or the groups of inputs, in one of the two forms that `identify` takes."""
+
+    sizes: int | list[int] | None = None
+    labels: list[int] | list[str] | None = None
+
+
+def _as_grouping(spec: str | None, width: int, names: "Names") -> _Grouping:
+    """What a SPEC says. Unlike the sizes of blocks, these may be 0."""
     from blockcvx.io import parse_blocks
 
     if spec is None:
-        return {}
+        return _Grouping()
     if re.fullmatch(r"[\[(]?\s*\d{1,9}([\s,;]+\d{1,9})+[\s,]*[\])]?", spec):
-        return {f"{kind}_sizes": list(map(int, re.findall(r"\d+", spec)))}
+        return _Grouping(sizes=list(map(int, re.findall(r"\d+", spec))))
     labels = parse_blocks(spec, width, names)
     if isinstance(labels[0], str):
-        return {f"{kind}_groups": labels}
-    return {f"{kind}_sizes": labels.count(0)}
+        return _Grouping(labels=labels)
+    return _Grouping(sizes=sum(label == 0 for label in labels))
 
 
 def _verdicts(result: "Identification") -> list[str]:

@@ -8,10 +8,10 @@ from typer import Option
 from blockcvx.cli.coefficients import ThetaFile, intercept_lines, save_theta
 from blockcvx.cli.options import (
     Jobs,
+    LambdaChoice,
     MaxIter,
     ProblemOptions,
     Solver,
-    Strength,
     SupportFile,
     Tolerance,
     load_support,
@@ -23,6 +23,8 @@ from blockcvx.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class Selection:
+    """The options of cross-validation."""
+
     cv: Annotated[bool, Option("--cv", help="Choose λ by cross-validation.")] = False
     folds: Annotated[int | None, Option(min=2, help="How many folds; 5 by default.")] = None
     rule: Annotated[str | None, Option(help="min, the default, or 1se for a sparser Θ.")] = None
@@ -31,11 +33,11 @@ class Selection:
         bool, Option(help="Deal the rows to the folds at random. Not for a time series.")
     ] = True
 
-    def check(self, strength: Strength) -> None:
-        if self.cv == (strength != Strength()):
+    def check(self, lam_choice: LambdaChoice) -> None:
+        if self.cv == (lam_choice != LambdaChoice()):
             raise InputError("give exactly one of --lam, --lam-ratio and --cv")
         if not self.cv:
-            strength.check()
+            lam_choice.check()
             if self != Selection():
                 raise InputError(
                     "--folds, --rule, --seed and --no-shuffle belong to --cv: give that too"
@@ -44,7 +46,7 @@ class Selection:
 
 def command(
     data: ProblemOptions,
-    strength: Strength,
+    lam_choice: LambdaChoice,
     selection: Selection,
     picture: Picture,
     refit: Annotated[
@@ -60,9 +62,10 @@ def command(
 ) -> None:
     """Estimate Θ at one λ, given or chosen by cross-validation."""
     from blockcvx import estimators
+    from blockcvx._utils.records import plain_data
     from blockcvx.solvers import solve
 
-    selection.check(strength)
+    selection.check(lam_choice)
     problem = data.load(may_reduce=True)
     allowed = None if support is None else load_support(support, problem)
     validation = None
@@ -80,7 +83,7 @@ def command(
             max_iter=max_iter,
             n_jobs=n_jobs,
         )
-    lam = strength.value(problem) if validation is None else validation.lam
+    lam = lam_choice.value(problem) if validation is None else validation.lam
     solution = solve(problem, lam, solver, tol, allowed, max_iter=max_iter, n_jobs=n_jobs)
     model = estimators.refit(problem, solution.support) if refit else solution
     if out is not None:
@@ -95,10 +98,10 @@ def command(
         parts = validation, solution, "Θ is refitted by least squares on these" if refit else None
         lines = [str(part) for part in parts if part] + intercept_lines(problem, model.intercept)
         finish("\n".join(lines), status)
-    record: dict[str, object] = {**solution.to_dict()}
+    record = solution.to_dict()
     if refit:
         record["penalised_theta"] = record["theta"]
-        record |= {"theta": model.theta, "intercept": model.intercept}
+        record |= {"theta": plain_data(model.theta), "intercept": plain_data(model.intercept)}
     if validation is not None:
         record["cv"] = validation.to_dict()
     finish(record, status)

@@ -1,7 +1,7 @@
 """`blockcvx theory`."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -20,11 +20,15 @@ from blockcvx.cli.reading import Reading, YReading
 from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
+    from blockcvx._utils.arrays import Data
+    from blockcvx.core.partition import Partition
     from blockcvx.core.problem import Problem
 
 
 @dataclass(frozen=True, kw_only=True)
 class Files:
+    """The design or the covariance, and the responses if there are any."""
+
     x: Annotated[str, Argument(metavar="X", help="The predictors, or their covariance.")]
     y: Annotated[str | None, Argument(metavar="Y", help="The responses, if you have them.")] = None
     target: Annotated[list[str] | None, Option(metavar="COLUMN", help=TARGET)] = None
@@ -46,9 +50,16 @@ class Files:
         from blockcvx.theory.setting import as_setting
 
         if self.has_responses:
-            names = "x", "y", "target", "grid", "reading", "y_reading", "match_rows"
-            shared = {name: getattr(self, name) for name in names}
-            return ProblemOptions(choice=PenaltyChoice(), **shared).load()
+            return ProblemOptions(
+                x=self.x,
+                y=self.y,
+                target=self.target,
+                grid=self.grid,
+                choice=PenaltyChoice(),
+                reading=self.reading,
+                y_reading=self.y_reading,
+                match_rows=self.match_rows,
+            ).load()
         X = load_table(
             self.x, options=self.reading.options(), drop_missing=self.reading.drop_missing
         )
@@ -64,6 +75,8 @@ class Files:
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
+    """The options that decide which theorems are evaluated."""
+
     support: SupportFile = None
     truth: Annotated[str | None, Option(metavar="THETA", help="The true Θ*.")] = None
     sigma: Annotated[float | None, Option(help="The standard deviation of the noise.")] = None
@@ -85,12 +98,15 @@ def command(files: Files, question: Question, as_json: AsJson = False) -> None:
     X alone gives its coherence. A support adds the constants of the assumptions, and --sigma the
     guarantee. X is taken as it is: not centred, not scaled.
     """
+    from blockcvx._utils.records import plain_data
+
     _check(files, question)
     sections = _answer(files, question)
-    finish(sections if as_json else "\n\n".join(map(str, sections.values())))
+    finish(plain_data(sections) if as_json else "\n\n".join(map(str, sections.values())))
 
 
 def _check(files: Files, question: Question) -> None:
+    """Refuse options that do not go together."""
     has_support = question.has_support
     has_sigma = question.sigma is not None
     has_active = question.active is not None
@@ -123,7 +139,8 @@ def _check(files: Files, question: Question) -> None:
             raise InputError(message)
 
 
-def _answer(files: Files, question: Question) -> dict[str, Any]:
+def _answer(files: Files, question: Question) -> dict[str, object]:
+    """Each result that the options ask for, by its key in the JSON."""
     from blockcvx import theory
 
     problem = files.load()
@@ -140,26 +157,28 @@ def _answer(files: Files, question: Question) -> dict[str, Any]:
             "constants": theory.design_constants(X, blocks, support, covariance=files.covariance)
         }
 
-    sections: dict[str, Any] = {}
+    sections: dict[str, object] = {}
     if support is not None:
-        given = X, blocks, support, sigma
+        failure = question.failure
         if files.covariance:
-            guarantee = theory.random_design_guarantee(*given, question.samples, question.failure)
+            guarantee = theory.random_design_guarantee(
+                X, blocks, support, sigma, question.samples, failure
+            )
         else:
-            guarantee = theory.fixed_design_guarantee(*given, question.failure)
+            guarantee = theory.fixed_design_guarantee(X, blocks, support, sigma, failure)
         sections |= {"constants": guarantee.constants, "guarantee": guarantee}
         if question.simulate:
-            sections["simulated"] = theory.simulated_lam(*given, question.failure)
+            sections["simulated"] = theory.simulated_lam(X, blocks, support, sigma, failure)
     if question.active is not None:
-        slides = theory.group_lasso_guarantee(X, blocks, question.active, sigma)
-        sections |= {"coherence": slides.coherence, "group_lasso": slides}
+        group_lasso = theory.group_lasso_guarantee(X, blocks, question.active, sigma)
+        sections |= {"coherence": group_lasso.coherence, "group_lasso": group_lasso}
         if theta is not None and files.has_responses:
             noise = problem.Y - problem.X @ problem.as_theta(theta)
             sections["proof_conditions"] = theory.proof_conditions(X, blocks, theta, noise, sigma)
     return sections
 
 
-def _with_names(problem: "Problem") -> tuple[Any, Any]:
+def _with_names(problem: "Problem") -> tuple["Data", "Partition"]:
     """X and the grid, carrying the names that the files gave."""
     import pandas as pd
 

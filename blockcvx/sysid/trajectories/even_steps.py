@@ -14,7 +14,7 @@ FEWEST_STEPS = 8  # fewer equal steps may be chance
 
 
 def may_be_even(columns: Floats) -> Mask:
-    """A quick test of a whole matrix, which every column of times passes and few measurements do."""
+    """A quick test of a whole matrix, which all times pass and few measurements do."""
     with np.errstate(invalid="ignore"):  # infinities are refused later
         steps = np.diff(np.sort(columns, axis=0), axis=0)
     is_forward = steps > 0

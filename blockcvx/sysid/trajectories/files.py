@@ -154,7 +154,7 @@ def _typed(cells: Sequence[str]) -> pd.Index:
 
 
 def _title(table: Table, column: Hashable) -> Hashable:
-    """The title in `TrajectoryReader._frame` of a column that an option gives by name or by position."""
+    """The title in `_frame` of a column that an option gives by name or by position."""
     titles = (*(table.columns or ()), *table.keys)
     if not (isinstance(column, str) and column.isdecimal()) or column in titles:
         return column

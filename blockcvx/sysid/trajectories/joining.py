@@ -1,5 +1,7 @@
 """Trajectories, in the forms that users hold them, as one sequence of samples with its gaps."""
 
+from typing import Any
+
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
@@ -19,8 +21,9 @@ def as_transitions(
     states: Trajectories, inputs: Trajectories | None, options: RowOptions, drop_missing: bool
 ) -> Transitions:
     """The samples in the arguments `states` and `inputs` of `identify`."""
+    frames: dict[str, Any] = {"states": states, "inputs": inputs}
     if is_lazy_frame(states) and is_lazy_frame(inputs):  # apart, each would get its own shuffle
-        states, inputs = load_frames({"states": states, "inputs": inputs}).values()
+        states, inputs = load_frames(frames).values()
     recordings = as_recordings("states", states, options)
     if inputs is None:
         return join_recordings(recordings, None, drop_missing)
@@ -100,10 +103,10 @@ def _timelines(runs: list[Run]) -> list[Timeline]:
         for run, first, second in zip(runs, arrangements[0], other, strict=True):
             if not first.agrees_with(second):
                 assert run.recording.time_column is not None
+                example = str(run.recording.time_column.key.values[-1])
                 raise InputError(
-                    f"the dates of {run.name}, such as {str(run.recording.time_column.key.values[-1])!r}, "
-                    "have another order or other gaps if the day, the month or the year comes "
-                    "first",
+                    f"the dates of {run.name}, such as {example!r}, have another order or other "
+                    "gaps if the day, the month or the year comes first",
                     remedy=[
                         "write them as 2020-01-31, or pass ",
                         Option("date_format", "%d/%m/%Y"),
@@ -159,8 +162,9 @@ def _common_columns(recordings: list[Recording]) -> tuple[dict[Recording, Indice
             )
         if width != first.values.shape[1]:
             raise InputError(
-                f"{recording.name} has {width} columns and {first.name} has {first.values.shape[1]}: "
-                "pass a row for each time step, with the same columns in every run"
+                f"{recording.name} has {width} columns and {first.name} has "
+                f"{first.values.shape[1]}: pass a row for each time step, with the same columns "
+                "in every run"
             )
         names = names or recording.columns
     return orders, names

@@ -70,7 +70,8 @@ def as_recordings(
 ) -> list[Recording]:
     """The argument `states` of `identify`, or `inputs` given the number of runs of the states."""
     of_states = n_runs is None
-    if getattr(value, "ndim", None) == 3 and hasattr(value, "dims"):  # xarray
+    if hasattr(value, "dims") and hasattr(value, "stack") and getattr(value, "ndim", None) == 3:
+        # An xarray of runs × times × variables, whose labels become an index of two levels.
         value = value.stack({"run and time": value.dims[:2]}).T
     if isinstance(value, list | tuple) and len(value):
         depth = 1 + _depth(name, value[0])

@@ -4,20 +4,22 @@ import inspect
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from functools import wraps
-from typing import Any
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def expand_groups(command: Callable[..., Any]) -> Callable[..., Any]:
+def expand_groups(command: Callable[..., T]) -> Callable[..., T]:
     """Show typer the fields of every parameter whose type is a dataclass, at any depth."""
 
-    def leaves(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    def leaves(function: Callable[..., object]) -> list[inspect.Parameter]:
         found = []
         for parameter in inspect.signature(function).parameters.values():
             group = _group_of(parameter)
             found += leaves(group) if group else [parameter.replace(kind=parameter.KEYWORD_ONLY)]
         return found
 
-    def call(function: Callable[..., Any], values: dict[str, Any]) -> Any:
+    def call(function: Callable[..., T], values: dict[str, object]) -> T:
         return function(
             **{
                 name: call(group, values) if (group := _group_of(parameter)) else values[name]
@@ -26,7 +28,7 @@ def expand_groups(command: Callable[..., Any]) -> Callable[..., Any]:
         )
 
     @wraps(command)
-    def flat(**values: Any) -> Any:
+    def flat(**values: object) -> T:
         return call(command, values)
 
     parameters = leaves(command)
