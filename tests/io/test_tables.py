@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.io
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.io import ReadOptions, atomic_write, load_data, read_table, text, write_table
+from blockcvx.io.parsing import _read_cells
 
 M = np.array([[1.5, -2.0], [0.25, 4.0], [7.0, 1e-3]])
 AB, RST = ("a", "b"), ("r", "s", "t")
@@ -127,6 +128,21 @@ def test_text_is_rounded_correctly(save, decimal):
     table = read_table(save(f"\ufeffTitlé\r\n\r\n;a\r\n{body}\r\n"))
     assert table.values[:, 0].tolist() == [float(Fraction(cell)) for cell in cells]
     assert (table.rows[0], table.lines[0]) == ("r0", 4)
+
+
+CELLS = st.from_regex(r'[a1 ]{0,3}|"[a1]{0,2}"', fullmatch=True) | st.text(
+    'a1 "\t,;:\xa0', max_size=4
+)
+
+
+@settings(max_examples=500)
+@given(st.lists(CELLS, max_size=4), st.sampled_from(",;\t :¦"))
+def test_a_plain_line_splits_as_pandas_splits_it(cells, separator):
+    line = separator.join([*cells, "end"])
+    if text.is_plain(line, separator):
+        ours = text.fields(line, separator)
+        (row,) = _read_cells({1: line}, separator, len(ours), range(len(ours)))
+        assert [cell.strip() for cell in row] == ours
 
 
 def test_a_late_fault_in_a_large_file_is_located(save):
