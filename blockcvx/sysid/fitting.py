@@ -107,5 +107,5 @@ def _coefficients(
         return regression.refitted(blocks), lam, True
     if lam == 0:
         return regression.refitted(~blocks), lam, True
-    solution = solve(regression.reduced_problem(), lam)
+    solution = solve(regression.projected_problem(), lam)
     return regression.completed(solution.theta), lam, solution.converged

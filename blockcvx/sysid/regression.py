@@ -142,7 +142,7 @@ class Regression:
             weights[self.widths == width] = self.samples.penalty.dual_norm(ones)[0]
         return weights
 
-    def reduced_problem(self) -> Problem:
+    def projected_problem(self) -> Problem:
         """The penalised problem, without the subsystem's own blocks."""
         return Problem(self.X, self.Y, Partition(self.axis), self.samples.penalty, self._weights())
 
@@ -183,7 +183,7 @@ class Regression:
         return self.completed(theta)
 
     def completed(self, theta: Floats) -> Floats:
-        """The subsystem's coefficients in the user's units, from a Θ of the reduced problem."""
+        """The coefficients in the user's units, from a Θ of `projected_problem`."""
         samples = self.samples
         p = self.samples.n_predictors
         full = np.zeros((p, len(self.states)))

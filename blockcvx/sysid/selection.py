@@ -86,7 +86,7 @@ def select(regression: Regression, gamma: float) -> tuple[Mask, float]:
 
 def _best_on_path(regression: Regression, criterion: Criterion) -> tuple[Refit, Supports]:
     """Refit on all blocks that have entered so far, after each λ that brings in more."""
-    problem = regression.reduced_problem()
+    problem = regression.projected_problem()
     lams = ((problem.lambda_max or 1.0) * LAMBDA_RATIOS).tolist()
     path = solve_sequence(problem, lams, Settings.checked(problem, "auto", PATH_TOL))
     refit = Refit.empty(regression)
