@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from blockcvx._utils.arrays import Floats, Mask, read_only
+from blockcvx._utils.arrays import Data, Floats, Indices, Mask, read_only
 from blockcvx._utils.progress import track
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
@@ -27,6 +28,25 @@ class Path(Sequence[Solution]):
 
     Only the non-zero blocks are stored; indexing builds the `Solution` with its dense Θ.
     It refers to its `problem`, so a pickle of it holds all of X and Y.
+
+    Attributes:
+        problem: what was solved.
+        lams: the values of λ, in the order given.
+        settings: the `solver`, `tol`, `max_iter` and `n_jobs` that were used.
+        outcomes: the stored blocks, by λ and block column. Index the path to read them.
+
+    Example:
+        With XᵀX = dI, each solution soft-thresholds the least-squares Θ = (3, 1.5, 0, 0).
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> path = bc.solve_path(bc.Problem(2 * np.eye(4), [6, 3, 0, 0]), lams=[4, 2, 1])
+        >>> path.n_blocks.tolist()
+        [0, 1, 2]
+        >>> path[-1].theta.round(6).tolist()
+        [2.0, 0.5, 0.0, 0.0]
+        >>> path[1:]
+        Path of 2 solutions, λ from 2 to 1: 1 to 2 of 4 blocks, 2 converged (prox)
     """
 
     problem: Problem
@@ -44,9 +64,12 @@ class Path(Sequence[Solution]):
     def __getitem__(self, index: int | slice) -> "Solution | Path":
         if isinstance(index, slice):
             return replace(self, lams=self.lams[index], outcomes=self.outcomes[index])
-        lam, settings = float(self.lams[index]), self.settings
         return Solution.from_outcomes(
-            self.problem, lam, self.outcomes[index], settings.solver, settings.tol
+            self.problem,
+            lam=float(self.lams[index]),
+            outcomes=self.outcomes[index],
+            solver=self.settings.solver,
+            tol=self.settings.tol,
         )
 
     @property
@@ -61,12 +84,17 @@ class Path(Sequence[Solution]):
         return any(map(self.settings.reached_max_iter, self.outcomes))
 
     @property
-    def n_blocks(self) -> Any:
+    def n_blocks(self) -> Indices:
         """The number of non-zero blocks at each λ."""
         return np.array([sum(len(o.fit.blocks) for o in point) for point in self.outcomes])
 
     def block_norms(self) -> tuple[Mask, Floats]:
-        """The blocks that are ever non-zero, and a row of their penalty norms for each λ."""
+        """The size of each block along the path.
+
+        Returns:
+            The p̄×r̄ mask of the blocks that are ever non-zero, and their penalty norms: a row for
+            each λ, and a column for each such block in row-major order.
+        """
         problem = self.problem
         ever = np.zeros(problem.blocks.shape, dtype=bool)
         for point in self.outcomes:
@@ -115,7 +143,8 @@ def default_lams(problem: Problem, n_lams: int = 50, min_ratio: float = 0.01) ->
     return (problem.lambda_max or 1.0) * np.geomspace(1, min_ratio, n_lams)
 
 
-def as_lams(lams: Any) -> Floats:
+def as_lams(lams: ArrayLike) -> Floats:
+    """A user's values of λ, checked and copied."""
     values = as_real_array("lams", lams).copy()
     if values.ndim != 1 or not len(values):
         raise InputError(
@@ -151,25 +180,51 @@ def trace_path(
 
 def solve_path(
     problem: Problem,
-    lams: Any = None,
+    lams: ArrayLike | None = None,
     tol: float = 1e-8,
     *,
     n_lams: int = 50,
     min_ratio: float = 0.01,
     solver: str = "auto",
-    support: Any = None,
+    support: Data | None = None,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
 ) -> Path:
-    """Solve at each of `lams`, with warm starts; the results are in the order given.
+    """Solve at many values of λ. The prox solver starts each from the solution at the next larger.
 
-    By default `n_lams` values run from λ_max down to `min_ratio`·λ_max, evenly in logarithm.
-    The other arguments are those of `solve`.
+    Args:
+        problem: the data, the blocks and the penalty.
+        lams: values of λ ≥ 0, in any order. By default `n_lams` values run from λ_max down to
+            `min_ratio`·λ_max, evenly spaced in logarithm.
+        tol: the relative duality gap that counts as converged, as in `solve`.
+        n_lams, min_ratio: used only if `lams` is None.
+        solver: "prox", "clarabel" or "scs". "auto" is "prox" if the penalty has a prox.
+        support: p̄×r̄; blocks outside it are held at zero, unless they are unpenalised.
+        max_iter: the most epochs and Newton iterations of the prox solver, per block column and λ.
+        n_jobs: threads over block columns, as in `solve`.
+
+    Returns:
+        A `Path`: the sequence of solutions, in the order of `lams`.
+
+    Warns:
+        ConvergenceWarning: once, if any solve misses `tol`; `Path.converged` says which.
+
+    Example:
+        With XᵀX = dI, the blocks enter at their least-squares values, 4 and 1.5.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(2 * np.eye(4), [8, 3, 0, 0])
+        >>> path = bc.solve_path(problem, n_lams=3, min_ratio=0.25)
+        >>> path.lams.round(6).tolist()
+        [4.0, 2.0, 1.0]
+        >>> [solution.theta[:2].round(6).tolist() for solution in path]
+        [[0.0, 0.0], [2.0, 0.0], [3.0, 0.5]]
     """
     settings = Settings.checked(problem, solver, tol, max_iter, n_jobs)
-    support = None if support is None else problem.as_support(support)
-    lams = default_lams(problem, n_lams, min_ratio) if lams is None else as_lams(lams)
-    path = trace_path(problem, lams, settings, support)
+    mask = None if support is None else problem.as_support(support)
+    values = default_lams(problem, n_lams, min_ratio) if lams is None else as_lams(lams)
+    path = trace_path(problem, values, settings, mask)
     if missed := int((~path.converged).sum()):
         warn_not_converged(
             f"{missed} of the path's {len(path)} solves", settings, path.reached_max_iter

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 
@@ -30,7 +30,20 @@ _JSON_FIELDS = (
 
 
 class Status(StrEnum):
-    """Whether the duality gap reached the tolerance in every block column."""
+    """Whether the duality gap reached the tolerance in every block column.
+
+    Attributes:
+        CONVERGED: it did.
+        NOT_CONVERGED: the iterations ran out or the gap stopped falling. The gap is still a bound.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> status = bc.solve(bc.Problem([[1], [1]], [3, 5]), lam=1).status
+        >>> status is bc.Status.CONVERGED
+        True
+        >>> print(status)
+        converged
+    """
 
     CONVERGED = "converged"
     NOT_CONVERGED = "not_converged"
@@ -41,18 +54,35 @@ class Solution:
     """An estimate and its quality. It refers to its `problem`, so a pickle holds all of X and Y.
 
     Attributes:
+        problem, lam: what was solved.
         theta: p×r, in the user's units; a vector if Y was one. Zero blocks are exact zeros.
-        intercept: one per response; zero without `fit_intercept`.
+        intercept: one per response, or a number if Y was a vector; zero without `fit_intercept`.
         support: p̄×r̄, the non-zero blocks.
         objective: P(Θ).
         gap: an upper bound on P(Θ) minus the optimum (the restricted one, given a support).
-        iterations: the most sweeps and Newton steps that a block column took.
+        status: whether the gap reached the tolerance.
+        solver: "prox", "clarabel" or "scs".
+        iterations: the most that a block column took: epochs and Newton iterations of the prox
+            solver, or the conic solver's own.
+
+    Example:
+        Here Θ soft-thresholds (3, 0.5, 0, 0) at λ = 1, so P(Θ) = (2² + 1²)/8 + 2.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> solution = bc.solve(bc.Problem(2 * np.eye(4), [6, 1, 0, 0]), lam=1)
+        >>> solution.theta.round(6).tolist()
+        [2.0, 0.0, 0.0, 0.0]
+        >>> solution.support.ravel().tolist()
+        [True, False, False, False]
+        >>> round(solution.objective, 6), solution.converged
+        (2.625, True)
     """
 
     problem: Problem
     lam: float
     theta: Floats
-    intercept: Any
+    intercept: Floats
     support: Mask
     objective: float
     gap: float
@@ -63,8 +93,10 @@ class Solution:
     @classmethod
     def from_outcomes(
         cls, problem: Problem, lam: float, outcomes: Sequence[Outcome], solver: str, tol: float
-    ) -> "Solution":
-        theta = problem.preprocessed.assemble([outcome.fit for outcome in outcomes])
+    ) -> Self:
+        """Put a solver's outcomes, one for each block column, together in the user's units."""
+        preprocessed = problem.preprocessed
+        theta = preprocessed.assemble([outcome.fit for outcome in outcomes])
         support = np.zeros(problem.blocks.shape, dtype=bool)
         for j, outcome in enumerate(outcomes):
             support[outcome.fit.blocks, j] = True
@@ -76,7 +108,7 @@ class Solution:
             problem=problem,
             lam=lam,
             theta=problem.shaped(theta),
-            intercept=problem.shaped(problem.preprocessed.design.intercept(theta)),
+            intercept=problem.shaped(preprocessed.design.intercept(theta)),
             support=support,
             objective=objective,
             gap=sum(outcome.gap.value for outcome in outcomes),
@@ -87,6 +119,7 @@ class Solution:
 
     @property
     def converged(self) -> bool:
+        """Whether `status` is `Status.CONVERGED`."""
         return self.status is Status.CONVERGED
 
     @cached_property

@@ -1,9 +1,8 @@
-"""`solve`."""
+"""The solution at one λ."""
 
-from typing import Any
-
+from blockcvx._utils.arrays import Data
 from blockcvx._utils.validation import as_number
-from blockcvx.core.problem import Problem
+from blockcvx.core.problem import Problem, Theta
 
 from .backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
 from .solution import Solution
@@ -14,32 +13,48 @@ def solve(
     lam: float,
     solver: str = "auto",
     tol: float = 1e-8,
-    support: Any = None,
+    support: Data | None = None,
     *,
-    start: Any = None,
+    start: Theta | None = None,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
 ) -> Solution:
-    """Minimise the problem's objective at one λ. λ = 0 is least squares, of least norm.
+    """Minimise the problem's objective at one λ.
 
     Args:
+        problem: the data, the blocks and the penalty.
+        lam: λ ≥ 0. Zero gives the least-squares solution of least norm.
         solver: "prox", "clarabel" or "scs". "auto" is "prox" if the penalty has a prox.
         tol: converged means gap ≤ tol·objective in each block column, up to rounding. A constant
             in the objective counts only up to ten times the part that Θ changes.
         support: p̄×r̄; blocks outside it are held at zero, unless they are unpenalised.
-        start: a Θ for the prox solver to start from.
-        max_iter: the most sweeps and Newton steps per block column of the prox solver.
+        start: a Θ, or a `Solution`, for the prox solver to start from.
+        max_iter: the most epochs and Newton iterations per block column of the prox solver.
         n_jobs: threads over block columns, -1 for all cores. Every count gives the same result.
             None runs one thread and leaves the BLAS library its own.
 
+    Returns:
+        The `Solution`: Θ, its non-zero blocks, and the duality gap that bounds its error.
+
     Warns:
         ConvergenceWarning: if the gap misses `tol`; `status` says so too.
+
+    Example:
+        With XᵀX = dI, the default ℓ∞ penalty lowers the largest magnitudes in each row of the
+        least-squares Θ by λ in all. So (3, 1) becomes (2, 1), and (0.5, 0) vanishes.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> X = 2 * np.eye(4)
+        >>> Y = X @ [[3, 1], [0.5, 0], [2, 2], [0, 0]]
+        >>> bc.solve(bc.Problem(X, Y), lam=1).theta.round(6).tolist()
+        [[2.0, 1.0], [0.0, 0.0], [1.5, 1.5], [0.0, 0.0]]
     """
     settings = Settings.checked(problem, solver, tol, max_iter, n_jobs)
     lam = as_number("lam", lam)
-    support = None if support is None else problem.as_support(support)
-    start = None if start is None else problem.as_theta(start, "start")
-    (outcomes,) = solve_sequence(problem, [lam], settings, support, start)
+    mask = None if support is None else problem.as_support(support)
+    theta = None if start is None else problem.as_theta(start, "start")
+    (outcomes,) = solve_sequence(problem, [lam], settings, support=mask, start=theta)
     solution = Solution.from_outcomes(problem, lam, outcomes, settings.solver, settings.tol)
     if not solution.converged:
         what = f"the solve at λ = {lam:.6g} (gap {solution.gap:.2g})"
