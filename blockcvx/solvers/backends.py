@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Self
 
-from blockcvx._utils.arrays import Floats, Mask, is_sparse
+from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.progress import track
 from blockcvx._utils.validation import as_count, as_n_jobs, as_number, require_choice
 from blockcvx.core.block_column import BlockColumn
@@ -15,6 +15,7 @@ from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import ConvergenceWarning, InputError, Option
 
 from .outcome import Outcome
+from .prox.costs import compression_pays
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
@@ -22,6 +23,8 @@ MAX_ITER = 100_000
 
 @dataclass(frozen=True)
 class Settings:
+    """The arguments of `solve` that say how to solve; `solver` is never "auto"."""
+
     solver: str
     tol: float
     max_iter: int
@@ -29,8 +32,14 @@ class Settings:
 
     @classmethod
     def checked(
-        cls, problem: Problem, solver: str, tol: float, max_iter: int = MAX_ITER, n_jobs: Any = None
-    ) -> "Settings":
+        cls,
+        problem: Problem,
+        solver: str,
+        tol: float,
+        max_iter: int = MAX_ITER,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """Validate a user's arguments, and choose the solver for `problem`."""
         require_problem(problem)
         solver = solver.lower() if isinstance(solver, str) else solver  # as in cp.CLARABEL
         require_choice("solver", solver, SOLVERS)
@@ -67,49 +76,56 @@ def solve_sequence(
     CVXPY's answers are always polished, the prox solver's on request.
     """
     positive = [lam for lam in lams if lam > 0]
-    if len(positive) < len(lams):
+    n_zeros = len(lams) - len(positive)
+    if n_zeros:
         problem.penalty.require_unconstrained("lam is 0")
+    preprocessed = problem.preprocessed
     if positive and settings.solver == "prox":
-        from .prox.solver import solve_columns
-
-        preprocessed = _cheapest_form(problem.preprocessed, len(positive))
-        columns, starts = preprocessed.block_columns(support), None
-        if start is not None:
-            starts = preprocessed.split(problem.penalty.nearest_feasible(start), columns)
-        yield from solve_columns(
-            columns,
-            positive,
-            tol=settings.tol,
-            max_iter=settings.max_iter,
-            starts=starts,
-            n_jobs=settings.n_jobs,
-            polished=polished,
-        )
+        yield from _solve_by_prox(preprocessed, positive, settings, support, start, polished)
     elif positive:
-        from .conic import solve_with_cvxpy
-
-        columns = problem.preprocessed.block_columns(support)
-        for lam in positive:
-            shown = track(columns, "Solving", len(columns))
-            yield [
-                solve_with_cvxpy(column, lam, settings.solver, support is None) for column in shown
-            ]
-    if len(positive) < len(lams):
-        outcomes = list(
-            map(_least_squares, problem.preprocessed.block_columns(support, least_squares=True))
-        )
-        yield from [outcomes] * (len(lams) - len(positive))
+        yield from _solve_by_cvxpy(preprocessed, positive, settings, support)
+    if n_zeros:
+        columns = preprocessed.block_columns(support, least_squares=True)
+        yield from [[_least_squares(column) for column in columns]] * n_zeros
 
 
-def _cheapest_form(problem: Preprocessed, n_lams: int) -> Preprocessed:
-    """A tall X pays for its rows once, if passes and Gram matrices would cost more."""
-    design = problem.design
-    (d, p), r = design.X.shape, design.Y.shape[1]
-    n_columns = problem.blocks.shape[1]
-    passes = 4 * n_lams * (r + 4) + n_columns * p / 16
-    if d >= 3 * p and passes >= p / 2 and d * p * n_lams > 200_000 and not is_sparse(design.X):
-        return problem.compressed()
-    return problem
+def _solve_by_prox(
+    problem: Preprocessed,
+    lams: Sequence[float],
+    settings: Settings,
+    support: Mask | None,
+    start: Floats | None,
+    polished: bool,
+) -> Iterator[list[Outcome]]:
+    from .prox.scheduler import solve_columns
+
+    if compression_pays(problem.design, problem.blocks.shape[1], len(lams)):
+        problem = problem.compressed()
+    columns = problem.block_columns(support)
+    starts = None
+    if start is not None:
+        starts = problem.split(problem.penalty.nearest_feasible(start), columns)
+    return solve_columns(
+        columns,
+        lams,
+        tol=settings.tol,
+        max_iter=settings.max_iter,
+        starts=starts,
+        n_jobs=settings.n_jobs,
+        polished=polished,
+    )
+
+
+def _solve_by_cvxpy(
+    problem: Preprocessed, lams: Sequence[float], settings: Settings, support: Mask | None
+) -> Iterator[list[Outcome]]:
+    from .conic import solve_with_cvxpy
+
+    columns = problem.block_columns(support)
+    may_grow = support is None
+    for lam in lams:
+        shown = track(columns, "Solving", len(columns))
+        yield [solve_with_cvxpy(column, lam, settings.solver, may_grow) for column in shown]
 
 
 def _least_squares(column: BlockColumn) -> Outcome:
@@ -118,7 +134,7 @@ def _least_squares(column: BlockColumn) -> Outcome:
 
 
 def warn_not_converged(what: str, settings: Settings, reached_max_iter: bool) -> None:
-    """`reached_max_iter` says whether the limit stopped any of the solves that missed `tol`."""
+    """Warn that `what` missed `tol`; `reached_max_iter` says whether that limit stopped it."""
     if settings.solver != "prox":
         remedy: list[str | Option] = ["try another solver"]
     elif reached_max_iter:

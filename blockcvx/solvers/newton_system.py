@@ -1,9 +1,11 @@
 """The Newton system on the pattern of a solution.
 
 A prox Jacobian is diag(a) + uuᵀ in each block. Write it as BBᵀ, with one unknown for each entry
-where a > 0 (a *free* entry) and one for each block where u ≠ 0 (its *level*). Free entries of
-different responses do not interact, so they are eliminated response by response.
+where a > 0 (a *free* entry) and one for each block where u ≠ 0 (its *rank-one* unknown).
+Free entries of different responses do not interact, so they are eliminated response by response.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dsyrk, dtrsm
@@ -14,7 +16,17 @@ from blockcvx.core.partition import Axis
 from blockcvx.penalties import Penalty
 
 
+class _FreeEntries(NamedTuple):
+    """The free entries of some responses: their rows, their entries of B, and a Cholesky factor."""
+
+    responses: slice
+    rows: Indices
+    roots: Floats
+    factor: Floats
+
+
 def _cholesky_of_identity_plus(matrix: Floats) -> Floats:
+    """The lower Cholesky factor of I + `matrix`, which it overwrites."""
     matrix.flat[:: len(matrix) + 1] += 1
     factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
     if failed:
@@ -27,6 +39,15 @@ class PatternSystem:
 
     As the steps grow, this tends to the inverse of the Hessian on the pattern, and it stays
     defined where that is singular. All blocks of `theta` must be non-zero.
+
+    Args:
+        gram: G, for the rows of `theta`.
+        axis: the blocks of `theta`.
+        subgradient: of each block's norm, at `theta`.
+        thresholds, steps: one for each block.
+
+    Raises:
+        LinAlgError: if rounding leaves the system indefinite.
     """
 
     def __init__(
@@ -39,23 +60,26 @@ class PatternSystem:
         thresholds: Floats,
         steps: Floats,
     ) -> None:
-        def derivative(*stacks: Floats) -> tuple[Floats, Floats]:
-            parts = penalty.jacobian(stacks[0], stacks[1], stacks[2][:, :1])
+        def jacobian(theta: Floats, subgradient: Floats, t: Floats) -> tuple[Floats, Floats]:
+            parts = penalty.jacobian(theta, subgradient, t[:, :1])
             assert parts is not None
             return parts
 
-        self._gram, self._axis = gram, axis
+        self._gram = gram
+        self._axis = axis
         t = (steps * thresholds).repeat(axis.sizes)[:, None]
-        diagonal, direction = axis.per_entry(derivative, theta, subgradient, t)
+        diagonal, direction = axis.per_entry(jacobian, theta, subgradient, t)
         row_steps = steps.repeat(axis.sizes)[:, None]
         self._direction = direction * np.sqrt(row_steps)
         roots = np.sqrt(diagonal * row_steps)
-        has_levels = direction.any()
+        has_rank_one = direction.any()
 
+        # Responses with the same free entries share one factorisation.
         shared = (roots == roots[:, :1]).all()
         groups = [slice(None)] if shared else [slice(c, c + 1) for c in range(roots.shape[1])]
-        self._eliminated: list[tuple[slice, Indices, Floats, Floats]] = []
-        remaining, couplings = gram, []
+        self._eliminated: list[_FreeEntries] = []
+        remaining = gram
+        couplings = []
         for responses in groups:
             group_roots = roots[:, responses][:, 0]
             free = group_roots.nonzero()[0]
@@ -65,8 +89,8 @@ class PatternSystem:
             cross = gram.take(free, axis=0)
             cross *= root
             factor = _cholesky_of_identity_plus(cross.take(free, axis=1) * root.T)
-            self._eliminated.append((responses, free, root, factor))
-            if not has_levels:
+            self._eliminated.append(_FreeEntries(responses, free, root, factor))
+            if not has_rank_one:
                 continue
             if shared and roots.shape[1] > 1:
                 half = dtrsm(1.0, factor, cross.T, side=1, lower=True, trans_a=True)
@@ -76,13 +100,14 @@ class PatternSystem:
                 coupling = self._axis.sums(cross.T)
                 couplings.append(dtrsm(1.0, factor, coupling, side=1, lower=True, trans_a=True))
 
-        self._level_factor = None
-        if has_levels:
+        # The Schur complement on the rank-one unknowns.
+        self._schur_factor = None
+        if has_rank_one:
             products = remaining * (self._direction @ self._direction.T)
             schur = self._axis.sums(self._axis.sums(products).T)
             if couplings:
                 schur = np.ascontiguousarray(schur) - dsyrk(1.0, np.hstack(couplings))
-            self._level_factor = _cholesky_of_identity_plus(np.ascontiguousarray(schur))
+            self._schur_factor = _cholesky_of_identity_plus(np.ascontiguousarray(schur))
 
     def _solve_free(self, right: Floats) -> Floats:
         result = np.zeros(right.shape)
@@ -92,15 +117,17 @@ class PatternSystem:
         return result
 
     def solve(self, right: Floats) -> Floats:
+        """The product with `right`, which is shaped like Θ."""
         free_part = self._solve_free(right)
-        if self._level_factor is None:
+        if self._schur_factor is None:
             return free_part
         along = (self._direction * (right - self._gram @ free_part)).sum(axis=1)
-        levels = dpotrs(self._level_factor, self._axis.sums(along), lower=True)[0]
-        level_part = self._direction * levels.repeat(self._axis.sizes)[:, None]
-        return level_part + self._solve_free(right - self._gram @ level_part)
+        unknowns = dpotrs(self._schur_factor, self._axis.sums(along), lower=True)[0]
+        rank_one_part = self._direction * unknowns.repeat(self._axis.sizes)[:, None]
+        return rank_one_part + self._solve_free(right - self._gram @ rank_one_part)
 
 
 def has_jacobian(penalty: Penalty) -> bool:
+    """Whether the penalty gives its prox's Jacobian, which every Newton step needs."""
     one = np.ones((1, 1, 1))
     return penalty.jacobian(one, one, one) is not None

@@ -18,9 +18,9 @@ def test_three_solvers_agree(seed, penalty, ratio):
     problem = random_instance(seed, penalty).problem()
     lam = ratio * problem.lambda_max
     prox, *conic = (bc.solve(problem, lam, solver) for solver in ("prox", "clarabel", "scs"))
-    levels = problem.blocks.per_block(penalty.dual_norm, prox.subgradient)
+    dual_norms = problem.blocks.per_block(penalty.dual_norm, prox.subgradient)
     sizes = problem.blocks.per_block(penalty.value, prox.theta)
-    away_from_ties = (levels < 0.999 * problem.weights) | (sizes > 1e-3)
+    away_from_ties = (dual_norms < 0.999 * problem.weights) | (sizes > 1e-3)
     for other in conic:
         assert other.converged
         assert other.objective == pytest.approx(prox.objective, rel=1e-8)

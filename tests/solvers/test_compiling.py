@@ -13,7 +13,7 @@ from numba import types
 
 import blockcvx as bc
 from blockcvx.penalties.base import scalar_loop
-from blockcvx.solvers.prox import _compat, compiling, kernels
+from blockcvx.solvers.prox import _compat, compiling, kernel_arguments, kernels
 
 # The prox of (3, −4) at t = 1, by hand.
 PROXES = {bc.L2(): [2.4, -3.2], bc.LInf(): [3, -3]}
@@ -28,7 +28,7 @@ def folder(tmp_path, monkeypatch):
 def apply(prox):
     out = np.empty(2)
     starts, thresholds, point = np.arange(2), np.ones(1), np.array([3.0, -4.0])
-    kernels.shrink_blocks(prox, np.empty(0), starts, thresholds, 2, point, out)
+    kernels.prox_blocks(prox, np.empty(0), starts, thresholds, 2, point, out)
     return pytest.approx(out.tolist())
 
 
@@ -142,6 +142,12 @@ def test_get_compile_result_and_get_pointer_to_function_are_what_numba_looks_up(
     (compiled,) = dispatcher.overloads.values()
     assert dispatcher.get_compile_result.cache_info().hits
     assert compiled.library.get_pointer_to_function.cache_info().hits
+
+
+def test_base_tuple_from_types_gives_the_type_that_numba_finds_for_a_named_tuple():
+    iterate, workspace = kernel_arguments.allocate(np.ones((3, 2)), np.ones((2, 3)), 1)
+    for group in (iterate, workspace, kernel_arguments.Stopping(0.1, 0.2, 3, 4)):
+        assert numba.typeof(group) == compiling.tuple_type(type(group))
 
 
 def test_the_nrt_option_forbids_allocation():

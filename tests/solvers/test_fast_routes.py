@@ -14,11 +14,11 @@ from scipy import sparse
 
 import blockcvx as bc
 from blockcvx.core.preprocessing import Design
-from blockcvx.solvers.prox import kernels, newton, passes
+from blockcvx.solvers.prox import full_gradient, kernels, newton
 from tests.instances import BASIC_PENALTIES, correlated_design, random_instance
 
 every_penalty = pytest.mark.parametrize("penalty", BASIC_PENALTIES, ids=repr)
-FORM = list(inspect.signature(kernels.descend.py_func).parameters).index("form")
+QUADRATIC = list(inspect.signature(kernels.descend.py_func).parameters).index("quadratic")
 
 
 @pytest.fixture
@@ -39,8 +39,10 @@ def regression(seed, d, p, r, rho=0.0):
 
 def assert_matches_cvxpy(problem, solution):
     """Clarabel's own answer on a wider support, which the whole gap shows to be wide enough."""
-    levels = problem.blocks.per_block(problem.penalty.dual_norm, solution.subgradient)
-    model = bc.restricted_model(problem, solution.lam, levels > 0.9 * problem.weights.clip(max=1e9))
+    dual_norms = problem.blocks.per_block(problem.penalty.dual_norm, solution.subgradient)
+    model = bc.restricted_model(
+        problem, solution.lam, dual_norms > 0.9 * problem.weights.clip(max=1e9)
+    )
     reference = problem.objective(model.solve().theta, solution.lam)
     assert solution.objective == pytest.approx(reference, rel=1e-8)
     assert problem.gap(solution.theta, solution.lam) <= 1.1e-8 * reference
@@ -54,7 +56,7 @@ def test_working_sets_too_wide_for_a_gram_matrix(spy, penalty, size, r):
     assert_matches_cvxpy(
         problem, bc.solve(problem, 0.05 * problem.lambda_max, start=np.ones((200, r)))
     )
-    assert kernels.DENSE in {call[FORM] for call in calls}
+    assert kernels.DENSE in {call[QUADRATIC].form for call in calls}
 
 
 @every_penalty
@@ -68,7 +70,7 @@ def test_sparse_design_with_intercept_and_unpenalised_block(spy, penalty, size):
     problem, dense = bc.Problem(X, Y, *options), bc.Problem(X.toarray(), Y, *options)
     calls = spy(kernels, "descend")
     solution = bc.solve(problem, 0.1 * problem.lambda_max)
-    assert kernels.SPARSE in {call[FORM] for call in calls}
+    assert kernels.SPARSE in {call[QUADRATIC].form for call in calls}
     assert_matches_cvxpy(dense, solution)
 
 
@@ -87,7 +89,8 @@ def test_newton_finish_on_collinear_columns(spy, penalty, size):
 @pytest.mark.parametrize("unit", [1, 1e-25, 1e25])
 def test_single_precision_passes(spy, penalty, unit):
     X, Y = regression(3, 60, 4000, 3)
-    problem, calls = bc.Problem(X * unit, Y, penalty=penalty), spy(passes.Passes, "correlate")
+    problem = bc.Problem(X * unit, Y, penalty=penalty)
+    calls = spy(full_gradient.FullGradient, "correlate")
     assert_matches_cvxpy(problem, bc.solve(problem, 0.3 * problem.lambda_max))
     assert any(call[2] for call in calls) == (unit == 1)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import blockcvx as bc
-from blockcvx.solvers.prox.descent import Descent
+from blockcvx.solvers.prox import solver
 
 DATA = bc.datasets.make_block_regression(40, 30, 3, block_size=3, covariance=0.9, seed=0)
 PROBLEM = bc.Problem(DATA.X, DATA.Y, DATA.blocks)
@@ -29,7 +29,8 @@ def test_a_solve_that_ran_out_of_iterations_is_told_to_take_more(call):
 
 @pytest.mark.parametrize("call", CALLS)
 def test_a_solve_that_stalled_is_not(monkeypatch, call):
-    monkeypatch.setattr(Descent, "_minimise", lambda *_: 0.0)  # no round makes any progress
+    # No round makes any progress.
+    monkeypatch.setattr(solver, "coordinate_descent", lambda *_: (0.0, False))
     with pytest.warns(bc.ConvergenceWarning, match="the gap stopped falling") as caught:
         CALLS[call]()
     assert "max_iter" not in str(caught[0].message)

@@ -1,6 +1,7 @@
-"""Every use of numba's private and experimental interfaces; tests/test_compiling.py names each.
+"""Every use of numba's private and experimental interfaces.
 
-numba's type stubs leave these interfaces out, so its objects are `Any` here.
+tests/solvers/test_compiling.py names each. numba's type stubs leave most of them out, so its
+dispatchers are `Any` here.
 """
 
 import hashlib
@@ -16,10 +17,12 @@ from numba import types
 from numba.core import serialize
 from numba.core.caching import FunctionCache
 from numba.core.compiler import CompileResult
+from numba.core.cpu import CPUContext
 from numba.core.types.function_type import CompileResultWAP
 from numba.core.typing import Signature
 
 from blockcvx.io.atomic import atomic_write
+from blockcvx.penalties.base import Prox
 
 SETTINGS: Any = numba.config  # what numba read from its environment variables
 NO_REFERENCE_COUNTS = {"_nrt": False}  # an option of njit, for code that allocates nothing
@@ -39,7 +42,7 @@ class CheckedCache(FunctionCache):
         self._function_name = function.__qualname__
         self._source_digest = source_digest
 
-    def load_overload(self, signature: Signature, context: Any) -> CompileResult | None:
+    def load_overload(self, signature: Signature, context: CPUContext) -> CompileResult | None:
         context.refresh()
         with suppress(Exception):  # whatever went wrong, compiling again puts it right
             file = self._file_for(context)
@@ -58,7 +61,7 @@ class CheckedCache(FunctionCache):
             with atomic_write(file) as stream:
                 stream.write(self._checksum(file, code) + code)
 
-    def _file_for(self, context: Any) -> Path:
+    def _file_for(self, context: CPUContext) -> Path:
         """Machines and environments that share a folder each have their own file."""
         processor = context.codegen().magic_tuple()
         platform = processor, sys.version, numba.__version__, SETTINGS.BOUNDSCHECK
@@ -83,18 +86,24 @@ class Address(types.WrapperAddressProtocol):
 
     def __init__(self, dispatcher: Any) -> None:
         (compiled,) = dispatcher.overloads.values()
-        self._compiled = CompileResultWAP(compiled)
+        self._compiled = compiled  # it owns the machine code
+        self._address = CompileResultWAP(compiled).__wrapper_address__()
         self._numba_type_ = types.FunctionType(compiled.signature)
 
     def __wrapper_address__(self) -> int:
-        return self._compiled.__wrapper_address__()
+        return self._address
 
     def signature(self) -> Signature:
         return self._numba_type_.signature
 
 
-def with_quick_lookups(dispatcher: Any) -> Any:
-    """numba looks up a dispatcher's addresses each time that it is passed to a kernel."""
+def named_tuple_type(group: type, fields: list[types.Type]) -> types.Type:
+    """The type that numba gives to a `NamedTuple` of class `group` with fields of these types."""
+    return types.BaseTuple.from_types(fields, group)
+
+
+def with_quick_lookups(dispatcher: Any) -> Prox:
+    """Cache a compiled prox's addresses, which numba looks up whenever a kernel is given it."""
     (result,) = dispatcher.overloads.values()
     result.library.get_pointer_to_function = cache(result.library.get_pointer_to_function)
     dispatcher.get_compile_result = cache(dispatcher.get_compile_result)

@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 import numba
 import numpy as np
@@ -16,18 +16,36 @@ from numba import types
 from numba.extending import is_jitted, register_jitable
 
 from blockcvx import penalties
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Floats, Indices
 from blockcvx._utils.progress import Progress
 from blockcvx.penalties.base import SCALAR_LOOPS, Prox
 from blockcvx.penalties.supplied import Supplied
 
-from ._compat import NO_REFERENCE_COUNTS, SETTINGS, Address, cache_on_disk
+from ._compat import (
+    NO_REFERENCE_COUNTS,
+    SETTINGS,
+    Address,
+    Signature,
+    cache_on_disk,
+    named_tuple_type,
+)
 from .supplied import compile_supplied
 
-VECTOR, MATRIX = types.float64[::1], types.float64[:, ::1]
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., object])
+
+VECTOR = types.float64[::1]
+MATRIX = types.float64[:, ::1]
 INDICES = types.intp[::1]
 PROX_SIGNATURE = types.void(VECTOR, types.intp, types.intp, types.float64, VECTOR)
 PROX = types.FunctionType(PROX_SIGNATURE)
+
+# For the fields of a `NamedTuple` that a kernel takes. Arrays are in row-major order.
+Float = Annotated[float, types.float64]
+Index = Annotated[int, types.intp]
+FloatVector = Annotated[Floats, VECTOR]
+FloatMatrix = Annotated[Floats, MATRIX]
+IndexVector = Annotated[Indices, INDICES]
 
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},  # sums vectorise; NaN and inf keep their meaning
@@ -36,10 +54,18 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(signature: Any, cached: bool = True) -> Callable[[Any], Any]:
+def tuple_type(group: type) -> types.Type:
+    """numba's type for a `NamedTuple` whose fields are annotated with the aliases above."""
+    hints = get_type_hints(group, include_extras=True)
+    return named_tuple_type(group, [hint.__metadata__[0] for hint in hints.values()])
+
+
+def kernel(
+    signature: Signature, cached: bool = True
+) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
     """Compile the function now, for this signature alone."""
 
-    def compile_now(function: Any) -> Any:
+    def compile_now(function: Callable[..., Result]) -> Callable[..., Result]:
         dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
         if not is_jitted(dispatcher):
             return np.errstate(all="ignore")(function)  # compiled code does not warn either
@@ -52,24 +78,24 @@ def kernel(signature: Any, cached: bool = True) -> Callable[[Any], Any]:
     return compile_now
 
 
-def by_address(compiled: Any) -> Any:
+def by_address(compiled: Function) -> Address | Function:
     """A kernel in the form in which other kernels take it as an argument."""
     return Address(compiled) if is_jitted(compiled) else compiled
 
 
-def helper(function: Any) -> Any:
-    """A small loop, inlined wherever it is used."""
+def inlined(function: Function) -> Function:
+    """Let kernels call a small function, which is compiled into each place that uses it."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-def part(function: Any) -> Any:
-    """A larger piece of a kernel."""
+def subroutine(function: Function) -> Function:
+    """Let kernels call a larger function, which is compiled along with them."""
     return register_jitable(**_OPTIONS)(function)
 
 
 @cache
 def _source_digest() -> bytes:
-    """Changes with any file that holds compiled code."""
+    """A hash that changes with any file that holds compiled code."""
     digest = hashlib.sha256()
     for folder in (Path(__file__).parent, Path(penalties.__file__).parent):
         for source in sorted(folder.glob("*.py")):
@@ -77,10 +103,11 @@ def _source_digest() -> bytes:
     return digest.digest()
 
 
-_register_once = cache(helper)
+_register_once = cache(inlined)
 
 
-def compiled_prox(prox: Prox | None) -> Any:
+def compiled_prox(prox: Prox | None) -> Address | Prox:
+    """A penalty's `scalar_prox` in the form in which kernels take it."""
     if not isinstance(prox, Supplied):
         return _compiled_scalar_loop(prox)
     if SETTINGS.DISABLE_JIT:
@@ -93,7 +120,7 @@ def compiled_prox(prox: Prox | None) -> Any:
 
 
 @cache
-def _compiled_scalar_loop(prox: Prox) -> Any:
+def _compiled_scalar_loop(prox: Prox) -> Address | Prox:
     for function in SCALAR_LOOPS:
         _register_once(function)
 

@@ -1,61 +1,80 @@
 """The compiled kernels: block coordinate descent with Anderson extrapolation, for any prox.
 
-The descent keeps a `state` in step with Θ, in one of three forms:
-
-- GRAM: state is (XᵀR)ᵀ, and `rows` is the Gram matrix;
-- DENSE: state is Rᵀ, and `rows` holds the columns of X;
-- SPARSE: state is R, followed by rows that hold QᵀR for the span Q that is projected out of X.
-  Each sparse column x likewise ends in Qᵀx.
+`kernel_arguments` describes what `descend` takes, and the three forms of its state.
 """
 
 import math
-from typing import Any
 
 from numba import types
 
-from . import loops
-from .compiling import INDICES, MATRIX, PROX, VECTOR, kernel, part
-from .loops import copy, dot, subtract
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx.penalties.base import Prox
 
-GRAM, DENSE, SPARSE = 0, 1, 2
-MEMORY = 4  # differences that the extrapolation remembers
-BATCH = 4  # rows that update the state together
+from . import costs, loops
+from .compiling import INDICES, MATRIX, PROX, VECTOR, kernel, subroutine, tuple_type
+from .kernel_arguments import (
+    BATCH,
+    DENSE,
+    GRAM,
+    MEMORY,
+    SPARSE,
+    Blocks,
+    Iterate,
+    Quadratic,
+    Stopping,
+    Workspace,
+)
+from .loops import Dots, SubtractRows, copy, dot, subtract
+
 # A prox output this small beside its input is a tie at the threshold, seen through rounding.
 NEGLIGIBLE = 1e-15
+MAX_BLOCK_STEPS = 8  # on one block in one epoch
+SMALL_BLOCK_STEP = 0.02  # a step whose squared length is this share of the first's is the last
+LIPSCHITZ_SLACK = 1.3  # a step stands unless its curvature is this many times the estimate
+ANDERSON_RIDGE = 1e-9  # relative, on the diagonal of the normal equations
+OBJECTIVE_ROUNDING = 1e-14  # the relative rise that does not count against an extrapolation
+GATHER_TILE = 32  # rows
 
 
-@part
-def _sweep(
-    dots: Any,
-    subtract_rows: Any,
-    prox: Any,
-    parameters: Any,
-    form: int,
-    rows: Any,
-    sparse: Any,
-    local: Any,
-    starts: Any,
-    thresholds: Any,
-    curvatures: Any,
-    state: Any,
-    theta: Any,
-    r: int,
-    moves: Any,
-    scratch: Any,
-    queue: Any,
+@subroutine
+def _epoch(
+    dots: Dots,
+    subtract_rows: SubtractRows,
+    prox: Prox,
+    quadratic: Quadratic,
+    blocks: Blocks,
+    iterate: Iterate,
+    workspace: Workspace,
 ) -> tuple[float, float]:
     """Visit every block once. Returns the penalty and the largest relative KKT residual."""
-    pointers, indices, data, n_samples = sparse
-    changes, pull, point = scratch, scratch[BATCH], scratch[BATCH + 1]
-    trial, total, bent = scratch[BATCH + 2], scratch[BATCH + 3], scratch[BATCH + 4]
-    # In the dense form, waiting rows cost a dot product each, which few responses do not repay.
-    waits = form == GRAM or r >= 4
-    penalty, worst, queued = 0.0, 0.0, 0
+    form, _, block_grams, rows, indptr, indices, data, n_samples = quadratic
+    starts, thresholds, lipschitz, prox_parameters = blocks
+    theta = iterate.joined[0]
+    state = iterate.state
+    r = iterate.theta.shape[1]
+    moves = workspace.move_log[MEMORY + 1]
+    queue = workspace.queue
+    queued_changes = workspace.scratch
+    negative_gradient = workspace.scratch[BATCH]
+    change = workspace.scratch[BATCH + 1]
+    trial = workspace.scratch[BATCH + 2]
+    total_change = workspace.scratch[BATCH + 3]
+    gradient_change = workspace.scratch[BATCH + 4]
+    # In the dense form, queued rows cost a dot product each, which few responses do not repay.
+    queues_across_blocks = form == GRAM or r >= costs.MIN_BATCHED_RESPONSES
+    penalty = 0.0
+    worst = 0.0
+    queued = 0
     for i in range(len(thresholds)):
-        first, height = starts[i], starts[i + 1] - starts[i]
-        size, block = height * r, theta[first * r :]
+        first = starts[i]
+        height = starts[i + 1] - starts[i]
+        size = height * r
+        block = theta[first * r :]
+
+        # The block's negative gradient, from the state and the changes that are still queued.
         for a in range(height):
-            j, line = first + a, pull[a * r :]
+            j = first + a
+            line = negative_gradient[a * r :]
             if form == GRAM:
                 for c in range(r):
                     line[c] = state[c, j]
@@ -64,86 +83,100 @@ def _sweep(
             else:
                 for c in range(r):
                     line[c] = 0.0
-                for e in range(pointers[j], pointers[j + 1]):
+                for e in range(indptr[j], indptr[j + 1]):
                     entry = -data[e] if indices[e] < n_samples else data[e]
                     subtract(line, entry, state[indices[e]], r)
             for q in range(queued):
-                waiting = rows[queue[q]]
-                overlap = waiting[j] if form == GRAM else dot(waiting, rows[j], len(waiting))
-                subtract(line, overlap, changes[q], r)
+                other = rows[queue[q]]
+                gram_entry = other[j] if form == GRAM else dot(other, rows[j], len(other))
+                subtract(line, gram_entry, queued_changes[q], r)
 
-        # More steps on a block are worth taking while they cost less than updating the state.
-        steps_left = min(1 + state.size // (8 * size + 64 * r), 8) if height > 1 else 1
-        opening, value = -1.0, 0.0
+        # Prox-gradient steps on the block, as many as cost less than updating the state.
+        step_cost = costs.BLOCK_STEP_PER_COEFFICIENT * size + costs.BLOCK_STEP_PER_RESPONSE * r
+        steps_left = min(1 + state.size // step_cost, MAX_BLOCK_STEPS) if height > 1 else 1
+        first_moved = -1.0
+        value = 0.0
         while steps_left > 0:
-            curvature = curvatures[i]
-            step = 1.0 / curvature
+            constant = lipschitz[i]
+            step = 1.0 / constant
             for e in range(size):
-                point[e] = trial[e] = block[e] + step * pull[e]
-            prox(trial, size, r, step * thresholds[i], parameters)
-            moved, removed, kept, value = 0.0, 0.0, 0.0, 0.0
+                # `change` holds the input of the prox until the loop after it.
+                change[e] = trial[e] = block[e] + step * negative_gradient[e]
+            prox(trial, size, r, step * thresholds[i], prox_parameters)
+            moved = 0.0  # the squared norms of the step,
+            removed = 0.0  # of what the prox took away,
+            kept = 0.0  # and of what it left
+            value = 0.0
             for e in range(size):
                 x = trial[e]
-                excess, change = point[e] - x, x - block[e]
-                point[e] = change
-                moved += change * change
+                excess = change[e] - x
+                difference = x - block[e]
+                change[e] = difference
+                moved += difference * difference
                 removed += excess * excess
                 kept += x * x
                 value += excess * x  # t‖x‖ = ⟨v − x, x⟩ for x = prox(v)
             if 0.0 < kept <= NEGLIGIBLE**2 * removed:
                 for e in range(size):
-                    point[e], trial[e] = -block[e], 0.0
+                    change[e] = -block[e]
+                    trial[e] = 0.0
             if moved > 0.0 and height > 1:
                 for e in range(size):
-                    bent[e] = 0.0
+                    gradient_change[e] = 0.0
                 for a in range(height):
-                    line = local[first + a][first if form == GRAM else 0 :]
+                    line = block_grams[first + a][first if form == GRAM else 0 :]
                     if r == 1:
-                        bent[a] = -dot(line, point, height)
+                        gradient_change[a] = -dot(line, change, height)
                     else:
                         for b in range(height):
-                            subtract(bent[a * r :], line[b], point[b * r :], r)
-                observed = -dot(bent, point, size) / moved
-                if observed > 1.3 * curvature:
-                    curvatures[i] = observed
+                            subtract(gradient_change[a * r :], line[b], change[b * r :], r)
+                curvature = -dot(gradient_change, change, size) / moved
+                if curvature > LIPSCHITZ_SLACK * constant:  # backtrack
+                    lipschitz[i] = curvature
                     continue
-                subtract(pull, -1.0, bent, size)
+                subtract(negative_gradient, -1.0, gradient_change, size)
             copy(block, trial, size)
             steps_left -= 1
-            if opening < 0.0:
-                opening = moved
-                copy(total, point, size)
+            if first_moved < 0.0:
+                first_moved = moved
+                copy(total_change, change, size)
                 if moved > worst * removed:
                     worst = min(moved / removed, 1.0)
             else:
-                subtract(total, -1.0, point, size)
-            if moved <= 0.02 * opening:
+                subtract(total_change, -1.0, change, size)
+            if moved <= SMALL_BLOCK_STEP * first_moved:
                 break
-        penalty += curvatures[i] * value
+        penalty += lipschitz[i] * value
 
-        scale, record = math.sqrt(curvatures[i]), moves[first * r :]
+        # Log the block's change for the extrapolation, and update the state or queue the update.
+        scale = math.sqrt(lipschitz[i])
+        move = moves[first * r :]
         for e in range(size):
-            record[e] = scale * total[e]
+            move[e] = scale * total_change[e]
         for a in range(height):
-            if opening > 0.0 and form == SPARSE:
-                for e in range(pointers[first + a], pointers[first + a + 1]):
-                    subtract(state[indices[e]], data[e], total[a * r :], r)
-            elif opening > 0.0:
-                copy(changes[queued], total[a * r :], r)
+            if first_moved > 0.0 and form == SPARSE:
+                for e in range(indptr[first + a], indptr[first + a + 1]):
+                    subtract(state[indices[e]], data[e], total_change[a * r :], r)
+            elif first_moved > 0.0:
+                copy(queued_changes[queued], total_change[a * r :], r)
                 queue[queued] = first + a
                 queued += 1
-            due = a == height - 1 and (not waits or i == len(thresholds) - 1)
-            if queued == BATCH or (due and queued > 0):
-                subtract_rows(state, changes, rows, queue, queued)
+            is_due = a == height - 1 and (not queues_across_blocks or i == len(thresholds) - 1)
+            if queued == BATCH or (is_due and queued > 0):
+                subtract_rows(state, queued_changes, rows, queue, queued)
                 queued = 0
     return penalty, math.sqrt(worst)
 
 
-@part
-def _loss(form: int, state: Any, theta: Any, correlation: Any, n_samples: int) -> float:
+@subroutine
+def _loss(quadratic: Quadratic, iterate: Iterate) -> float:
     """½‖R‖², up to a constant."""
-    total, r = 0.0, correlation.shape[1]
-    if form == GRAM:
+    correlation = quadratic.correlation
+    state = iterate.state
+    r = correlation.shape[1]
+    total = 0.0
+    if quadratic.form == GRAM:
+        theta = iterate.joined[0]
         for j in range(correlation.shape[0]):
             line = theta[j * r :]
             for c in range(r):
@@ -151,25 +184,27 @@ def _loss(form: int, state: Any, theta: Any, correlation: Any, n_samples: int) -
     else:
         for k in range(state.shape[0]):
             squares = dot(state[k], state[k], state.shape[1])
-            total += -squares if form == SPARSE and k >= n_samples else squares
+            total += -squares if quadratic.form == SPARSE and k >= quadratic.n_samples else squares
     return 0.5 * total
 
 
-@part
-def _record(log: Any, slot: int, latest: Any) -> None:
-    difference, previous = log[slot], log[MEMORY]
+@subroutine
+def _record(log: Floats, slot: int, latest: Floats) -> None:
+    """Put `latest` into a log, and its difference from the one before into row `slot`."""
+    difference = log[slot]
+    previous = log[MEMORY]
     for e in range(len(latest)):
         difference[e] = latest[e] - previous[e]
         previous[e] = latest[e]
 
 
-@part
-def _mixing_weights(products: Any, system: Any, count: int) -> bool:
-    """Solve the normal equations; right side and solution are the last column of `system`."""
+@subroutine
+def _solve_normal_equations(products: Floats, system: Floats, count: int) -> bool:
+    """Find the Anderson weights, if possible. Right side and solution are `system[:, MEMORY]`."""
     for a in range(count):
         for b in range(MEMORY):
             system[a, b] = products[a, b] if b < count else 0.0
-        system[a, a] *= 1.0 + 1e-9
+        system[a, a] *= 1.0 + ANDERSON_RIDGE
     for a in range(count):
         pivot = system[a, a]
         if not pivot > 0.0:
@@ -187,92 +222,98 @@ def _mixing_weights(products: Any, system: Any, count: int) -> bool:
     types.Tuple((types.intp, types.float64))(
         types.FunctionType(loops.DOTS_SIGNATURE),
         types.FunctionType(loops.SUBTRACT_ROWS_SIGNATURE),
-        *(PROX, VECTOR, types.intp, MATRIX, INDICES, INDICES, VECTOR, types.intp, MATRIX),
-        *(INDICES, VECTOR, VECTOR, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, MATRIX, INDICES),
-        *(types.float64, types.float64, types.intp, types.intp),
+        PROX,
+        tuple_type(Quadratic),
+        tuple_type(Blocks),
+        tuple_type(Iterate),
+        tuple_type(Workspace),
+        tuple_type(Stopping),
     )
 )
 def descend(
-    dots: Any,
-    subtract_rows: Any,
-    prox: Any,
-    parameters: Any,
-    form: int,
-    rows: Any,
-    pointers: Any,
-    indices: Any,
-    data: Any,
-    n_samples: int,
-    local: Any,
-    starts: Any,
-    thresholds: Any,
-    curvatures: Any,
-    correlation: Any,
-    state: Any,
-    iterate: Any,
-    iterate_log: Any,
-    move_log: Any,
-    scratch: Any,
-    small: Any,
-    queue: Any,
-    goal: float,
-    rough_goal: float,
-    cheap_sweeps: int,
-    max_sweeps: int,
+    dots: Dots,
+    subtract_rows: SubtractRows,
+    prox: Prox,
+    quadratic: Quadratic,
+    blocks: Blocks,
+    iterate: Iterate,
+    workspace: Workspace,
+    stopping: Stopping,
 ) -> tuple[int, float]:
-    """Sweep until a forecast of the gap meets `goal`, or `rough_goal` after `cheap_sweeps`.
-
-    The one row of `iterate` holds Θ and then the memory of `state`. Each log holds differences
-    between successive sweeps, and then the latest sweep itself. Returns the number of sweeps and
-    the forecast, which only schedules work.
-    """
-    r, both, moves = correlation.shape[1], iterate[0], move_log[MEMORY + 1]
-    products, system, weights = small[:MEMORY], small[MEMORY : 2 * MEMORY], small[2 * MEMORY :]
-    sparse = (pointers, indices, data, n_samples)
-    sweeps, recorded, rest, extrapolated = 0, -1, 0, False
-    best, forecast = math.inf, math.inf
+    """Improve `iterate` in place. Returns the number of epochs, and an estimate of n·gap."""
+    iterate_log, move_log, _, anderson, queue = workspace
+    current = iterate.joined[0]
+    moves = move_log[MEMORY + 1]
+    products = anderson[:MEMORY]
+    system = anderson[MEMORY : 2 * MEMORY]
+    weights = anderson[2 * MEMORY :]
+    epochs = 0
+    recorded = -1  # differences in the logs; the first epoch gives none
+    plain_epochs = 0  # still to go before the next extrapolation
+    extrapolated = False
+    objective = math.inf
+    estimate = math.inf
     while True:
-        penalty, residual = _sweep(
-            dots, subtract_rows, prox, parameters, form, rows, sparse, local, starts, thresholds,
-            curvatures, state, both, r, moves, scratch, queue,
-        )  # fmt: skip
-        sweeps += 1
-        loss = _loss(form, state, both, correlation, n_samples)
-        if extrapolated and not loss + penalty <= best + 1e-14 * (abs(loss) + penalty):
-            copy(both, iterate_log[MEMORY], len(both))
-            recorded, rest, extrapolated = 0, 1, False
-            if sweeps >= max_sweeps:
-                return sweeps, forecast
-            continue
-        best, forecast = loss + penalty, residual * penalty
-        good_enough = goal if sweeps < cheap_sweeps else max(goal, rough_goal)
-        if not forecast > good_enough or sweeps >= max_sweeps:
-            return sweeps, forecast
+        penalty, kkt_residual = _epoch(
+            dots, subtract_rows, prox, quadratic, blocks, iterate, workspace
+        )
+        epochs += 1
+        loss = _loss(quadratic, iterate)
 
+        # Undo an extrapolation that has raised the objective.
+        rounding = OBJECTIVE_ROUNDING * (abs(loss) + penalty)
+        if extrapolated and not loss + penalty <= objective + rounding:
+            copy(current, iterate_log[MEMORY], len(current))
+            recorded = 0
+            plain_epochs = 1
+            extrapolated = False
+            if epochs >= stopping.max_epochs:
+                return epochs, estimate
+            continue
+
+        objective = loss + penalty
+        estimate = kkt_residual * penalty
+        goal = stopping.strict_goal if epochs < stopping.strict_epochs else stopping.loose_goal
+        if not estimate > goal or epochs >= stopping.max_epochs:
+            return epochs, estimate
+
+        # Anderson extrapolation: the mix of the last epochs whose moves cancel best.
         slot = max(recorded, 0) % MEMORY
         _record(move_log, slot, moves)
-        _record(iterate_log, slot, both)
+        _record(iterate_log, slot, current)
         recorded += 1
-        rest -= 1
+        plain_epochs -= 1
         count = min(recorded, MEMORY)
         dots(products[slot], move_log, move_log[slot], count)
         dots(weights[0], move_log, moves, count)
         for m in range(count):
-            products[m, slot], system[m, MEMORY] = products[slot, m], weights[0, m]
-        extrapolated = rest < 0 and count > 0 and _mixing_weights(products, system, count)
+            products[m, slot] = products[slot, m]
+            system[m, MEMORY] = weights[0, m]
+        extrapolated = (
+            plain_epochs < 0 and count > 0 and _solve_normal_equations(products, system, count)
+        )
         if extrapolated:
             for m in range(count):
-                weights[m, 0], queue[m] = system[m, MEMORY], m
-            subtract_rows(iterate, weights, iterate_log, queue, count)
+                weights[m, 0] = system[m, MEMORY]
+                queue[m] = m
+            subtract_rows(iterate.joined, weights, iterate_log, queue, count)
 
 
 @kernel(types.void(PROX, VECTOR, INDICES, VECTOR, types.intp, VECTOR, VECTOR))
-def shrink_blocks(
-    prox: Any, parameters: Any, starts: Any, thresholds: Any, r: int, points: Any, out: Any
+def prox_blocks(
+    prox: Prox,
+    parameters: Floats,
+    starts: Indices,
+    thresholds: Floats,
+    r: int,
+    points: Floats,
+    out: Floats,
 ) -> None:
+    """out = the prox of each block of `points`. Both are flattened matrices of r columns."""
     for i in range(len(thresholds)):
         size = (starts[i + 1] - starts[i]) * r
-        point, block = points[starts[i] * r :], out[starts[i] * r :]
+        point = points[starts[i] * r :]
+        block = out[starts[i] * r :]
         copy(block, point, size)
         prox(block, size, r, thresholds[i], parameters)
         if dot(block, block, size) <= NEGLIGIBLE**2 * dot(point, point, size):
@@ -281,11 +322,12 @@ def shrink_blocks(
 
 
 @kernel(types.void(types.Array(types.float64, 2, "A", readonly=True), INDICES, MATRIX))
-def gather_columns(matrix: Any, columns: Any, out: Any) -> None:
+def gather_columns(matrix: Floats, columns: Indices, out: Floats) -> None:
     """out = matrix[:, columns]ᵀ, in tiles that suit either memory order."""
-    for top in range(0, matrix.shape[0], 32):
-        tile = matrix[top : top + 32]
+    for top in range(0, matrix.shape[0], GATHER_TILE):
+        tile = matrix[top : top + GATHER_TILE]
         for j in range(len(columns)):
-            source, target = tile[:, columns[j]], out[j][top:]
+            source = tile[:, columns[j]]
+            target = out[j][top:]
             for k in range(len(source)):
                 target[k] = source[k]

@@ -1,42 +1,50 @@
 """The small loops that the kernels are made of, shaped so that they vectorise."""
 
-from typing import Any
+from collections.abc import Callable
 
 from numba import types
 
-from .compiling import INDICES, MATRIX, VECTOR, by_address, helper, kernel
+from blockcvx._utils.arrays import Floats, Indices
 
+from .compiling import INDICES, MATRIX, VECTOR, by_address, inlined, kernel
+
+Dots = Callable[[Floats, Floats, Floats, int], None]
+SubtractRows = Callable[[Floats, Floats, Floats, Indices, int], None]
 DOTS_SIGNATURE = types.void(VECTOR, MATRIX, VECTOR, types.intp)
 SUBTRACT_ROWS_SIGNATURE = types.void(MATRIX, MATRIX, MATRIX, INDICES, types.intp)
 
 
-@helper
-def dot(left: Any, right: Any, length: int) -> float:
+@inlined
+def dot(left: Floats, right: Floats, length: int) -> float:
     total = 0.0
     for e in range(length):
         total += left[e] * right[e]
     return total
 
 
-@helper
-def subtract(target: Any, factor: float, source: Any, length: int) -> None:
+@inlined
+def subtract(target: Floats, factor: float, source: Floats, length: int) -> None:
     for e in range(length):
         target[e] -= factor * source[e]
 
 
-@helper
-def copy(target: Any, source: Any, length: int) -> None:
+@inlined
+def copy(target: Floats, source: Floats, length: int) -> None:
     for e in range(length):
         target[e] = source[e]
 
 
 @by_address
 @kernel(DOTS_SIGNATURE)
-def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
+def dots(out: Floats, matrix: Floats, vector: Floats, count: int) -> None:
     """out[c] = ⟨matrix[c], vector⟩ for c < count, four at a time to share the loads."""
-    length, tiled = len(vector), count - count % 4
+    length = len(vector)
+    tiled = count - count % 4
     for c in range(0, tiled, 4):
-        m0, m1, m2, m3 = matrix[c], matrix[c + 1], matrix[c + 2], matrix[c + 3]
+        m0 = matrix[c]
+        m1 = matrix[c + 1]
+        m2 = matrix[c + 2]
+        m3 = matrix[c + 3]
         s0 = s1 = s2 = s3 = 0.0
         for e in range(length):
             x = vector[e]
@@ -44,31 +52,48 @@ def dots(out: Any, matrix: Any, vector: Any, count: int) -> None:
             s1 += m1[e] * x
             s2 += m2[e] * x
             s3 += m3[e] * x
-        out[c], out[c + 1], out[c + 2], out[c + 3] = s0, s1, s2, s3
+        out[c] = s0
+        out[c + 1] = s1
+        out[c + 2] = s2
+        out[c + 3] = s3
     for c in range(tiled, count):
         out[c] = dot(matrix[c], vector, length)
 
 
 @by_address
 @kernel(SUBTRACT_ROWS_SIGNATURE)
-def subtract_rows(target: Any, factors: Any, rows: Any, which: Any, count: int) -> None:
+def subtract_rows(
+    target: Floats, factors: Floats, rows: Floats, which: Indices, count: int
+) -> None:
     """target[c] -= Σ_q factors[q, c]·rows[which[q]] for q < count, in tiles of 4 by 2."""
     height, length = target.shape
     tiled = count - count % 4
     for q in range(0, tiled, 4):
-        r0, r1 = rows[which[q]], rows[which[q + 1]]
-        r2, r3 = rows[which[q + 2]], rows[which[q + 3]]
+        r0 = rows[which[q]]
+        r1 = rows[which[q + 1]]
+        r2 = rows[which[q + 2]]
+        r3 = rows[which[q + 3]]
         for c in range(0, height, 2):
-            f0, f1, f2, f3 = factors[q, c], factors[q + 1, c], factors[q + 2, c], factors[q + 3, c]
+            f0 = factors[q, c]
+            f1 = factors[q + 1, c]
+            f2 = factors[q + 2, c]
+            f3 = factors[q + 3, c]
             upper = target[c]
             if c + 1 == height:
                 for e in range(length):
                     upper[e] = upper[e] - f0 * r0[e] - f1 * r1[e] - f2 * r2[e] - f3 * r3[e]
                 break
-            lower, n = target[c + 1], c + 1
-            g0, g1, g2, g3 = factors[q, n], factors[q + 1, n], factors[q + 2, n], factors[q + 3, n]
+            n = c + 1
+            lower = target[n]
+            g0 = factors[q, n]
+            g1 = factors[q + 1, n]
+            g2 = factors[q + 2, n]
+            g3 = factors[q + 3, n]
             for e in range(length):
-                x0, x1, x2, x3 = r0[e], r1[e], r2[e], r3[e]
+                x0 = r0[e]
+                x1 = r1[e]
+                x2 = r2[e]
+                x3 = r3[e]
                 first = upper[e] - f0 * x0 - f1 * x1 - f2 * x2 - f3 * x3
                 lower[e] = lower[e] - g0 * x0 - g1 * x1 - g2 * x2 - g3 * x3
                 upper[e] = first

@@ -1,106 +1,175 @@
-"""The second-order finish: proximal point steps, each solved by semismooth Newton on its dual.
+"""The Newton finish: proximal point steps, each solved by semismooth Newton on its dual.
 
-A step minimises P(Θ) + Σ ‖Θ_i − anchor_i‖²/2σ_i. Its dual variable is a residual, written here as
-Y − X·y, and the step is solved when y equals x(y) = prox(anchor − σ(Gy − XᵀY)). Larger σ gives
-longer steps, whatever the conditioning of X.
+A step minimises P(Θ) + Σ ‖Θ_i − centre_i‖²/2σ_i. Its dual variable is a residual, written here as
+Y − X·y, and the step is solved when y equals x(y) = prox(centre − σ(Gy − XᵀY)). Larger σ gives
+longer steps, whatever the conditioning of X. The *step ratio* is σ_i times block i's Lipschitz
+constant: 1 is a step of coordinate descent.
 """
 
 from threading import Event
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.threads import one_blas_thread
 from blockcvx.solvers.newton_system import PatternSystem
 
+from . import costs
+from .descent import Budget, Goal, run_epochs
 from .working_set import WorkingSet
 
-MAX_NEWTON_ROWS = 4000  # one factorisation, which Ctrl-C must wait for, stays under a second
+# The finish ends after so many steps in a row that fail to cut the estimate to this share.
+MAX_FAILED_STEPS = 6
+SUFFICIENT_DECREASE = 0.9
+
+MIN_FIRST_STEP_RATIO = 100.0
+MAX_STEP_RATIO = 1e10
+RESTART_DIVISOR = 100  # of the step ratio, from one finish to the next
+LARGE_FACTOR = 10  # the step ratio grows by this after an easy step, and shrinks after a failure
+SMALL_FACTOR = 3  # and grows by this after any other
+EASY_ITERATIONS = 3
+MAX_ITERATIONS = 12  # of one step
+INEXACTNESS = 0.3  # a step is solved when its squared error is this share of its squared length
+
+MAX_LINE_SEARCH_TRIALS = 12
+FLAT_SLOPE = 0.3  # the share of the first slope that ends a line search
+SECANT_RANGE = (0.2, 0.8)  # the part of the bracket in which the next trial must lie
 
 
-def pattern_system(
-    working: WorkingSet, theta: Floats, point: Floats, thresholds: Floats, steps: Floats
-) -> tuple[np.ndarray, PatternSystem] | None:
-    """The rows of the non-zero blocks of theta = prox(point), and the Newton system on them."""
-    blocks = working.axis.nonzero(theta).nonzero()[0]
-    rows, axis = working.axis.members(blocks), working.axis.select(blocks)
-    if not 0 < len(rows) <= MAX_NEWTON_ROWS:
-        return None
-    thresholds, steps = thresholds[blocks], steps[blocks]
-    subgradient = (point[rows] - theta[rows]) / (steps * thresholds).repeat(axis.sizes)[:, None]
-    return rows, PatternSystem(
-        working.gram_of(rows), axis, working.penalty, theta[rows], subgradient, thresholds, steps
-    )
+def newton_finish(
+    working: WorkingSet,
+    thresholds: Floats,
+    goal: float,
+    budget: Budget,
+    estimate: float,
+    step_ratio: float,
+) -> tuple[float, float]:
+    """Bring the kernel's `estimate` down to `goal`, by Newton steps with a few epochs after each.
 
-
-def newton_cost(working: WorkingSet) -> float:
-    """Roughly the nanoseconds of one Newton iteration at the present pattern."""
-    blocks = working.axis.nonzero(working.theta).nonzero()[0]
-    theta, axis = working.theta[working.axis.members(blocks)], working.axis.select(blocks)
-    k, n = len(theta), len(blocks)
-    if not 0 < k <= MAX_NEWTON_ROWS:
-        return np.inf
-
-    def diagonal(stack: Floats) -> tuple[Floats, ...]:
-        return working.penalty.jacobian(stack, stack, np.ones((len(stack), 1, 1))) or ()
-
-    parts = axis.per_entry(diagonal, theta)
-    if not parts:
-        return np.inf
-    free = parts[0] > 0
-    counts = free.sum(axis=0)[:1] if (free == free[:, :1]).all() else free.sum(axis=0)
-    flops = float((counts * (counts**2 / 3 + counts * n + n * n + 60.0 * k)).sum()) + n**3 / 3
-    return 2e5 + 3e4 * len(counts) + 0.04 * flops + 5 * k * k + 3 * working.sweep_cost()
+    Returns:
+        The new estimate, and the step ratio to pass to the next call.
+    """
+    newton = Newton(working, thresholds, max(step_ratio / RESTART_DIVISOR, MIN_FIRST_STEP_RATIO))
+    cost = costs.EPOCHS_PER_NEWTON_STEP * working.epoch_cost
+    least = estimate
+    failures = 0
+    with one_blas_thread():
+        while estimate > goal and failures < MAX_FAILED_STEPS and not budget.is_spent:
+            budget.iterations += newton.step(budget.cancelled)
+            estimate = run_epochs(working, thresholds, Goal(goal, goal), budget, cost)
+            if estimate < SUFFICIENT_DECREASE * least:
+                least = estimate
+                failures = 0
+            else:
+                failures += 1
+    return estimate, newton.step_ratio
 
 
 class Newton:
     """Successive proximal point steps on one working set at one λ."""
 
-    def __init__(self, working: WorkingSet, thresholds: Floats, reach: float) -> None:
-        self._working, self._thresholds = working, thresholds
-        self.reach = reach  # σ_i times the curvature of block i
+    def __init__(self, working: WorkingSet, thresholds: Floats, step_ratio: float) -> None:
+        self.step_ratio = step_ratio
+        self._working = working
+        self._thresholds = thresholds
         self._dual = working.theta.copy()
 
-    def step(self, cancelled: Event, max_iterations: int = 12) -> int:
-        """Move `working.theta`; returns the number of iterations."""
-        working, y = self._working, self._dual
-        steps = self.reach / working.curvatures
-        row_steps, shrinkage = steps.repeat(working.axis.sizes)[:, None], steps * self._thresholds
-        anchor = working.theta
-        point = anchor + row_steps * (working.correlation - working.gram_times(y))
-        x = working.shrink(point, shrinkage)
-        for iteration in range(max_iterations + 1):
-            mismatch = x - y
-            bent = working.gram_times(mismatch)
+    def step(self, cancelled: Event) -> int:
+        """Move `working.theta`, or else shorten the next step. Returns the number of iterations."""
+        working = self._working
+        steps = self.step_ratio / working.lipschitz
+        row_steps = steps.repeat(working.axis.sizes)[:, None]
+        prox_thresholds = steps * self._thresholds
+        centre = working.theta
+        y = self._dual
+        point = centre + row_steps * working.negative_gradient(y)
+        x = working.prox(point, prox_thresholds)
+        for iteration in range(MAX_ITERATIONS + 1):
+            error = x - y
+            gram_error = working.gram_times(error)
+            squared_length = np.vdot(x - centre, (x - centre) / row_steps)
             # Then x lowers the objective, by a share of what the exact step would.
-            if np.vdot(mismatch, bent) <= 0.3 * np.vdot(x - anchor, (x - anchor) / row_steps):
+            if np.vdot(error, gram_error) <= INEXACTNESS * squared_length:
                 working.theta = x
-                self.reach = min(self.reach * (10 if iteration <= 3 else 3), 1e10)
+                factor = LARGE_FACTOR if iteration <= EASY_ITERATIONS else SMALL_FACTOR
+                self.step_ratio = min(self.step_ratio * factor, MAX_STEP_RATIO)
                 return iteration
-            if iteration == max_iterations or cancelled.is_set():
+            if iteration == MAX_ITERATIONS or cancelled.is_set():
                 break
-            direction = mismatch.copy()
+
+            direction = error.copy()
             try:
                 if pattern := pattern_system(working, x, point, self._thresholds, steps):
-                    direction[pattern[0]] -= pattern[1].solve(bent[pattern[0]])
+                    rows, system = pattern
+                    direction[rows] -= system.solve(gram_error[rows])
             except np.linalg.LinAlgError:
                 break
-            turned = working.gram_times(direction)
-            initial, curvature = -np.vdot(turned, mismatch), np.vdot(turned, direction)
-            if not initial < 0:
+            gram_direction = working.gram_times(direction)
+            first_slope = -float(np.vdot(gram_direction, error))
+            if not first_slope < 0:
                 break
-            # The dual objective's slope along the line rises, and keeps more digits than its value.
-            offset, shift = np.vdot(turned, y), row_steps * turned
-            low, high, length = (0.0, initial), (1.0, np.inf), 1.0
-            for trial in range(12):
-                x = working.shrink(point - length * shift, shrinkage)
-                slope = offset + length * curvature - np.vdot(turned, x)
-                if abs(slope) <= -0.3 * initial or (slope < 0 and length == 1) or trial == 11:
+
+            # A line search for the root of the dual objective's slope, which rises along the line
+            # and keeps more digits than its value.
+            curvature = np.vdot(gram_direction, direction)
+            offset = np.vdot(gram_direction, y)
+            shift = row_steps * gram_direction
+            bracket = _Bracket(first_slope)
+            length = 1.0
+            for trial in range(1, MAX_LINE_SEARCH_TRIALS + 1):
+                x = working.prox(point - length * shift, prox_thresholds)
+                slope = offset + length * curvature - np.vdot(gram_direction, x)
+                is_flat = abs(slope) <= -FLAT_SLOPE * first_slope
+                if is_flat or (slope < 0 and length == 1) or trial == MAX_LINE_SEARCH_TRIALS:
                     break
-                low, high = ((length, slope), high) if slope < 0 else (low, (length, slope))
-                share = min(max(low[1] / (low[1] - high[1]), 0.2), 0.8)
-                length = low[0] + share * (high[0] - low[0])
+                length = bracket.next_length(length, slope)
             y += length * direction
             point = point - length * shift
-        self.reach = max(self.reach / 10, 1.0)
-        self._dual = anchor.copy()
+        self.step_ratio = max(self.step_ratio / LARGE_FACTOR, 1.0)
+        self._dual = centre.copy()
         return max(iteration, 1)
+
+
+class _Bracket:
+    """Two step lengths in [0, 1], with their slopes, between which the slope changes sign."""
+
+    def __init__(self, first_slope: float) -> None:
+        self._low = (0.0, first_slope)
+        self._high = (1.0, np.inf)
+
+    def next_length(self, length: float, slope: float) -> float:
+        """Narrow the bracket by a trial, and choose the next by a safeguarded secant step."""
+        if slope < 0:
+            self._low = (length, slope)
+        else:
+            self._high = (length, slope)
+        low, low_slope = self._low
+        high, high_slope = self._high
+        share = min(max(low_slope / (low_slope - high_slope), SECANT_RANGE[0]), SECANT_RANGE[1])
+        return low + share * (high - low)
+
+
+def pattern_system(
+    working: WorkingSet, theta: Floats, point: Floats, thresholds: Floats, steps: Floats
+) -> tuple[Indices, PatternSystem] | None:
+    """The rows of the non-zero blocks of theta = prox(point), and the Newton system on them.
+
+    None if there are no such rows, or too many.
+    """
+    blocks = working.axis.nonzero(theta).nonzero()[0]
+    rows = working.axis.members(blocks)
+    if not 0 < len(rows) <= costs.MAX_NEWTON_ROWS:
+        return None
+    axis = working.axis.select(blocks)
+    thresholds = thresholds[blocks]
+    steps = steps[blocks]
+    subgradient = (point[rows] - theta[rows]) / (steps * thresholds).repeat(axis.sizes)[:, None]
+    return rows, PatternSystem(
+        gram=working.gram_of(rows),
+        axis=axis,
+        penalty=working.penalty,
+        theta=theta[rows],
+        subgradient=subgradient,
+        thresholds=thresholds,
+        steps=steps,
+    )

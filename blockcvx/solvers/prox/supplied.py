@@ -2,51 +2,74 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from types import CellType, FunctionType
-from typing import Any
+from typing import TypeVar
 
 import numba
 import numpy as np
 from numba import types
 from numba.extending import is_jitted
 
+from blockcvx._utils.arrays import Floats
 from blockcvx.errors import InputError
-from blockcvx.penalties.supplied import BAD_PROX, NEGLIGIBLE, Supplied, dual_norms_by_prox, for_each
+from blockcvx.penalties.base import Prox
+from blockcvx.penalties.supplied import (
+    BAD_PROX,
+    NEGLIGIBLE,
+    BlockProx,
+    Supplied,
+    dual_norms_by_prox,
+    for_each,
+)
 
-from ._compat import with_quick_lookups
+from ._compat import Signature, with_quick_lookups
+
+Result = TypeVar("Result")
 
 _STACK_SIGNATURE = types.float64[::1](types.float64[:, :, ::1], types.float64)
 
 
-def compile_supplied(supplied: Supplied, signature: Any) -> Any:
+def compile_supplied(supplied: Supplied, signature: Signature) -> Prox:
     """The prox as a dispatcher, through which exceptions reach the caller."""
-    prox = _attempt(lambda: _on_flat_blocks(_jitted(supplied.prox)), signature)
-    if supplied.dual_norm is not None:
-        dual_norms = _attempt(lambda: for_each(_jitted(supplied.dual_norm)), _STACK_SIGNATURE)
+    block_prox = supplied.prox
+    dual_norm = supplied.dual_norm
+    assert block_prox is not None
+    prox = _attempt(lambda: _on_flat_blocks(_jitted(block_prox)), signature)
+    if dual_norm is not None:
+        dual_norms = _attempt(lambda: for_each(_jitted(dual_norm)), _STACK_SIGNATURE)
+    elif prox is not None:
+        dual_norms = _attempt(lambda: dual_norms_by_prox(prox), _STACK_SIGNATURE)
     else:
-        dual_norms = prox and _attempt(lambda: dual_norms_by_prox(prox), _STACK_SIGNATURE)
+        dual_norms = None
     supplied.dual_norms = dual_norms or supplied.dual_norms
     supplied.is_native = prox is not None and dual_norms is not None
     return with_quick_lookups(prox or numba.njit(signature)(_through_python(supplied)))
 
 
-def _jitted(function: Any) -> Any:
+def _jitted(function: Callable[..., Result]) -> Callable[..., Result]:
     """numba calls only compiled functions, so compile a copy that sees its helpers compiled."""
     if is_jitted(function):
         return function
 
-    def seen(value: Any) -> Any:
-        is_helper = isinstance(value, FunctionType) and value.__module__ == function.__module__
-        return _jitted(value) if is_helper and value is not function else value
+    def compiled_if_helper(value: object) -> object:
+        if not isinstance(value, FunctionType) or value is function:
+            return value
+        return _jitted(value) if value.__module__ == function.__module__ else value
 
-    code, names = function.__code__, function.__globals__
-    helpers = {name: seen(names[name]) for name in code.co_names if name in names}
-    cells = tuple(CellType(seen(cell.cell_contents)) for cell in function.__closure__ or ())
+    code = function.__code__
+    names = function.__globals__
+    helpers = {name: compiled_if_helper(names[name]) for name in code.co_names if name in names}
+    closure = function.__closure__ or ()
+    cells = tuple(CellType(compiled_if_helper(cell.cell_contents)) for cell in closure)
     copy = FunctionType(code, names | helpers, None, function.__defaults__, cells)
     return numba.njit(error_model="numpy")(copy)
 
 
-def _attempt(build: Any, signature: Any) -> Any:
+def _attempt(
+    build: Callable[[], Callable[..., Result]], signature: Signature
+) -> Callable[..., Result] | None:
+    """Compile the function that `build` returns, or give None if either step fails."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", numba.NumbaWarning)
         try:
@@ -55,11 +78,13 @@ def _attempt(build: Any, signature: Any) -> Any:
             return None
 
 
-def _on_flat_blocks(prox: Any) -> Any:
+def _on_flat_blocks(prox: BlockProx) -> Prox:
     """`Supplied.__call__` in scalar loops."""
 
-    def entry(block: Any, size: int, n_cols: int, t: float, parameters: Any) -> None:
-        n_rows, squares, kept = size // n_cols, 0.0, 0.0
+    def entry(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
+        n_rows = size // n_cols
+        squares = 0.0
+        kept = 0.0
         point = np.empty((n_rows, n_cols))
         for a in range(n_rows):
             for c in range(n_cols):
@@ -83,11 +108,13 @@ def _on_flat_blocks(prox: Any) -> Any:
     return entry
 
 
-def _through_python(supplied: Supplied) -> Any:
-    def call(point: Any, n_cols: int, t: float) -> None:
+def _through_python(supplied: Supplied) -> Prox:
+    """A function that numba can compile, and that calls back into Python for the prox."""
+
+    def call(point: Floats, n_cols: int, t: float) -> None:
         supplied(point, len(point), n_cols, t, point)
 
-    def entry(block: Any, size: int, n_cols: int, t: float, parameters: Any) -> None:
+    def entry(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
         # The kernel's arrays have no owner that Python could hold on to.
         point = block[:size].copy()
         with numba.objmode():

@@ -1,42 +1,76 @@
 """The blocks that the solver is working on, with their columns of X and their Gram matrix."""
 
-from typing import Any
-
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask, remove_span
 from blockcvx.core.block_column import BlockColumn, Fit
+from blockcvx.core.partition import Axis
 from blockcvx.errors import SizeLimitError
 
-from . import kernels, loops
+from . import costs, kernels, loops
 from .columns import DenseColumns, SparseColumns
 from .compiling import compiled_prox
+from .kernel_arguments import (
+    DENSE,
+    GRAM,
+    NO_INDICES,
+    NO_MATRIX,
+    NO_VALUES,
+    SPARSE,
+    Blocks,
+    Quadratic,
+    Stopping,
+    allocate,
+)
 
 MAX_BLOCK_ROWS = 16_384  # a block's own Gram matrix is stored
-_NO_INDICES, _NO_VALUES, _NO_MATRIX = np.empty(0, np.intp), np.empty(0), np.empty((0, 0))
+_NO_BLOCKS = Axis(NO_INDICES)
 
 
 class WorkingSet:
-    """Minimise ½‖target − X_W Θ‖² + Σ t_i‖Θ_i‖ over a few blocks W, starting from `theta`."""
+    """Minimise ½‖target − X_W Θ‖² + Σ t_i‖Θ_i‖ over a few blocks W, starting from `theta`.
+
+    Attributes:
+        blocks, rows: W, and its rows of the whole Θ.
+        axis: the blocks of `theta`.
+        columns: X_W.
+        correlation: X_Wᵀ·target.
+        lipschitz: an estimate of each block's Lipschitz constant.
+        epoch_cost: in counted nanoseconds.
+        round_cost: the same for what a round costs besides its epochs.
+    """
 
     def __init__(self, column: BlockColumn, start: Fit | None = None) -> None:
-        self.column, self.penalty = column, column.penalty
+        self.column = column
+        self.penalty = column.penalty
         self._prox = compiled_prox(column.penalty.scalar_prox)
-        self._parameters = column.penalty.prox_parameters
-        kind = DenseColumns if isinstance(column.design.X, np.ndarray) else SparseColumns
-        self.columns: DenseColumns | SparseColumns = kind(column.design.X, column.basis)
+        self._prox_parameters = column.penalty.prox_parameters
+        X = column.design.X
+        self.columns: DenseColumns | SparseColumns
+        if isinstance(X, np.ndarray):
+            self.columns = DenseColumns(X, column.basis)
+        else:
+            self.columns = SparseColumns(X, column.basis)
         self.blocks, self.theta = column.zero
-        self.correlation = self.theta  # X_Wᵀ·target
-        self.rows, self.curvatures = _NO_INDICES, _NO_VALUES
-        self.axis = column.axis.select(self.blocks)
-        self._gram: Floats | None = _NO_MATRIX  # may have room to spare
-        self._block_grams = _NO_MATRIX  # each block's own Gram matrix, while `_gram` is None
-        if start is not None and len((start := column.penalised_part(start)).blocks):
-            self.add(start.blocks)
-            self.theta[:] = start.values
+        self.rows = NO_INDICES
+        self.axis = _NO_BLOCKS
+        self.correlation = self.theta
+        self.lipschitz = NO_VALUES
+        self._gram: Floats | None = NO_MATRIX  # may be larger than its contents
+        self._block_grams = NO_MATRIX  # each block's own Gram matrix, while `_gram` is None
+        self._full_gradient_cost = costs.full_gradient_cost(column)
+        self.round_cost = self._full_gradient_cost + costs.ROUND_OVERHEAD
+        self.epoch_cost = 0.0
+        if start is not None:
+            blocks, values = column.penalised_part(start)
+            if len(blocks):
+                self.add(blocks)
+                self.theta[:] = values
 
     def add(self, blocks: Indices) -> None:
-        rows, old = self.column.axis.members(blocks), len(self.rows)
+        """Take in further blocks, at zero."""
+        rows = self.column.axis.members(blocks)
+        old = len(self.rows)
         self.blocks = np.concatenate([self.blocks, blocks])
         self.rows = np.concatenate([self.rows, rows])
         self.axis = self.column.axis.select(self.blocks)
@@ -53,23 +87,28 @@ class WorkingSet:
         if self.axis.largest > 1:
             squares = np.maximum.reduceat(squares, self.axis.starts[-len(blocks) - 1 : -1] - old)
         # A first guess; the kernel raises it when a step shows more curvature.
-        self.curvatures = np.concatenate([self.curvatures, np.where(squares > 0, squares, 1.0)])
+        self.lipschitz = np.concatenate([self.lipschitz, np.where(squares > 0, squares, 1.0)])
+        self._count_epoch_cost()
 
     def _extend_gram(self, old: int) -> None:
+        """Add the columns from `old` on; past the limit, keep only the blocks' own matrices."""
         size = len(self.rows)
-        if self._gram is not None and size > self.columns.gram_limit:
-            self._gram, old = None, 0
-        elif self._gram is None and size < 0.8 * self.columns.gram_limit:
-            self._gram, old = _NO_MATRIX, 0
+        limit = self.columns.gram_limit
+        if self._gram is not None and size > limit:
+            self._gram = None
+            old = 0
+        elif self._gram is None and size < costs.GRAM_REBUILD_SHARE * limit:
+            self._gram = NO_MATRIX
+            old = 0
         if self._gram is None:
             self._extend_block_grams(old)
         elif not old:
             self._gram = self.columns.gram(slice(0, size))
         else:
             if size > len(self._gram):
-                roomy = np.empty((min(2 * size, self.columns.gram_limit),) * 2)
-                roomy[:old, :old] = self._gram[:old, :old]
-                self._gram = roomy
+                larger = np.empty((min(2 * size, limit),) * 2)
+                larger[:old, :old] = self._gram[:old, :old]
+                self._gram = larger
             new = slice(old, size)
             self._gram[new, :old] = self.columns.gram(new, slice(0, old))
             self._gram[:old, new] = self._gram[new, :old].T
@@ -84,11 +123,22 @@ class WorkingSet:
         self.columns.fill_block_grams(grams, self.axis.starts[self.axis.starts >= old])
         self._block_grams = grams
 
+    def _count_epoch_cost(self) -> None:
+        entries = self.columns.update_entries if self._gram is None else len(self.rows)
+        self.epoch_cost = costs.epoch_cost(self.theta.size, len(self.blocks), entries)
+
+    def expected_cost(self, epochs_so_far: int) -> float:
+        """The counted nanoseconds that the next round will spend outside the interpreter."""
+        epochs = max(epochs_so_far, costs.MIN_EXPECTED_EPOCHS)
+        return self._full_gradient_cost + epochs * self.epoch_cost
+
     def keep(self, wanted: Mask) -> None:
-        """Drop the other blocks."""
+        """Drop the blocks where `wanted`, a mask over `blocks`, is false."""
         places = self.axis.members(wanted.nonzero()[0])
-        self.blocks, self.curvatures = self.blocks[wanted], self.curvatures[wanted]
-        self.rows, self.theta = self.rows[places], self.theta[places]
+        self.blocks = self.blocks[wanted]
+        self.lipschitz = self.lipschitz[wanted]
+        self.rows = self.rows[places]
+        self.theta = self.theta[places]
         self.correlation = self.correlation[places]
         self.axis = self.column.axis.select(self.blocks)
         self.columns.keep(places)
@@ -96,69 +146,81 @@ class WorkingSet:
             self._gram = self._gram.take(places, axis=0).take(places, axis=1)
         elif self.axis.largest > 1:
             self._block_grams = self._block_grams[places]
+        self._count_epoch_cost()
 
     def fit(self) -> Fit:
+        """The non-zero blocks of `theta`."""
         return Fit(self.blocks, self.theta).only(self.axis.nonzero(self.theta), self.column.axis)
 
     def residual(self) -> Floats:
         return remove_span(self.column.basis, self.column.target - self.columns.times(self.theta))
 
+    def negative_gradient(self, theta: Floats) -> Floats:
+        """X_WᵀR, for the residual R of any Θ on the working set."""
+        return self.correlation - self.gram_times(theta)
+
     def gram_times(self, matrix: Floats) -> Floats:
         if self._gram is None:
-            return self.columns.correlate(self.columns.times(matrix), 0)
+            return self.columns.correlate(self.columns.times(matrix))
         return self._gram[: len(matrix), : len(matrix)] @ matrix
 
     def gram_of(self, places: Indices) -> Floats:
+        """The Gram matrix of some columns of X_W."""
         if self._gram is None:
             return self.columns.gram(places)
         return self._gram.take(places, axis=0).take(places, axis=1)
 
-    def sweep_cost(self) -> float:
-        """Roughly the nanoseconds of one sweep. Costs are counted, so that runs repeat exactly."""
-        k, r = self.theta.shape
-        length = k if self._gram is not None else self.columns.sweep_length
-        return k * r * (0.08 * length + 8) + 60 * len(self.blocks)
-
-    def shrink(self, points: Floats, thresholds: Floats) -> Floats:
-        """The prox of every block."""
+    def prox(self, points: Floats, thresholds: Floats) -> Floats:
+        """The prox of every block of `points`, each at its own threshold."""
         out = np.empty(points.shape)
-        kernels.shrink_blocks(
-            *(self._prox, self._parameters, self.axis.starts, thresholds),
-            *(points.shape[1], points.ravel(), out.ravel()),
+        kernels.prox_blocks(
+            self._prox,
+            self._prox_parameters,
+            self.axis.starts,
+            thresholds,
+            points.shape[1],
+            points.ravel(),
+            out.ravel(),
         )
         return out
 
-    def descend(
-        self, thresholds: Floats, goal: float, rough_goal: float, cheap_sweeps: int, max_sweeps: int
-    ) -> tuple[int, float]:
-        """Improve `theta`; see `kernels.descend`."""
-        (k, r), no_sparse = self.theta.shape, (_NO_INDICES, _NO_INDICES, _NO_VALUES, 0)
-        layout: tuple[Any, ...]
+    def descend(self, thresholds: Floats, stopping: Stopping) -> tuple[int, float]:
+        """Improve `theta` by one call of `kernels.descend`, and return what that returns."""
+        quadratic, state = self._quadratic_and_state()
+        blocks = Blocks(self.axis.starts, thresholds, self.lipschitz, self._prox_parameters)
+        iterate, workspace = allocate(self.theta, state, self.axis.largest)
+        epochs, estimate = kernels.descend(
+            loops.dots,
+            loops.subtract_rows,
+            self._prox,
+            quadratic,
+            blocks,
+            iterate,
+            workspace,
+            stopping,
+        )
+        self.theta = iterate.theta
+        return epochs, estimate
+
+    def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
+        """The loss in the kernel's cheapest form, and that form's state at `theta`."""
         if self._gram is not None:
-            start = (self.correlation - self.gram_times(self.theta)).T
-            layout = (kernels.GRAM, self._gram, *no_sparse, self._gram)
-        elif isinstance(self.columns, DenseColumns):
-            start = self.residual().T
-            layout = (kernels.DENSE, self.columns.rows, *no_sparse, self._block_grams)
-        else:
-            start, d = np.zeros((self.columns.extended_length, r)), len(self.column.target)
-            start[:d] = self.residual()
-            layout = (kernels.SPARSE, _NO_MATRIX, *self.columns.extended(), d, self._block_grams)
-        iterate, memory = np.empty((1, k * r + start.size)), kernels.MEMORY
-        theta, state = iterate[0, : k * r].reshape(k, r), iterate[0, k * r :].reshape(start.shape)
-        theta[:], state[:] = self.theta, start
-        workspace = (
-            np.empty((memory + 1, iterate.size)),
-            np.empty((memory + 2, k * r)),
-            np.empty((kernels.BATCH + 5, self.axis.largest * r)),
-            np.empty((3 * memory, memory + 1)),
-            np.empty(max(memory, kernels.BATCH), np.intp),
+            quadratic = Quadratic(GRAM, self.correlation, block_grams=self._gram, rows=self._gram)
+            return quadratic, self.negative_gradient(self.theta).T
+        residual = self.residual()
+        if isinstance(self.columns, DenseColumns):
+            rows = self.columns.rows
+            return Quadratic(DENSE, self.correlation, self._block_grams, rows), residual.T
+        indptr, indices, data = self.columns.extended()
+        quadratic = Quadratic(
+            SPARSE,
+            self.correlation,
+            self._block_grams,
+            indptr=indptr,
+            indices=indices,
+            data=data,
+            n_samples=len(residual),
         )
-        result = kernels.descend(
-            *(loops.dots, loops.subtract_rows),
-            *(self._prox, self._parameters, *layout, self.axis.starts, thresholds, self.curvatures),
-            *(self.correlation, state, iterate, *workspace),
-            *(goal, rough_goal, cheap_sweeps, max_sweeps),
-        )
-        self.theta = theta
-        return result
+        state = np.zeros((self.columns.extended_length, residual.shape[1]))
+        state[: len(residual)] = residual
+        return quadratic, state

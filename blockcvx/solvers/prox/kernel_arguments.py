@@ -1,0 +1,127 @@
+"""The arguments of `kernels.descend`, in named groups.
+
+The working set has k columns of X, and Θ is k×r. The kernel keeps a *state* in step with Θ, from
+which it reads the negative gradient. That has one of three forms:
+
+- GRAM: (XᵀR)ᵀ;
+- DENSE: Rᵀ;
+- SPARSE: R, followed by rows that hold QᵀR for the span Q that is projected out of X. Each sparse
+  column x likewise ends in Qᵀx.
+
+The groups hold only arrays and numbers, whose types numba recognises without calling Python. So
+functions, such as the prox, are arguments of their own.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats
+
+from .compiling import Float, FloatMatrix, FloatVector, Index, IndexVector
+
+GRAM = 0
+DENSE = 1
+SPARSE = 2
+
+MEMORY = 4  # differences between epochs that Anderson extrapolation remembers
+BATCH = 4  # rows of Θ whose changes update the state together
+BLOCK_VECTORS = 5  # that a step on one block needs
+
+NO_INDICES = np.empty(0, np.intp)
+NO_VALUES = np.empty(0)
+NO_MATRIX = np.empty((0, 0))
+
+
+class Quadratic(NamedTuple):
+    """The loss ½‖target − XΘ‖² on the working set. What a form does not use is left empty.
+
+    Attributes:
+        form: GRAM, DENSE or SPARSE.
+        correlation: Xᵀ·target.
+        block_grams: row j holds the inner products of column j with those of its own block. They
+            start at the left, except in the GRAM form, where this is the whole Gram matrix.
+        rows: the Gram matrix in the GRAM form, and Xᵀ in the DENSE one.
+        indptr, indices, data: X as compressed sparse columns.
+        n_samples: the rows of a SPARSE state that hold R.
+    """
+
+    form: Index
+    correlation: FloatMatrix
+    block_grams: FloatMatrix
+    rows: FloatMatrix = NO_MATRIX
+    indptr: IndexVector = NO_INDICES
+    indices: IndexVector = NO_INDICES
+    data: FloatVector = NO_VALUES
+    n_samples: Index = 0
+
+
+class Blocks(NamedTuple):
+    """The blocks of Θ and their penalty Σ t_i‖Θ_i‖.
+
+    Attributes:
+        starts: the first row of each block, and then k.
+        thresholds: t_i.
+        lipschitz: an estimate of each block's Lipschitz constant, which the kernel may raise.
+        prox_parameters: the penalty's.
+    """
+
+    starts: IndexVector
+    thresholds: FloatVector
+    lipschitz: FloatVector
+    prox_parameters: FloatVector
+
+
+class Iterate(NamedTuple):
+    """Θ and the state, as views of the one row of `joined`, so that one update moves both."""
+
+    joined: FloatMatrix
+    theta: FloatMatrix
+    state: FloatMatrix
+
+
+class Workspace(NamedTuple):
+    """Memory for the kernel, which allocates none.
+
+    Attributes:
+        iterate_log: MEMORY differences between successive iterates, and then the latest iterate.
+        move_log: the same for the epochs' scaled changes of Θ, and then a row for the next epoch.
+        scratch: BATCH queued changes of rows of Θ, and then BLOCK_VECTORS vectors.
+        anderson: MEMORY rows each of inner products, normal equations and weights.
+        queue: the rows that the next call of `subtract_rows` combines.
+    """
+
+    iterate_log: FloatMatrix
+    move_log: FloatMatrix
+    scratch: FloatMatrix
+    anderson: FloatMatrix
+    queue: IndexVector
+
+
+class Stopping(NamedTuple):
+    """Stop at `strict_goal`, or at `loose_goal` after `strict_epochs`, or after `max_epochs`."""
+
+    strict_goal: Float
+    loose_goal: Float
+    strict_epochs: Index
+    max_epochs: Index
+
+
+def allocate(theta: Floats, state: Floats, largest_block: int) -> tuple[Iterate, Workspace]:
+    """A copy of Θ and the state, and a workspace for blocks of up to `largest_block` rows."""
+    joined = np.empty((1, theta.size + state.size))
+    iterate = Iterate(
+        joined=joined,
+        theta=joined[0, : theta.size].reshape(theta.shape),
+        state=joined[0, theta.size :].reshape(state.shape),
+    )
+    iterate.theta[:] = theta
+    iterate.state[:] = state
+    workspace = Workspace(
+        iterate_log=np.empty((MEMORY + 1, joined.size)),
+        move_log=np.empty((MEMORY + 2, theta.size)),
+        scratch=np.empty((BATCH + BLOCK_VECTORS, largest_block * theta.shape[1])),
+        anderson=np.empty((3 * MEMORY, MEMORY + 1)),
+        queue=np.empty(max(MEMORY, BATCH), np.intp),
+    )
+    return iterate, workspace
