@@ -147,11 +147,18 @@ class BlockColumn:
         norms = self.axis.per_block(self.penalty.dual_norm, correlation)
         return norms * self.inverse_weights / self.design.n_samples
 
-    def gains(self, blocks: Indices) -> Floats:
-        """For each of `blocks`, the most that ‖X_iᵀR‖_* can change per unit of change in ‖R‖."""
-        column_norms = self.design.column_norms[self.axis.members(blocks), None]
+    def gains(self, blocks: Indices | None = None, column_norms: Floats | None = None) -> Floats:
+        """For each block, the most that ‖X_iᵀR‖_* can change per unit of change in R.
+
+        Args:
+            blocks: by default all.
+            column_norms: bounds on the norms of all of X's columns, in place of the design's.
+        """
+        norms = self.design.column_norms if column_norms is None else column_norms
         gain = partial(self.penalty.gain, n_cols=len(self.responses))
-        return self.axis.select(blocks).per_block(gain, column_norms)
+        if blocks is None:
+            return self.axis.per_block(gain, norms[:, None])
+        return self.axis.select(blocks).per_block(gain, norms[self.axis.members(blocks), None])
 
     def penalty_term(self, lam: float, fit: Fit) -> float:
         """Σ t_i‖Θ_i‖."""

@@ -55,13 +55,19 @@ class DualityGap(NamedTuple):
         return self.value <= self.allowance(tol) < np.inf
 
     def safe_radius(self, n_samples: float) -> float:
-        """The gap-safe radius: a bound on the distance from the residual to the optimal one."""
-        return math.sqrt(2 * n_samples * (self.value + self.rounding))
+        """`safe_radius` for this gap and its rounding."""
+        return safe_radius(self.value + self.rounding, n_samples)
+
+
+def safe_radius(suboptimality: float, n_samples: float) -> float:
+    """The gap-safe radius: a bound on the distance from the residual to the optimal one."""
+    return math.sqrt(2 * n_samples * suboptimality)
 
 
 class DualityGaps(NamedTuple):
     """The gaps of a whole Θ, and the products with X from which they came."""
 
+    columns: Sequence[BlockColumn]
     gaps: list[DualityGap]  # by block column; infinite where Θ is infeasible or overflows
     dual_norms: Floats  # p̄×r̄, as from `BlockColumn.dual_norms`
     residual: Floats
@@ -144,7 +150,7 @@ def duality_gaps(columns: Sequence[BlockColumn], lam: float, theta: Floats) -> D
             is_finite = gap.objective + gap.value < np.inf
             gaps.append(gap if is_finite else gap._replace(objective=np.inf, value=np.inf))
             dual_norms.append(norms)
-    return DualityGaps(gaps, np.column_stack(dual_norms), residual)
+    return DualityGaps(columns, gaps, np.column_stack(dual_norms), residual)
 
 
 def _gap_from_products(

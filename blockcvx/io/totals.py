@@ -43,6 +43,7 @@ def refuse_totals(table: Table) -> None:
                 sample=values[others].astype(float),
                 total=totals - np.nansum(values[outer], axis=0, dtype=float),
                 count=counts - (~np.isnan(values[outer])).sum(axis=0),
+                is_named=bool(names),
                 has_odd_name=bool(names and _is_odd(names[0], names[1:])),
             ):
                 _refuse(table, row, outer)
@@ -91,7 +92,7 @@ def _is_odd(name: str, others: Sequence[str]) -> bool:
 
 
 def _is_summary(
-    row: Floats, sample: Floats, total: Floats, count: Indices, has_odd_name: bool
+    row: Floats, sample: Floats, total: Floats, count: Indices, is_named: bool, has_odd_name: bool
 ) -> bool:
     """Whether `row` is, in most columns, the total or the mean of others, given some of those."""
     low = np.fmin.reduce(sample)
@@ -120,12 +121,10 @@ def _is_summary(
     # The margin of a pivot table is a weighted mean, which is only near the plain one.
     slack = spread / 8 if has_odd_name and len(row) > 2 else 1e-6 * spread
     chance = np.ones(len(row))
-    targets = (
-        (total, total_rounding),
-        (total / 2, total_rounding),  # beside subtotals, which count each row again
-        (mean_or_none, rounding),
-        (count, rounding),
-    )
+    targets = [(total, total_rounding), (mean_or_none, rounding)]
+    if is_named and len(row) > 1:  # one whole number meets these too often by chance
+        # Beside subtotals, which count each row again, the grand total is half of the sum.
+        targets += [(total / 2, total_rounding), (count * 1.0, rounding)]
     for target, tolerance in targets:
         error = np.abs(row - target)
         agrees = error <= tolerance + slack + 1e-6 * np.abs(target)

@@ -8,7 +8,7 @@ import pytest
 from scipy.io import loadmat
 
 import blockcvx as bc
-from blockcvx.testing.auditing.judging import Trial
+from blockcvx.testing.auditing.optimality import OptimalityTest
 
 T = np.array([[2.0, 1], [-1, 0], [0, 0], [0, 0]])
 Y = 2 * np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
@@ -46,7 +46,7 @@ def test_exit_status_and_cause(audit, theta, status, words):
 
 
 def test_undecided_is_status_3(audit, monkeypatch):
-    monkeypatch.setattr(Trial, "solve", lambda *_: (0 * T, np.zeros(1)))
+    monkeypatch.setattr(OptimalityTest, "solve", lambda *_: (0 * T, np.zeros(1)))
     assert audit(0.9 * T)[0] == 3
 
 

@@ -390,3 +390,7 @@ def test_codes_in_a_last_column_under_another_title_are_no_data(save):
 
 def test_a_header_that_starts_with_a_number_sign_has_two_columns(save):
     assert read_table(save("# of kids,age\n1,30\n2,41\n0,25\n")).columns == ("# of kids", "age")
+
+
+def test_a_last_value_that_equals_the_number_of_rows_is_data(save):
+    assert read_table(save("a\n0\n0\n45022\n3\n")).values.shape == (4, 1)

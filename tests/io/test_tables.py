@@ -261,7 +261,7 @@ def test_tables_round_trip_and_hold_no_formula(tmp_path, data):
     rows = data.draw(st.sampled_from([tuple(rows), None]))
     file = tmp_path / data.draw(st.sampled_from(["t.csv", "t.tsv"]))
     write_table(file, values, rows, columns)
-    table = read_table(file, ReadOptions(trust_values=True))
+    table = read_table(file, ReadOptions(missing=[]))
     assert (table.values.tobytes(), table.rows) == (values.tobytes(), rows)
     assert table.columns == tuple(columns)
     cells = pd.read_csv(file, sep="," if file.suffix == ".csv" else "\t", header=None, dtype=str)

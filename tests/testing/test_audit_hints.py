@@ -10,7 +10,7 @@ from sklearn.linear_model import Lasso, MultiTaskLasso
 
 import blockcvx as bc
 from blockcvx.testing import assert_optimal
-from blockcvx.testing.auditing import judging
+from blockcvx.testing.auditing import optimality
 
 SIZES, D, LAM = np.array([2, 3, 5, 1, 4, 3]), 50, 0.3
 BLOCKS, SPANS = bc.Partition(SIZES), np.split(np.arange(18), SIZES.cumsum()[:-1])
@@ -105,10 +105,12 @@ def test_least_squares_implies_lambda_zero():
 @given(st.integers(0, 10**6), st.floats(-2.5, 1))
 @settings(max_examples=15)
 def test_noise_gets_no_convention_and_few_solves(seed, power):
-    theta, solves, solve = bc.solve(PROBLEM, LAM).theta, [], judging.solve_sequence
+    theta, solves, solve = bc.solve(PROBLEM, LAM).theta, [], optimality.solve_sequence
     theta = theta * (1 + 10**power * np.random.default_rng(seed).standard_normal(theta.shape))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(judging, "solve_sequence", lambda *a, **k: solves.append(a) or solve(*a, **k))
+        patch.setattr(
+            optimality, "solve_sequence", lambda *a, **k: solves.append(a) or solve(*a, **k)
+        )
         report = bc.audit(PROBLEM, LAM, theta)
         assert "passes" not in str(report)
     assert (report.optimal, report.implied_lam) == (False, None)

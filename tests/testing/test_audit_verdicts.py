@@ -10,7 +10,7 @@ from scipy import sparse
 import blockcvx as bc
 from blockcvx.core.preprocessing import Design
 from blockcvx.testing import assert_optimal, planted_problem
-from blockcvx.testing.auditing import judging
+from blockcvx.testing.auditing import optimality
 
 PENALTIES = [bc.LInf(), bc.L2(), bc.L1(), bc.SparseGroup(), bc.Dirty(), bc.Nonnegative()]
 TOL = 1e-6
@@ -193,12 +193,12 @@ def test_a_diverged_answer_fails_without_a_crash(value):
 
 def test_an_unconverged_reference_decides_nothing(monkeypatch):
     made = planted_problem(condition=100, n_active=6)
-    solve = judging.solve_sequence
+    solve = optimality.solve_sequence
 
     def one_epoch(problem, lams, settings, *arguments, polished):
         return solve(problem, lams, replace(settings, max_iter=1), *arguments)
 
-    monkeypatch.setattr(judging, "solve_sequence", one_epoch)
+    monkeypatch.setattr(optimality, "solve_sequence", one_epoch)
     report = bc.audit(made.problem, made.lam, 0.5 * made.theta)
     assert report.optimal is None
     assert "undecided" in str(report)
@@ -213,7 +213,7 @@ def test_a_wrong_reference_cannot_acquit():
 
 def test_a_pass_on_the_gap_takes_two_products_and_no_solve(monkeypatch):
     made, calls = planted_problem(), []
-    monkeypatch.setattr(judging, "solve_sequence", None)
+    monkeypatch.setattr(optimality, "solve_sequence", None)
     for name in ("predict", "correlate"):
         original = getattr(Design, name)
         monkeypatch.setattr(Design, name, lambda *a, f=original: calls.append(f) or f(*a))

@@ -1,7 +1,5 @@
 """The negative gradient XᵀR on all of X, in single precision where a bound on its error allows."""
 
-from functools import partial
-
 import numpy as np
 
 from blockcvx._utils.arrays import Floats
@@ -48,11 +46,9 @@ class FullGradient:
 
     def gains(self, column: BlockColumn) -> Floats:
         """`BlockColumn.gains` of every block, with the column norms that cover underflow."""
-        n_responses = len(column.responses)
-        key = id(column.axis), id(column.penalty), n_responses
+        key = id(column.axis), id(column.penalty), len(column.responses)
         if key not in self._gains:
-            gain = partial(column.penalty.gain, n_cols=n_responses)
-            self._gains[key] = column.axis.per_block(gain, self._column_norms[:, None])
+            self._gains[key] = column.gains(column_norms=self._column_norms)
         return self._gains[key]
 
     def correlate(self, residuals: list[Floats], in_single: bool) -> Floats:

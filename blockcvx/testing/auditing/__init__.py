@@ -1,7 +1,7 @@
 """Whether someone else's Θ is optimal, and why not.
 
 `evaluation` gives the objective and the duality gap of a Θ.
-`judging` gives the verdict, with a reference solve where the gap is not enough.
+`optimality` gives the verdict, with a reference solve where the gap is not enough.
 For a Θ that fails, `conventions` lists the other problems that it may solve, `hypotheses` fits λ
 under each, and `diagnosis` audits the best fits.
 """

@@ -12,7 +12,7 @@ from blockcvx.core.problem import Problem
 from .conventions import Changes, lam_factors
 from .evaluation import Evaluation
 from .hypotheses import Hypothesis, hypotheses
-from .judging import Trial
+from .optimality import OptimalityTest
 
 MAX_FAILED_AUDITS = 3  # bounds the cost of a diagnosis
 MAX_SEMIDEFINITE_ENTRIES = 100_000  # a larger semidefinite model is not solved
@@ -42,7 +42,7 @@ class _Candidate(NamedTuple):
         return len(self.changes) + self.is_fitted / 2
 
 
-def diagnose(test: Trial) -> Diagnosis:
+def diagnose(test: OptimalityTest) -> Diagnosis:
     """The likely cause of an answer that failed its test."""
     answer = test.answer
     problem = test.problem
@@ -69,7 +69,7 @@ def diagnose(test: Trial) -> Diagnosis:
     return found._replace(hints=found.hints + last_hints)
 
 
-def _as_least_squares(test: Trial) -> Diagnosis | None:
+def _as_least_squares(test: OptimalityTest) -> Diagnosis | None:
     """The diagnosis if nothing was shrunk, on all blocks or on those that were selected."""
     answer = test.answer
     problem = test.problem
@@ -77,9 +77,12 @@ def _as_least_squares(test: Trial) -> Diagnosis | None:
     if not answer.dual_norms[answer.support].max() < small or problem.penalty.constrains:
         return None
     restricted = problem.restated(weights=np.where(answer.support, 0.0, np.inf))
-    if not Trial(restricted, 0.0, answer.theta, test.tol).passes():
+    if not OptimalityTest(restricted, 0.0, answer.theta, test.tol).passes():
         return None
-    if answer.dual_norms.max() < small and Trial(problem, 0.0, answer.theta, test.tol).passes():
+    if (
+        answer.dual_norms.max() < small
+        and OptimalityTest(problem, 0.0, answer.theta, test.tol).passes()
+    ):
         hint = "Θ passes with no penalty at all: it is least squares."
         return Diagnosis(0.0, (hint,), is_explained=True)
     hint = (
@@ -88,7 +91,7 @@ def _as_least_squares(test: Trial) -> Diagnosis | None:
     return Diagnosis(None, (hint,), is_explained=True)
 
 
-def _by_convention(test: Trial) -> Diagnosis:
+def _by_convention(test: OptimalityTest) -> Diagnosis:
     """The simplest conventions under which Θ passes, and the λ at which it passes as given."""
     with np.errstate(all="ignore"):
         candidates = _candidates(test, list(hypotheses(test.answer)))
@@ -112,7 +115,7 @@ def _by_convention(test: Trial) -> Diagnosis:
     return Diagnosis(implied_lam, hints, is_explained)
 
 
-def _by_layout(test: Trial) -> Diagnosis | None:
+def _by_layout(test: OptimalityTest) -> Diagnosis | None:
     """The diagnosis if Θ has the right entries in the wrong places."""
     answer = test.answer
     design = answer.design
@@ -121,7 +124,9 @@ def _by_layout(test: Trial) -> Diagnosis | None:
         residual = design.residual(design.from_user_units(theta))
         if not np.linalg.norm(residual) < np.linalg.norm(answer.residual):
             continue
-        other = Trial(test.problem, test.lam, theta, test.tol, known_solution=test.reference.theta)
+        other = OptimalityTest(
+            test.problem, test.lam, theta, test.tol, known_solution=test.reference.theta
+        )
         if other.optimal:
             return Diagnosis(None, (f"Θ is {how}: put right, it passes.",), is_explained=True)
         if (further := _by_convention(other)).is_explained:
@@ -140,7 +145,7 @@ def _rearrangements(theta: Floats) -> Iterator[tuple[Floats, str]]:
         yield theta.T.reshape(p, r), "stored by rows but was reshaped by columns"
 
 
-def _early_stopping_hints(test: Trial, implied_lam: float | None) -> tuple[str, ...]:
+def _early_stopping_hints(test: OptimalityTest, implied_lam: float | None) -> tuple[str, ...]:
     """What is left to say of a Θ that nothing explains, unless it passes at a very different λ."""
     if implied_lam is not None and not 0.9 * test.lam < implied_lam < 1.1 * test.lam:
         return ()
@@ -156,7 +161,7 @@ def _early_stopping_hints(test: Trial, implied_lam: float | None) -> tuple[str, 
     )
 
 
-def _candidates(test: Trial, found: list[Hypothesis]) -> list[_Candidate]:
+def _candidates(test: OptimalityTest, found: list[Hypothesis]) -> list[_Candidate]:
     """The candidates that are worth an audit: close fits first, and among those the simplest."""
     # The relative error in λ, and the KKT residual, that a Θ within the tolerance may show.
     accuracy = min(10 * np.sqrt(test.tol), SMALL)
@@ -183,7 +188,9 @@ def _candidates(test: Trial, found: list[Hypothesis]) -> list[_Candidate]:
     return sorted(candidates, key=rank)
 
 
-def _at_each_lam(test: Trial, hypothesis: Hypothesis, accuracy: float) -> Iterator[_Candidate]:
+def _at_each_lam(
+    test: OptimalityTest, hypothesis: Hypothesis, accuracy: float
+) -> Iterator[_Candidate]:
     """The hypothesis at each conventional λ within `accuracy` of its own, and then at its own."""
     for factor, lam_changes in lam_factors(test.problem, hypothesis.preprocessing.standardize):
         lam = factor * test.lam
@@ -218,7 +225,7 @@ class _CandidateAudits:
 
     def _audit(self, candidate: _Candidate) -> bool:
         problem, theta = _restated(self._answer, candidate.hypothesis)
-        test = Trial(problem, candidate.lam, theta, self._tol)
+        test = OptimalityTest(problem, candidate.lam, theta, self._tol)
         is_too_large = problem.penalty.is_semidefinite and (
             sum(column.model_entries for column in test.answer.columns) > MAX_SEMIDEFINITE_ENTRIES
         )

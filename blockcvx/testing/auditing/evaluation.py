@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask, column_squares
-from blockcvx.core.block_column import BlockColumn, penalty_term
-from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE
+from blockcvx.core.block_column import penalty_term
+from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE, safe_radius
 from blockcvx.core.partition import Axis
 from blockcvx.core.problem import Problem
 
@@ -32,15 +32,12 @@ class Evaluation:
         with np.errstate(over="ignore", invalid="ignore"):
             self.scaled = self.design.from_user_units(theta)
             found = problem.preprocessed.duality_gaps(theta, lam)
+        self.columns = found.columns
         self.duality_gaps = found.gaps
         self.dual_norms = found.dual_norms
         self.residual = found.residual
         self.objectives: Floats = np.array([gap.objective for gap in found.gaps])
         self.gaps: Floats = np.array([gap.value for gap in found.gaps])
-
-    @cached_property
-    def columns(self) -> list[BlockColumn]:
-        return self.problem.preprocessed.block_columns(least_squares=self.lam == 0)
 
     @property
     def is_infinite(self) -> bool:
@@ -88,16 +85,13 @@ class Evaluation:
         `suboptimality` bounds that of Θ in each block column, rounding included.
         """
         n_samples = self.design.n_samples
-        every_block = np.arange(self.problem.blocks.shape[0])
         # Block columns of one width have the same gains.
         one_of_each_width = {len(column.responses): column for column in self.columns}
-        gains = {width: column.gains(every_block) for width, column in one_of_each_width.items()}
+        gains = {width: column.gains() for width, column in one_of_each_width.items()}
         radii = []
-        for column, gap, bound in zip(self.columns, self.duality_gaps, suboptimality, strict=True):
-            # With P(0) as zero, the radius does not allow for rounding a second time.
-            safe_radius = gap._replace(value=bound, null_objective=0.0).safe_radius(n_samples)
+        for column, bound in zip(self.columns, suboptimality, strict=True):
             weighted_gains = gains[len(column.responses)] * column.inverse_weights
-            radii.append(weighted_gains * (safe_radius / n_samples))
+            radii.append(weighted_gains * (safe_radius(bound, n_samples) / n_samples))
         return np.column_stack(radii)
 
     @cached_property

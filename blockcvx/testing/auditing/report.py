@@ -15,7 +15,7 @@ from blockcvx.errors import InputError
 from blockcvx.solvers.backends import Settings
 
 from .diagnosis import Diagnosis, diagnose
-from .judging import Trial
+from .optimality import OptimalityTest
 from .supports import SupportComparison, compare_supports
 from .violations import Violation, worst_violations
 
@@ -92,7 +92,7 @@ def audit(
     if is_transposed and min(shape) > 1 and defect is None:
         defect = f"Θ is transposed: its shape is {shape[::-1]}, not {shape}."
 
-    test = Trial(problem, lam, values.copy(), tol, known_solution=known)
+    test = OptimalityTest(problem, lam, values.copy(), tol, known_solution=known)
     return AuditReport(
         problem,
         lam,
@@ -161,7 +161,7 @@ class AuditReport:
     lam: float
     tol: float
     optimal: bool | None
-    _test: Trial
+    _test: OptimalityTest
     _defect: str | None  # why Θ has no objective at all
     _is_finite: bool
 

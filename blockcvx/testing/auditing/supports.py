@@ -6,7 +6,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import Mask
 
-from .judging import CONVERGED, Trial
+from .optimality import CONVERGED, OptimalityTest
 
 TIE_WIDTH = 1e-2  # a dual norm enclosed less tightly than this does not show a tie
 SIMILAR = 100  # two effects within this factor are about as large
@@ -21,7 +21,7 @@ class SupportComparison(NamedTuple):
     matches: bool | None
 
 
-def compare_supports(test: Trial) -> SupportComparison:
+def compare_supports(test: OptimalityTest) -> SupportComparison:
     """The answer's non-zero blocks against those of the reference."""
     given = test.answer.effects
     true = test.reference.effects
@@ -36,7 +36,7 @@ def compare_supports(test: Trial) -> SupportComparison:
     return SupportComparison(wrongly_zero, wrongly_nonzero, (given > 0) & ~present, matches)
 
 
-def _wrongly_zero(test: Trial, lacking: Mask) -> tuple[Mask, bool]:
+def _wrongly_zero(test: OptimalityTest, lacking: Mask) -> tuple[Mask, bool]:
     """The `lacking` blocks that the optimum needs, and whether every block column is decided."""
     if not lacking.any():
         return lacking, True
@@ -50,7 +50,7 @@ def _wrongly_zero(test: Trial, lacking: Mask) -> tuple[Mask, bool]:
     return lacking & is_worse, bool((is_worse | is_as_good).all())
 
 
-def _wrongly_nonzero(test: Trial, extra: Mask) -> tuple[Mask, bool]:
+def _wrongly_nonzero(test: OptimalityTest, extra: Mask) -> tuple[Mask, bool]:
     """The `extra` blocks that every solution lacks, and whether each of `extra` is decided.
 
     This is gap-safe screening at the reference.

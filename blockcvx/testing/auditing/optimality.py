@@ -14,7 +14,7 @@ REFERENCE_TOLERANCE = 1e-12
 CONVERGED = 1e-8  # a reference with a larger relative gap does not show that a Θ fails
 
 
-class Trial:
+class OptimalityTest:
     """The test of one Θ for optimality. The reference solve runs only when it is needed.
 
     Args:
