@@ -1,4 +1,17 @@
-"""The primal-dual witness: `certify` proves a verdict, and `verify` proves a saved one again."""
+"""The primal-dual witness: `certify` proves a verdict, and `verify` proves a saved one again.
+
+Each line imports only from those below it:
+
+| Files                 | Job                                                                  |
+|-----------------------|----------------------------------------------------------------------|
+| window/               | The intervals of λ in which the witness succeeds                     |
+| certify, verification | The steps of the witness; the same proof from a given Θ or a file    |
+| primal, truth         | Θ̃ from the solvers; the comparison with a true Θ*                    |
+| result                | `Certificate`                                                        |
+| evidence, summary     | Candidates that the verifier can decide from; the words of a result  |
+| storage, refinement   | The file; Newton steps in extended precision                         |
+| checker/, verifier    | The two programs that prove. They trust nothing above this line      |
+"""
 
 from .certify import certify
 from .checker import Verdict

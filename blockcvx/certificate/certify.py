@@ -1,226 +1,174 @@
-"""`certify`: find ever better candidates until the checker can decide."""
+"""`certify`: the steps of the primal-dual witness.
+
+1. Solve the problem restricted to the support, for Θ̃ (`PrimalSolver`).
+2. Take S̃ = Xᵀ(Y − XΘ̃)/(dλ) from stationarity, and enclose its exact value (`Proof`).
+3. Test strict dual feasibility: ‖S̃‖_*/w < 1 on every block outside the support (`Proof.verdict`).
+
+Steps 2 and 3 hold for any Θ̃. While they cannot decide, step 1 is repeated with more accuracy: to
+a tighter tolerance, then in rationals, and last in extended precision for the verifier.
+"""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask
-from blockcvx._utils.interruptible import interruptibly
-from blockcvx._utils.progress import track
+from blockcvx._utils.arrays import Data, Mask
 from blockcvx._utils.validation import as_number
 from blockcvx.arguments.doubles import find_rounding, require_unrounded
-from blockcvx.core.block_column import Fit
-from blockcvx.core.problem import Problem, theta_of
+from blockcvx.core.problem import Problem, Theta, theta_of
 from blockcvx.errors import InputError
 from blockcvx.solvers import solve
-from blockcvx.solvers.backends import Settings, solve_sequence
+from blockcvx.solvers.backends import Settings
 
-from .checker import Verdict
-from .checker.frame import Frame
-from .checker.proof import TIE_WIDTH, Examination
+from .checker import Proof, StandardisedProblem, Verdict
 from .evidence import decide_with_more_digits, is_small
+from .primal import PrimalSolver
 from .result import Certificate
 from .truth import compared_with
 
-# solver="auto" goes through CVXPY up to this many coefficients, each block column counting 2,000.
-MAX_AUTO_MODEL_ENTRIES = 250_000
-MAX_CLAIM_UNKNOWNS = 120  # exact arithmetic for `unique` and `exact_recovery` alone
+FIRST_TOL = 1e-8
+FIRST_ITERATIONS = 20_000
+TIGHTER_TOLS = (1e-11, 0.0)  # the first usually reveals the pattern, at a fraction of the cost
+ESTIMATE_TOL = 1e-10  # of the whole problem's solution, which is compared with a truth
 POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
-TIGHTER = (1e-11, 0.0)  # the first usually reveals the pattern, at a fraction of the cost
 MAX_SUPPORT_ROUNDS = 8
 WEIGHT_ROUNDING = 1e-12  # allowed in each ratio, for weights such as √2 that are a few ulps off
-FIRST_ITERATIONS, TIGHTENING_ITERATIONS = 20_000, 5000
 
 
 def certify(
-    problem: Problem, lam: float, support: Any = None, truth: Any = None, solver: str = "auto"
+    problem: Problem,
+    lam: float,
+    support: Data | None = None,
+    truth: Theta | None = None,
+    solver: str = "auto",
 ) -> Certificate:
     """Decide whether the primal-dual witness succeeds for a support at λ, with a proof.
 
     Args:
+        problem: the data and the penalty, which must be a norm.
+        lam: λ, which must be positive.
         support: p̄×r̄. By default it is the estimate's own blocks, plus those tied at 1.
             Unpenalised blocks always belong to it.
         truth: a p×r matrix Θ*, whose support is taken and which the estimate is compared with.
         solver: "prox", "clarabel" or "scs". "auto" takes S̃ from the dual variables of CVXPY with
             Clarabel if the restricted problem is small enough, and else uses the prox solver.
+
+    Returns:
+        The certificate. Compare its `verdict` with a `Verdict`, or print it for a summary.
+
+    Example:
+        With X = I and d = 2, the second block has the ratio |y₂|/(dλ) = 1/(2λ).
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(2), [3, 1])
+        >>> certificate = bc.certify(problem, 1.0, support=[True, False])
+        >>> print(certificate.verdict, round(certificate.margin, 6))
+        success 0.5
+        >>> print(bc.certify(problem, 0.25, support=[True, False]).verdict)
+        failure
     """
-    settings = Settings.checked(problem, solver, tol=1e-8, max_iter=FIRST_ITERATIONS)
+    settings = Settings.checked(problem, solver, tol=FIRST_TOL, max_iter=FIRST_ITERATIONS)
     problem.penalty.require_norm("certify")
     lam = as_number("lam", lam, exact=True)
     if lam == 0:
         raise InputError("lam is 0, where the witness is undefined: pass a positive λ")
+    true_theta = None
     if truth is not None:
         if support is not None:
             raise InputError("support and truth are both given: truth has a support, so pass one")
-        given, truth = theta_of(truth).values, problem.as_theta(truth, "truth")
-        require_unrounded(find_rounding("truth", given))
-        support = problem.blocks.support_of(truth)
+        true_theta = problem.as_theta(truth, "truth")
+        require_unrounded(find_rounding("truth", theta_of(truth).values))
+        support = problem.blocks.support_of(true_theta)
 
-    search = _Search(problem, lam, settings, prefer_duals=solver == "auto")
+    standardised = StandardisedProblem(problem)
+    primal = PrimalSolver(problem, lam, settings, prefer_duals=solver == "auto")
     if support is None:
-        search.examine_own_support()
+        proof = _prove_own_support(primal, standardised)
     else:
-        search.examine_support(problem.as_support(support))
-    certificate = search.certificate(own_support=support is None)
+        proof = _prove_support(primal, standardised, problem.as_support(support))
+    if proof.verdict is Verdict.UNDECIDED and is_small(problem):
+        decide_with_more_digits(proof)
+
+    certificate = replace(
+        Certificate.from_claims(proof.claims()),
+        own_support=support is None,
+        solver=primal.solver,
+        dual_subgradient=primal.dual_subgradient(),
+    )
     if problem.has_rounded_weights:
         certificate = certificate.allowing_for(WEIGHT_ROUNDING)
-    if truth is None:
+    if true_theta is None:
         return certificate
     estimate = certificate.theta
     if certificate.verdict is not Verdict.SUCCESS:
-        estimate = solve(problem, lam, tol=1e-10, start=estimate).theta
-    return compared_with(certificate, truth, problem.as_theta(estimate))
+        estimate = solve(problem, lam, tol=ESTIMATE_TOL, start=estimate).theta
+    return compared_with(certificate, true_theta, problem.as_theta(estimate))
 
 
-class _Search:
-    """Holds the best candidate so far, and the checker's findings on it."""
+def _prove_support(primal: PrimalSolver, standardised: StandardisedProblem, support: Mask) -> Proof:
+    """The witness for a given support."""
+    primal.solve(support)
+    proof = Proof(standardised, primal.lam, support, primal.theta())
+    for tol in TIGHTER_TOLS:
+        if proof.verdict is Verdict.UNDECIDED or not _is_polished(proof):
+            primal.tighten(support, tol)
+            proof = Proof(standardised, primal.lam, support, primal.theta())
+    return _decide_in_rationals(primal, proof)
 
-    examination: Examination
 
-    def __init__(self, problem: Problem, lam: float, settings: Settings, prefer_duals: bool):
-        self.problem, self.lam, self.frame = problem, lam, Frame(problem)
-        self.settings, self.prefer_duals = settings, prefer_duals
-        self.fits: list[Fit] = []
-        self.duals: list[Floats | None] = []
+def _prove_own_support(primal: PrimalSolver, standardised: StandardisedProblem) -> Proof:
+    """The witness for the estimate's support, which grows until no other block reaches 1."""
 
-    def examine_support(self, support: Mask) -> None:
-        self._solve(self._restricted_settings(support), support)
-        self._examine(support)
-        for tol in TIGHTER:
-            if self.examination.verdict is Verdict.UNDECIDED or not self._is_polished():
-                self._tighten(support, tol)
-                self._examine(support)
-        self._settle_exactly()
+    def prove(support: Mask) -> Proof:
+        # Which of duplicate blocks a solver uses is an accident, so all of them are let in.
+        support = standardised.duplicates.added_to(support)
+        return Proof(standardised, primal.lam, support, primal.theta())
 
-    def examine_own_support(self) -> None:
-        self._solve(self.settings, None)
-        support = self._nonzero_blocks()
-        if (restricted := self._restricted_settings(support)) != self.settings:
-            self._solve(restricted, support)
-        self._examine_with_duplicates(self._nonzero_blocks())
-        for tol in TIGHTER:
-            if self.examination.verdict is not Verdict.SUCCESS or not self._is_polished():
-                self._tighten(None, tol)
-                self._examine_with_duplicates(self._nonzero_blocks())
-        for _ in range(MAX_SUPPORT_ROUNDS):
-            if not self._entering().any():
-                self._settle_exactly()
-            found, entering = self.examination, self._entering()
-            if not entering.any():
-                return
-            if (entering & found.grid("above_one")).any():
-                self._tighten(found.support | entering)
-            self._examine_with_duplicates(found.support | entering)
-        self._settle_exactly()
+    primal.solve_whole()
+    proof = prove(primal.nonzero_blocks())
+    for tol in TIGHTER_TOLS:
+        if proof.verdict is not Verdict.SUCCESS or not _is_polished(proof):
+            primal.tighten(None, tol)
+            proof = prove(primal.nonzero_blocks())
+    for _ in range(MAX_SUPPORT_ROUNDS):
+        if not _entering(proof).any():
+            proof = _decide_in_rationals(primal, proof)
+        entering = _entering(proof)
+        if not entering.any():
+            return proof
+        if (entering & proof.grids.above_one).any():
+            primal.tighten(proof.support | entering)
+        proof = prove(proof.support | entering)
+    return _decide_in_rationals(primal, proof)
 
-    def _entering(self) -> Mask:
-        found = self.examination
-        return found.violating | (found.undecided & (found.grid("lower") > 1 - TIE_WIDTH))
 
-    def _examine_with_duplicates(self, support: Mask) -> None:
-        """Which copy of a block a solver uses is an accident, so all of them are let in."""
-        self._examine(self.frame.duplicates.added_to(support))
+def _is_polished(proof: Proof) -> bool:
+    return all(column.kkt_residual <= POLISHED for column in proof.columns)
 
-    def certificate(self, own_support: bool) -> Certificate:
-        if self.examination.verdict is Verdict.UNDECIDED and is_small(self.problem):
-            decide_with_more_digits(self.examination)
-        duals, from_duals = [dual for dual in self.duals if dual is not None], None
-        if len(duals) == len(self.duals):
-            from_duals = self.problem.preprocessed.subgradient_from_duals(duals, self.lam)
-        return replace(
-            Certificate.from_claims(self.examination.claims()),
-            own_support=own_support,
-            solver=self.solver,
-            dual_subgradient=from_duals,
-        )
 
-    def _restricted_settings(self, support: Mask) -> Settings:
-        if self.prefer_duals:
-            entries = sum(
-                c.model_entries + 2000 for c in self.problem.preprocessed.block_columns(support)
-            )
-            if entries <= MAX_AUTO_MODEL_ENTRIES:
-                return replace(self.settings, solver="clarabel")
-        return self.settings
+def _entering(proof: Proof) -> Mask:
+    """The inactive blocks that reach 1, or may be tied at it."""
+    return proof.violating | (proof.undecided & proof.near_one)
 
-    def _solve(self, settings: Settings, support: Mask | None) -> None:
-        (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, polished=True)
-        self.solver, self.fits = settings.solver, [outcome.fit for outcome in outcomes]
-        self.duals = [outcome.dual_residual for outcome in outcomes]
-        failed = settings.solver != "prox" and any(dual is None for dual in self.duals)
-        if failed and self.problem.penalty.scalar_prox is not None:
-            self._tighten(support)
-            self.solver = "prox"
 
-    def _tighten(self, support: Mask | None, tol: float = 0.0) -> None:
-        if self.problem.penalty.scalar_prox is None:
-            return
-        settings = replace(self.settings, solver="prox", tol=tol, max_iter=TIGHTENING_ITERATIONS)
-        start = self.problem.preprocessed.assemble(self.fits)
-        (outcomes,) = solve_sequence(self.problem, [self.lam], settings, support, start, True)
-        self.fits = [outcome.fit for outcome in outcomes]
+def _decide_in_rationals(primal: PrimalSolver, proof: Proof) -> Proof:
+    """`proof`, or a new one from rational solutions of the block columns that it leaves open."""
+    if proof.verdict is Verdict.FAILURE or not (columns := _open_columns(proof)):
+        return proof
+    solutions, theta = primal.solve_in_rationals(columns, proof.support, proof.undecided)
+    if solutions:
+        proof = Proof(proof.standardised, proof.lam, proof.support, theta)
+        proof.add_rational(solutions)
+    return proof
 
-    def _nonzero_blocks(self) -> Mask:
-        support = self.problem.weights == 0
-        for j, fit in enumerate(self.fits):
-            support[fit.blocks, j] = True
-        return support
 
-    def _examine(self, support: Mask) -> None:
-        theta = self.problem.preprocessed.assemble(self.fits)
-        self.examination = Examination(self.frame, self.lam, support, theta)
-
-    def _is_polished(self) -> bool:
-        return all(found.kkt_residual <= POLISHED for found in self.examination.findings)
-
-    def _open_columns(self) -> dict[int, bool]:
-        """The block columns that exact arithmetic could settle, and whether the verdict is open."""
-        found = self.examination
-        if found.verdict is Verdict.FAILURE:
-            return {}
-        unsure = found.support & ~found.grid("always_nonzero") & ~found.grid("sometimes_zero")
-        undecided = np.asarray(found.undecided.any(axis=0))
-        return {
-            j: bool(undecided[j])
-            for j, column in enumerate(found.findings)
-            if undecided[j] or column.unique is None or (column.unique and unsure[:, j].any())
-        }
-
-    def _settle_exactly(self) -> None:
-        if not (columns := self._open_columns()):
-            return
-        from .checker.exact import (
-            MAX_LOCAL_ENTRIES,
-            MAX_UNKNOWNS,
-            ExactColumn,
-            fits_exact_arithmetic,
-            to_floats,
-        )
-        from .rational import solve_exactly
-
-        problem, found, rational = self.problem, self.examination, {}
-        reduced, theta = problem.preprocessed.block_columns(found.support), found.theta.copy()
-        for j, verdict_is_open in track(columns.items(), "Exact arithmetic", len(columns)):
-            support = found.support[:, j]
-            if not fits_exact_arithmetic(problem, support | found.undecided[:, j]):
-                continue
-            exact = ExactColumn(problem, self.lam, j, support)
-            most = MAX_UNKNOWNS if verdict_is_open else MAX_CLAIM_UNKNOWNS
-            size = int(np.count_nonzero(self.fits[j].values)) if verdict_is_open else 0
-            solution = interruptibly(
-                solve_exactly,
-                exact,
-                reduced[j],
-                self.fits[j],
-                most,
-                is_long=size > MAX_LOCAL_ENTRIES,
-            )
-            if solution is not None and solution.in_range:
-                rational[j], inside = solution, exact.rows < len(theta)
-                theta[exact.rows[inside, None], exact.responses] = to_floats(solution)[inside]
-        if rational:
-            scaled = problem.preprocessed.design.from_user_units(theta)
-            self.fits = [column.fit_of(scaled) for column in reduced]
-            self.examination = Examination(self.frame, self.lam, found.support, theta)
-            self.examination.consider(rational)
+def _open_columns(proof: Proof) -> list[int]:
+    """The block columns in which the verdict, uniqueness or exact recovery is not decided."""
+    may_be_zero = proof.support & ~proof.grids.always_nonzero & ~proof.grids.sometimes_zero
+    undecided = np.asarray(proof.undecided.any(axis=0))
+    return [
+        j
+        for j, column in enumerate(proof.columns)
+        if undecided[j] or column.unique is None or (column.unique and may_be_zero[:, j].any())
+    ]

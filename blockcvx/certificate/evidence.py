@@ -1,20 +1,18 @@
 """Finding the candidates from which the standalone verifier can prove a verdict."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from flint import ctx
 
-from blockcvx._utils.arrays import Floats, column_squares
+from blockcvx._utils.arrays import Floats
 from blockcvx._utils.progress import track
 from blockcvx.core.duality_gap import duality_gap
 from blockcvx.core.problem import Problem
 from blockcvx.penalties import is_rigorous
 
 from . import verifier
-from .checker import Claims, Verdict
-from .checker.proof import Examination
+from .checker import Claims, Proof, Verdict
 from .refinement import Decision, refine
 from .storage import to_arrays
 
@@ -22,29 +20,32 @@ from .storage import to_arrays
 MAX_ENTRIES = 2_000_000
 MAX_PRODUCTS = 100_000_000
 MAX_TIES = 3  # tried in a block column; one is enough to prove a failure
+SAFETY = 10  # the factor on an estimate, in doubles, of the verifier's error bounds
 
 
 def is_small(problem: Problem) -> bool:
     """Whether the verifier is quick enough to be run unasked."""
-    (d, p), r = problem.X.shape, problem.Y.shape[1]
-    # Projecting off an unpenalised column makes every exact number longer.
+    d, p = problem.X.shape
+    r = problem.Y.shape[1]
+    # Projecting off an unpenalised column makes every rational longer.
     n_unpenalised = int((problem.blocks.row_axis.sizes @ (problem.weights == 0)).max())
     products = d * p * (r + 4 * problem.blocks.shape[1]) * (1 + n_unpenalised / 4)
     return (d + 10 * r) * p <= MAX_ENTRIES and products <= MAX_PRODUCTS
 
 
-def decide_with_more_digits(examination: Examination) -> None:
+def decide_with_more_digits(proof: Proof) -> None:
     """Let the verifier decide what the checker has left open, from refined candidates."""
-    if not _can_verify(examination.problem):
+    if not _can_verify(proof.problem):
         return
-    claims = examination.claims()
-    data = _exact_data(claims)
+    claims = proof.claims()
+    data = _rational_data(claims)
     columns = np.flatnonzero(claims.undecided.any(axis=0)).tolist()
     for j in track(columns, "Refining", len(columns)):
         if decision := _decide(claims, verifier.BlockColumn(data, j)):
-            examination.narrow(j, decision.bounds)
-            examination.refined += [decision.candidate] if decision.candidate else []
-        if examination.verdict is Verdict.FAILURE:
+            proof.narrow(j, decision.bounds)
+            if decision.candidate is not None:
+                proof.refined.append(decision.candidate)
+        if proof.verdict is Verdict.FAILURE:
             return
 
 
@@ -52,19 +53,20 @@ def with_evidence(claims: Claims) -> Claims:
     """The claims, with any refined candidates that the verifier needs for the verdict."""
     if claims.verdict is Verdict.UNDECIDED or not _can_verify(claims.problem):
         return claims
-    has_failed, errors = claims.verdict is Verdict.FAILURE, _likely_errors(claims)
+    has_failed = claims.verdict is Verdict.FAILURE
+    errors = _likely_errors(claims)
     if has_failed and (claims.violating & (claims.lower - errors > 1)).any():
         return claims
-    narrow = claims.violating
-    if not has_failed:
-        narrow = ~claims.support & ~(claims.upper + errors < 1)
-    if not narrow.any():
+    too_close = claims.violating if has_failed else ~claims.support & ~(claims.upper + errors < 1)
+    if not too_close.any():
         return claims
-    data, refined = _exact_data(claims), list(claims.refined)
-    columns = np.flatnonzero(narrow.any(axis=0)).tolist()
+    data = _rational_data(claims)
+    refined = list(claims.refined)
+    columns = np.flatnonzero(too_close.any(axis=0)).tolist()
     for j in track(columns, "Refining", len(columns)):
         if decision := _decide(claims, verifier.BlockColumn(data, j)):
-            refined += [decision.candidate] if decision.candidate else []
+            if decision.candidate is not None:
+                refined.append(decision.candidate)
             if has_failed:
                 break
     return replace(claims, refined=tuple(refined))
@@ -75,9 +77,9 @@ def _can_verify(problem: Problem) -> bool:
     return is_rigorous(problem.penalty) and d * p <= verifier.MAX_ENTRIES
 
 
-def _exact_data(claims: Claims) -> verifier.Data:
+def _rational_data(claims: Claims) -> verifier.RationalData:
     with ctx.workprec(verifier.BITS):
-        return verifier.Data(verifier.Statement(to_arrays(claims)))
+        return verifier.RationalData(verifier.Statement(to_arrays(claims)))
 
 
 def _decide(claims: Claims, column: verifier.BlockColumn) -> Decision | None:
@@ -88,26 +90,26 @@ def _decide(claims: Claims, column: verifier.BlockColumn) -> Decision | None:
     start, _ = next(column.statement.candidates(column.j))
     duplicates = {i for group in claims.duplicates for i, j in group if j == column.j}
     may_tie = claims.violating[:, column.j] | claims.undecided[:, column.j]
-    for tie in [*sorted(i for i in duplicates if may_tie[i])[:MAX_TIES], None]:
+    ties = sorted(i for i in duplicates if may_tie[i])[:MAX_TIES]
+    for tie in [*ties, None]:
         if decision := refine(claims.problem, column, start, tie):
             return decision
     return None
 
 
 def _likely_errors(claims: Claims) -> Floats:
-    """Ten times the radius that the verifier will find for each ratio, estimated in doubles."""
-    problem, lam, design = (
-        claims.problem,
-        claims.lam,
-        claims.problem.preprocessed.design,
-    )
-    lengths, errors = np.sqrt(column_squares(design.X))[:, None], []
+    """p̄×r̄: more than the error bound that the verifier is likely to find for each ratio."""
+    problem = claims.problem
+    preprocessed = problem.preprocessed
+    n = preprocessed.design.n_samples
+    every_block = np.arange(len(claims.support))
+    errors = []
     with np.errstate(all="ignore"):
-        theta = design.from_user_units(problem.as_theta(claims.theta))
-        for j, column in enumerate(problem.preprocessed.block_columns(claims.support)):
-            gap = duality_gap(column, lam, column.fit_of(theta))
-            radius = np.sqrt(2 * (gap.value + gap.rounding) / design.n_samples)
-            width = len(column.responses)
-            gains = column.axis.per_block(partial(problem.penalty.gain, n_cols=width), lengths)
-            errors.append(10 * np.sqrt(width) * gains * radius / (lam * problem.weights[:, j]))
+        columns = preprocessed.block_columns(claims.support)
+        fits = preprocessed.split(problem.as_theta(claims.theta), columns)
+        for column, fit, weights in zip(columns, fits, problem.weights.T, strict=True):
+            # The verifier allows for the whole radius in every response.
+            gains = np.sqrt(len(column.responses)) * column.gains(every_block)
+            radius = duality_gap(column, claims.lam, fit).safe_radius(n)
+            errors.append(SAFETY * gains * (radius / n) / (claims.lam * weights))
     return np.column_stack(errors)

@@ -10,15 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Array, Floats, Objects
 from blockcvx.core.block_column import BlockColumn, penalty_term
 from blockcvx.core.problem import Problem
+from blockcvx.core.rational import RationalTheta, from_flint
 from blockcvx.solvers.newton_system import PatternSystem
 
 from . import verifier
-from .checker.claims import RationalTheta, Refined
-from .checker.structure import from_flint
-from .verifier import Array, Interval
+from .checker import Refined
 
 MAX_STEPS = 20
 MAX_NEWTON_ROWS = 4000
@@ -33,52 +32,53 @@ class Decision(NamedTuple):
     """The verifier's bounds that decide a block column, and any new candidate behind them."""
 
     candidate: Refined | None
-    bounds: dict[int, Interval]
+    bounds: dict[int, verifier.Interval]
 
 
 def refine(
-    problem: Problem, column: verifier.BlockColumn, start: Array, tie: int | None = None
+    problem: Problem, column: verifier.BlockColumn, start: Objects, tie: int | None = None
 ) -> Decision | None:
     """Improve `start`, in the user's units, until the verifier decides. None if it never does.
 
     With `tie`, the aim is to show that this inactive block is tied with an active duplicate.
     """
     weights = column.weights if tie is None else column.weights_for_tie(tie)
-    reduced = problem.preprocessed.block_columns(column.statement.support)[column.j]
+    restricted = problem.preprocessed.block_columns(column.statement.support)[column.j]
     if not 0 < len(column.rows) <= MAX_NEWTON_ROWS:
         return None
     with ctx.workprec(verifier.BITS), np.errstate(all="ignore"):
-        for theta in _Newton(column, reduced, weights).iterates(start):
+        for theta in _NewtonRefinement(column, restricted, weights).iterates(start):
             bounds = column.bounds(theta, tie)
             if column.verdict(bounds) != "undecided":
                 return Decision(Refined(column.j, tie, _as_stored(column, theta)), bounds)
     return None
 
 
-def _as_stored(column: verifier.BlockColumn, theta: Array) -> RationalTheta:
-    """The verifier fits the unpenalised rows and the intercept itself, so they stay zero."""
+def _as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
+    """Θ as a file holds it. Unpenalised rows stay zero, since the verifier fits them itself."""
     rows = theta[column.statement.stored_rows(column.j)]
     intercept = np.zeros((int(column.statement.intercept), rows.shape[1]), dtype=object)
     numerators, denominator = verifier.to_matrix(np.vstack([rows, intercept])).numer_denom()
     return RationalTheta(from_flint(numerators), int(denominator))
 
 
-class _Newton:
+class _NewtonRefinement:
     """The restricted problem on the active blocks, in the units of the solvers' design."""
 
     def __init__(
-        self, column: verifier.BlockColumn, reduced: BlockColumn, weights: Mapping[int, fmpq]
+        self, column: verifier.BlockColumn, restricted: BlockColumn, weights: Mapping[int, fmpq]
     ) -> None:
-        self._column, self._penalty = column, reduced.penalty
-        self._axis = reduced.axis.select(np.array(column.active))
-        X = reduced.project(reduced.design.dense_columns(np.array(column.rows)))
-        self._gram = X.T @ X / reduced.design.n_samples
+        self._column = column
+        self._penalty = restricted.penalty
+        self._axis = restricted.axis.select(np.array(column.active))
+        X = restricted.project(restricted.design.dense_columns(np.array(column.rows)))
+        self._gram = X.T @ X / restricted.design.n_samples
         traces = self._axis.sums(self._gram.diagonal())
         self._steps = 1 / np.where(traces > 0, traces, 1.0)
         self._thresholds = np.array([column.statement.lam * weights[i] for i in column.active])
         self._sigma = _midpoints(column.data.sigma[column.rows])[:, None]
 
-    def iterates(self, start: Array) -> Iterator[Array]:
+    def iterates(self, start: Objects) -> Iterator[Objects]:
         """Ever better rational candidates, in the user's units."""
         row_steps = self._axis.expand(self._steps)[:, None]
         row_thresholds = self._axis.expand(self._thresholds.astype(float))[:, None]
@@ -102,31 +102,33 @@ class _Newton:
             length = self._step_length(theta.astype(float), step, negative_gradient.astype(float))
             theta = _midpoints(theta + length * step)
 
-    def _in_user_units(self, theta: Array) -> Array:
+    def _in_user_units(self, theta: Objects) -> Objects:
         whole = np.full((self._column.statement.p, theta.shape[1]), verifier.ZERO)
         whole[self._column.rows] = np.frompyfunc(arb.fmpq, 1, 1)(_midpoints(theta / self._sigma))
         return whole
 
-    def _negative_gradient(self, theta: Array) -> Array:
+    def _negative_gradient(self, theta: Objects) -> Objects:
         column = self._column
         _, correlation = column.residual_and_correlation(self._in_user_units(theta))
         return correlation[column.rows] / (self._sigma * column.data.total)
 
-    def _prox(self, point: Array) -> Array:
+    def _prox(self, point: Objects) -> Objects:
         """The penalty's own scalar loops, run on the midpoints of balls."""
-        prox, parameters = self._penalty.scalar_prox, _midpoints(self._penalty.prox_parameters)
+        prox = self._penalty.scalar_prox
+        parameters = _midpoints(self._penalty.prox_parameters)
         assert prox is not None
         result = np.empty_like(point)
         for b, (step, threshold) in enumerate(zip(self._steps, self._thresholds, strict=True)):
             rows = self._axis.block(b)
-            block = point[rows].flatten()
+            block: Array = point[rows].flatten()
             prox(block, block.size, point.shape[1], (arb(step) * threshold).mid(), parameters)
             result[rows] = _midpoints(block).reshape(len(rows), -1)
         # A zero that the loops reach by subtraction keeps the rounding of that subtraction.
         return result * (np.abs(result) > np.abs(point) * 2.0 ** (50 - ctx.prec))
 
     def _newton_step(self, theta: Floats, subgradient: Floats, kkt_residual: Floats) -> Floats:
-        blocks, step = self._axis.nonzero(theta).nonzero()[0], np.zeros(theta.shape)
+        blocks = self._axis.nonzero(theta).nonzero()[0]
+        step = np.zeros(theta.shape)
         if len(rows := self._axis.members(blocks)):
             system = PatternSystem(
                 gram=self._gram[np.ix_(rows, rows)],
@@ -142,7 +144,8 @@ class _Newton:
 
     def _step_length(self, theta: Floats, step: Floats, negative_gradient: Floats) -> float:
         """1, unless the step leaves the pattern and raises the objective: then the best length."""
-        slope, curvature = np.vdot(negative_gradient, step), np.vdot(step, self._gram @ step)
+        slope = np.vdot(negative_gradient, step)
+        curvature = np.vdot(step, self._gram @ step)
         thresholds = self._thresholds.astype(float)
 
         def objective(length: float) -> float:
@@ -151,8 +154,13 @@ class _Newton:
 
         if objective(1.0) <= objective(0.0) * (1 + 1e-14):
             return 1.0
-        low, high = 0.0, 1.0
+        low = 0.0
+        high = 1.0
         for _ in range(TERNARY_SEARCH_STEPS):  # the objective is convex, but may be infinite
-            left, right = (2 * low + high) / 3, (low + 2 * high) / 3
-            low, high = (low, right) if objective(left) <= objective(right) else (left, high)
+            left = (2 * low + high) / 3
+            right = (low + 2 * high) / 3
+            if objective(left) <= objective(right):
+                high = right
+            else:
+                low = left
         return high

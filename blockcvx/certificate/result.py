@@ -74,7 +74,10 @@ class Violation(NamedTuple):
 class Certificate(Claims):
     """The primal-dual witness for one support at one λ.
 
+    `certify` and `verify` return one. Print it for a summary.
+
     Attributes:
+        problem, lam, support: what it is about. `support` is p̄×r̄.
         verdict: SUCCESS if ‖S̃^(i,j)‖_*/w_ij < 1 is proved for every inactive block, FAILURE if it
             is disproved for one, else UNDECIDED. Success proves that every solution of the whole
             problem is zero outside `support`.
@@ -106,9 +109,20 @@ class Certificate(Claims):
             zero blocks, and its largest error. They are computed, not proved, and `verify` leaves
             out those that it cannot confirm.
         noise_term, incoherence_term: p̄×r̄, the two terms of (46), over w_ij.
-        rational: by block column, the exact solutions that the verdict used.
+        rational: by block column, the solutions in exact arithmetic that the verdict used.
         refined: the candidates of more digits that the verdict used.
         verification: from `verify`, which program proved the verdict, and the file's digest.
+
+    Example:
+        With X = I, d = 2 and λ = 1, Θ̃ = (3 − dλ, 0) and S̃ = (y − Θ̃)/(dλ).
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> certificate = bc.certify(bc.Problem(np.eye(2), [3, 1]), 1.0, support=[True, False])
+        >>> certificate.theta.round(6).tolist(), certificate.subgradient.round(6).tolist()
+        ([1.0, 0.0], [1.0, 0.5])
+        >>> certificate.unique, certificate.exact_recovery
+        (True, True)
     """
 
     verification: Verification | None = None
@@ -147,15 +161,22 @@ class Certificate(Claims):
         """This certificate without the claims that an `error` in each ratio could reverse.
 
         It is for a problem that was rounded on its way from what the user stated.
+
+        Args:
+            error: the most by which that rounding can have changed any block's ‖S̃‖_*/w.
+
+        Returns:
+            A certificate that `hangs_on_rounding` if the verdict itself is withdrawn.
         """
-        lower, upper = np.maximum(self.lower - error, 0), self.upper + error
+        lower = np.maximum(self.lower - error, 0)
+        upper = self.upper + error
         may_enter = np.isfinite(self.problem.weights) & (lower < 1) & (upper >= 1)
         undecided = may_enter & ~self.support
         # More digits are only ever used where doubles cannot tell.
         if not (undecided.any() or (may_enter & self.excluded).any() or self.rational):
             return self
         no_blocks = np.zeros_like(self.support)
-        doubted = replace(
+        weakened = replace(
             self,
             unique=None,
             exact_recovery=None,
@@ -164,9 +185,9 @@ class Certificate(Claims):
             excluded=self.excluded & ~may_enter,
         )
         if (lower[~self.support] >= 1).any() or not undecided.any():
-            return doubted
+            return weakened
         return replace(
-            doubted,
+            weakened,
             verdict=Verdict.UNDECIDED,
             lower=lower,
             upper=upper,
@@ -182,11 +203,15 @@ class Certificate(Claims):
     def save(self, file: str | PathLike[str]) -> str:
         """Write one self-contained file, X and Y included, that `verify` can check again.
 
+        Args:
+            file: the path, usually ending in ".npz".
+
         Returns:
             The digest that `verify` and the standalone verifier will print for it.
 
         Raises:
-            InputError: if it `hangs_on_rounding`, since a file's numbers count as exact.
+            InputError: if it `hangs_on_rounding`, since a file's numbers count as exact, or
+                if its penalty is not built in.
         """
         if self.hangs_on_rounding:
             raise InputError(

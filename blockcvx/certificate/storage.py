@@ -10,33 +10,44 @@ from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask, is_sparse, read_only
+from blockcvx._utils.arrays import Array, Floats, Indices, Mask, is_sparse, read_only
 from blockcvx._utils.text import plain
 from blockcvx._utils.validation import as_number
 from blockcvx.arguments.precision import MAX_PRECISION, find_constant_columns
 from blockcvx.core.partition import Axis, Partition
 from blockcvx.core.problem import Problem
+from blockcvx.core.rational import RationalTheta
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.io.atomic import atomic_write
 from blockcvx.penalties import from_record, to_record
 
-from .checker.claims import Claims, RationalTheta, Refined
-from .verifier import Array, Statement
+from .checker import Claims, Refined
+from .verifier import Statement
 
-FORMAT, VERSION = "blockcvx-certificate", 2
+FORMAT = "blockcvx-certificate"
+VERSION = 2
 MAX_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 256 * 2**20
-MAX_EXPANSION = 200  # of a compressed file past 256 MiB
+MAX_ARRAYS = 100
+MAX_EXPANSION = 200  # of a compressed file that expands to more than SMALL_BYTES
+SMALL_BYTES = 256 * 2**20
 MAX_DIGITS = 2**20  # hexadecimal, of one exact number
-_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError, RuntimeError),
-    *(ValueError, TypeError, LookupError, AttributeError, ArithmeticError, SyntaxError),
-    TokenError,
-)
+# What reading a damaged file can raise.
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, MemoryError, RuntimeError)
+_HEADER_ERRORS = (SyntaxError, TokenError)
+_CONTENT_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)
+_DAMAGE = _ARCHIVE_ERRORS + _HEADER_ERRORS + _CONTENT_ERRORS
+
+
+class _HexTheta(TypedDict):
+    """A `RationalTheta` in the manifest."""
+
+    numerators: list[list[str]]
+    denominator: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +89,8 @@ def to_arrays(
     estimate: Floats | None = None,
 ) -> dict[str, Array]:
     """The arrays of a file, by name: the question and the candidates of `claims`, and the rest."""
-    problem, grid = claims.problem, claims.problem.blocks
+    problem = claims.problem
+    grid = problem.blocks
     manifest = {
         "format": FORMAT,
         "version": VERSION,
@@ -97,13 +109,12 @@ def to_arrays(
         ],
     }
     X = problem.X
-    arrays: dict[str, Any] = {
+    X_arrays = {"X": X}
+    if is_sparse(X):
+        X_arrays = {"X_data": X.data, "X_indices": X.indices, "X_indptr": X.indptr}
+    arrays = {
         "manifest": np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8),
-        **(
-            {"X_data": X.data, "X_indices": X.indices, "X_indptr": X.indptr}
-            if is_sparse(X)
-            else {"X": X}
-        ),
+        **X_arrays,
         "Y": problem.shaped(problem.Y),
         "row_block": grid.row_axis.owner,
         "col_block": grid.col_axis.owner,
@@ -190,7 +201,7 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
     )
 
 
-def _check_size(total: int, manifest: int, file: Any) -> None:
+def _check_size(total: int, manifest: int, file: str | PathLike[str]) -> None:
     if total > MAX_BYTES or manifest > MAX_MANIFEST_BYTES:
         raise SizeLimitError(
             f"{str(file)!r} takes {total:,} bytes, {manifest:,} of them in its manifest: past the "
@@ -198,17 +209,18 @@ def _check_size(total: int, manifest: int, file: Any) -> None:
         )
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
+def _read_arrays(path: Path) -> dict[str, Array]:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         total = sum(member.file_size for member in members)
         if "manifest.npy" not in archive.namelist():
             raise ValueError("it has no manifest")
         _check_size(total, archive.getinfo("manifest.npy").file_size, path)
-        if len(members) > 100 or total > max(2**28, MAX_EXPANSION * path.stat().st_size):
+        max_total = max(SMALL_BYTES, MAX_EXPANSION * path.stat().st_size)
+        if len(members) > MAX_ARRAYS or total > max_total:
             raise SizeLimitError(
                 f"{str(path)!r} expands to {total:,} bytes in {len(members)} arrays, past a limit "
-                f"of {MAX_EXPANSION} times its size or 100 arrays: store it uncompressed"
+                f"of {MAX_EXPANSION} times its size or {MAX_ARRAYS} arrays: store it uncompressed"
             )
         if len(set(archive.namelist())) < len(members):
             raise ValueError("it holds two arrays of one name")
@@ -226,16 +238,16 @@ def _read_arrays(path: Path) -> dict[str, Any]:
     return arrays
 
 
-def _axis_from(owner: Any, labels: Any) -> Axis:
+def _axis_from(owner: Indices, labels: list[str] | None) -> Axis:
     if owner.ndim != 1 or not len(owner) or not 0 <= owner.min() <= owner.max() < len(owner):
         raise ValueError("its block numbers are out of range")
     sizes = np.bincount(owner)
     if not sizes.all() or (labels is not None and len(labels) != len(sizes)):
         raise ValueError("its blocks and their labels do not match")
-    return Axis.of_owners(owner, labels and tuple(labels))
+    return Axis.of_owners(owner, None if labels is None else tuple(labels))
 
 
-def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
+def _problem_from(manifest: dict[str, Any], arrays: dict[str, Array]) -> Problem:
     for key in ("feature_names", "response_names", "row_labels", "col_labels"):
         names = [] if manifest[key] is None else manifest[key]
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
@@ -251,7 +263,10 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
     else:
         X = arrays["X"]
     problem = Problem(
-        *(X, arrays["Y"], Partition(rows, cols), from_record(manifest["penalty"])),
+        X,
+        arrays["Y"],
+        blocks=Partition(rows, cols),
+        penalty=from_record(manifest["penalty"]),
         weights=arrays["weights"],
         fit_intercept=manifest["fit_intercept"],
         standardize=manifest["standardize"],
@@ -261,17 +276,23 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Any]) -> Problem:
         copy_X=False,
     )
     # The file says which columns are taken as constant, whatever this release would decide.
-    constant = np.zeros(rows.length, dtype=bool)
-    if not isinstance(manifest["constant_columns"], list):
+    vars(problem)["constant_columns"] = _constant_columns(problem, manifest["constant_columns"])
+    return problem
+
+
+def _constant_columns(problem: Problem, listed: object) -> Mask:
+    """The columns that a manifest lists, if some precision would make each of them constant."""
+    if not isinstance(listed, list):
         raise ValueError("constant_columns is no list")
-    constant[[_as_index(a, rows.length) for a in manifest["constant_columns"]]] = True
+    p = problem.X.shape[1]
+    constant = np.zeros(p, dtype=bool)
+    constant[[_as_index(a, p) for a in listed]] = True
     if constant.any():
-        precision = np.full(rows.length, MAX_PRECISION)
+        precision = np.full(p, MAX_PRECISION)
         possible = find_constant_columns(problem.X, precision, problem.sample_weight)
         if (constant & ~possible).any() or not (problem.fit_intercept or problem.standardize):
             raise ValueError("it takes a column as constant that is not")
-    vars(problem)["constant_columns"] = read_only(constant)
-    return problem
+    return read_only(constant)
 
 
 def _as_index(value: object, count: int) -> int:
@@ -280,14 +301,14 @@ def _as_index(value: object, count: int) -> int:
     return value
 
 
-def _to_hex(theta: RationalTheta) -> dict[str, Any]:
+def _to_hex(theta: RationalTheta) -> _HexTheta:
     return {
         "numerators": [[hex(int(n)) for n in row] for row in theta.numerators],
         "denominator": hex(theta.denominator),
     }
 
 
-def _from_hex(entry: dict[str, Any]) -> RationalTheta:
+def _from_hex(entry: _HexTheta) -> RationalTheta:
     def number(text: str) -> int:
         if len(text) > MAX_DIGITS:
             raise SizeLimitError(f"an exact number is past the limit of {MAX_DIGITS:,} digits")

@@ -12,6 +12,7 @@ from blockcvx.core.problem import Problem
 from .checker import Claims, Verdict
 
 SHOWN = 5
+SHOWN_VIOLATIONS = 10
 _CLAIM = {True: "proved", False: "disproved", None: "undecided"}
 
 
@@ -47,6 +48,7 @@ def _rounded(bound: float, digits: int, direction: str) -> str:
 
 
 def _ranked(claims: Claims, blocks: Mask, most: int = SHOWN) -> Iterator[tuple[int, int]]:
+    """The `most` of these blocks that have the largest upper bounds, largest first."""
     places = np.argwhere(blocks)
     return ((i, j) for i, j in places[np.argsort(-claims.upper[blocks], kind="stable")[:most]])
 
@@ -69,7 +71,8 @@ def describe_problem(problem: Problem) -> Iterator[str]:
 
 def describe_support(claims: Claims, own_support: bool) -> Iterator[str]:
     """The blocks that were tested, and those of them that are selected, zero or duplicates."""
-    problem, support = claims.problem, claims.support
+    problem = claims.problem
+    support = claims.support
 
     def counted(blocks: Mask) -> str:
         return f"{blocks.sum()} of {blocks.size} block{'s' * (blocks.size != 1)}"
@@ -98,30 +101,23 @@ def describe_support(claims: Claims, own_support: bool) -> Iterator[str]:
 def describe_inactive_blocks(claims: Claims) -> Iterator[str]:
     """The blocks outside the support that violate, are undecided, or are closest to entering."""
     name = claims.problem.block_name
+    lower = claims.lower
+    upper = claims.upper
     if count := int(claims.violating.sum()):
-        excesses = (
-            f"{name(*b)} {_excess(claims, b)}" for b in _ranked(claims, claims.violating, 10)
-        )
-        yield f"Violating blocks ({count}): {listing(excesses, count, 10)}"
+        worst = _ranked(claims, claims.violating, SHOWN_VIOLATIONS)
+        excesses = (f"{name(*b)} {_excess(lower[b], upper[b])}" for b in worst)
+        yield f"Violating blocks ({count}): {listing(excesses, count, SHOWN_VIOLATIONS)}"
     if count := int(claims.undecided.sum()):
         ranges = (
-            f"{name(*b)} 1{_rounded(claims.lower[b] - 1, 2, ROUND_FLOOR)} "
-            f"to 1+{_rounded(claims.upper[b] - 1, 2, ROUND_CEILING)}"
+            f"{name(*b)} 1{_rounded(lower[b] - 1, 2, ROUND_FLOOR)} "
+            f"to 1+{_rounded(upper[b] - 1, 2, ROUND_CEILING)}"
             for b in _ranked(claims, claims.undecided)
         )
         yield f"Not told apart from 1 ({count}): {listing(ranges, count, SHOWN)}"
-    clear = (
-        ~claims.support
-        & ~claims.violating
-        & ~claims.undecided
-        & np.isfinite(claims.problem.weights)
-    )
-    if clear.any():
-        norms = (
-            f"{name(*b)} {_below_one(claims.lower[b], claims.upper[b])}"
-            for b in _ranked(claims, clear)
-        )
-        yield f"Closest to entering (at 1), by upper bound: {', '.join(norms)}"
+    may_enter = ~claims.support & np.isfinite(claims.problem.weights)
+    if (feasible := may_enter & ~claims.violating & ~claims.undecided).any():
+        ratios = (f"{name(*b)} {_below_one(lower[b], upper[b])}" for b in _ranked(claims, feasible))
+        yield f"Closest to entering (at 1), by upper bound: {', '.join(ratios)}"
 
 
 def _below_one(lower: float, upper: float) -> str:
@@ -130,11 +126,12 @@ def _below_one(lower: float, upper: float) -> str:
     return f"{upper:.4f}" if upper - lower < 1e-6 else f"≤ {_rounded(upper, 4, ROUND_CEILING)}"
 
 
-def _excess(claims: Claims, block: tuple[int, int]) -> str:
-    if claims.upper[block] == 1:
+def _excess(lower: float, upper: float) -> str:
+    if upper == 1:
         return "is an exact tie at 1"
-    low, high = claims.lower[block] - 1, claims.upper[block] - 1
-    return f"exceeds 1 by {_between(low, high, digits=3)}" if low else "reaches 1"
+    if lower == 1:
+        return "reaches 1"
+    return f"exceeds 1 by {_between(lower - 1, upper - 1, digits=3)}"
 
 
 def describe_solution(claims: Claims, own_support: bool) -> str:

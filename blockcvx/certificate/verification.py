@@ -4,9 +4,11 @@ from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
 from os import PathLike
-from typing import Any
+from typing import TypeGuard
 
-from blockcvx._utils.arrays import Data
+import numpy as np
+
+from blockcvx._utils.arrays import Data, Matrix, is_sparse
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import listing, plain
 from blockcvx._utils.validation import as_number
@@ -15,10 +17,8 @@ from blockcvx.core.problem import Problem, Theta, require_problem
 from blockcvx.errors import DisagreementError, InputError
 
 from . import verifier
-from .checker import Verdict
-from .checker.findings import enclose_rational
-from .checker.frame import Frame
-from .checker.proof import Examination
+from .checker import Proof, StandardisedProblem, Verdict
+from .checker.column import RationalBounds, enclose_rational
 from .evidence import decide_with_more_digits, is_small
 from .result import Certificate, Verification
 from .storage import Stored, names_of, read
@@ -37,17 +37,40 @@ _COMPARED = (
 
 
 def check(problem: Problem, lam: float, support: Data, theta: Theta) -> Certificate:
-    """What can be proved about the witness for `support` from any candidate Θ, however poor."""
+    """What can be proved about the witness from a Θ of your own, however poor. Nothing is solved.
+
+    Args:
+        problem: the data and the penalty.
+        lam: λ, which must be positive.
+        support: p̄×r̄. Unpenalised blocks always belong to it.
+        theta: a p×r candidate for the solution of the problem restricted to `support`.
+
+    Returns:
+        The certificate. A poor candidate leaves claims undecided, but makes none wrong.
+
+    Example:
+        With X = I, d = 2 and λ = 1, the restricted solution is (3 − dλ, 0).
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> from blockcvx.certificate import check
+        >>> problem = bc.Problem(np.eye(2), [3, 1])
+        >>> for theta in ([1, 0], [100, 0]):
+        ...     print(check(problem, 1.0, [True, False], theta).verdict)
+        success
+        undecided
+    """
     lam = as_number("lam", lam, positive=True, exact=True)
     mask = problem.as_support(support)
-    examination = Examination(Frame(problem), lam, mask, problem.as_theta(theta))
-    return Certificate.from_claims(examination.claims())
+    proof = Proof(StandardisedProblem(problem), lam, mask, problem.as_theta(theta))
+    return Certificate.from_claims(proof.claims())
 
 
 def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certificate:
     """Prove a saved certificate again from its data, trusting nothing in it.
 
     Args:
+        file: a path to which `Certificate.save` has written.
         problem: the problem that the file should be about. Its numbers, options and names are
             compared with the file's, and the result has only the names that `problem` has.
 
@@ -57,58 +80,74 @@ def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certifi
     Raises:
         InputError: if the file is damaged, or is about another problem.
         DisagreementError: if the checker and the verifier contradict each other.
+
+    Example:
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(2), [3, 1])
+        >>> digest = bc.certify(problem, 1.0, support=[True, False]).save("proof.npz")
+        >>> certificate = bc.verify("proof.npz", problem)
+        >>> print(certificate.verdict, certificate.verification.digest == digest)
+        success True
     """
     return verify_stored(read(file), problem)
 
 
 def verify_stored(stored: Stored, problem: Problem | None = None) -> Certificate:
     """`verify` for a file that has been read."""
-    frame = Frame(stored.problem if problem is None else _named_after(problem, stored))
-    examination = Examination(frame, stored.lam, stored.support, stored.theta)
-    examination.consider(stored.rational)
-    examination.refined += stored.refined
-    by_checker, by_verifier = examination.verdict, None
+    standardised = StandardisedProblem(
+        stored.problem if problem is None else _named_after(problem, stored)
+    )
+    proof = Proof(standardised, stored.lam, stored.support, stored.theta)
+    proof.add_rational(stored.rational)
+    proof.refined += stored.refined
+    by_checker = proof.verdict
+    by_verifier = None
     if is_small(stored.problem):
         with Progress("Verifying"):
             verdict, bounds = verifier.prove(stored.statement)
-        _require_agreement(examination, bounds)
+        _require_agreement(proof, bounds)
         by_verifier = Verdict(verdict)
-        for j in bounds if by_checker is Verdict.UNDECIDED else ():
-            examination.narrow(j, bounds[j])
+        if by_checker is Verdict.UNDECIDED:
+            for j in bounds:
+                proof.narrow(j, bounds[j])
     # Past its usual size the verifier is still run on block columns that were refined for it. A
     # verdict of version 1 was for rounded scale factors, and may need digits that its file lacks.
     is_outdated = stored.version == 1 and stored.problem.standardize
     needs_digits = is_outdated or (stored.refined and by_verifier is None)
-    if examination.verdict is Verdict.UNDECIDED and needs_digits:
-        decide_with_more_digits(examination)
-        by_verifier = examination.verdict
+    if proof.verdict is Verdict.UNDECIDED and needs_digits:
+        decide_with_more_digits(proof)
+        by_verifier = proof.verdict
 
     certificate = replace(
-        Certificate.from_claims(examination.claims()),
+        Certificate.from_claims(proof.claims()),
         own_support=stored.own_support,
         solver=stored.solver,
         verification=Verification(
-            stored.statement.digest(), by_checker, by_verifier, compared=problem is not None
+            digest=stored.statement.digest(),
+            checker=by_checker,
+            verifier=by_verifier,
+            compared=problem is not None,
         ),
     )
     if stored.truth is None or stored.estimate is None:
         return certificate
-    return confirmed(compared_with(certificate, stored.truth, stored.estimate), frame)
+    return confirmed(compared_with(certificate, stored.truth, stored.estimate), standardised)
 
 
-def _require_agreement(
-    examination: Examination, bounds: Mapping[int, Mapping[int, verifier.Interval]]
-) -> None:
+def _require_agreement(proof: Proof, bounds: Mapping[int, RationalBounds]) -> None:
     """Both enclose the same ratios, so their enclosures must meet, on one side of 1."""
     for j, intervals in bounds.items():
-        found = examination.findings[j]
+        column = proof.columns[j]
         for i, (low, high) in intervals.items():
-            lower, upper = enclose_rational(low)[0], enclose_rational(high)[1]
-            is_apart = lower > found.upper[i] or upper < found.lower[i]
-            if is_apart or (low >= 1 and found.below_one[i]) or (high < 1 and found.lower[i] >= 1):
+            lower, _ = enclose_rational(low)
+            _, upper = enclose_rational(high)
+            is_apart = lower > column.upper[i] or upper < column.lower[i]
+            is_opposite = (low >= 1 and column.below_one[i]) or (high < 1 and column.lower[i] >= 1)
+            if is_apart or is_opposite:
                 raise DisagreementError(
-                    f"the checker puts the norm of block {examination.problem.block_name(i, j)} in "
-                    f"[{found.lower[i]}, {found.upper[i]}], but the standalone verifier in "
+                    f"the checker puts the norm of block {proof.problem.block_name(i, j)} in "
+                    f"[{column.lower[i]}, {column.upper[i]}], but the standalone verifier in "
                     f"[{lower}, {upper}]. Nothing is proved: please report this fault"
                 )
 
@@ -141,7 +180,12 @@ def _named_after(problem: Problem, stored: Stored) -> Problem:
     return named
 
 
-def _same(left: Any, right: Any) -> bool:
-    if not hasattr(left, "ndim") or not hasattr(right, "ndim"):
+def _same(left: object, right: object) -> bool:
+    """Whether two arguments of a `Problem` are equal. A sparse matrix may equal a dense one."""
+    if not _is_array(left) or not _is_array(right):
         return type(left) is type(right) and bool(left == right)
     return left.shape == right.shape and not (left != right).sum()
+
+
+def _is_array(value: object) -> TypeGuard[Matrix]:
+    return isinstance(value, np.ndarray) or is_sparse(value)

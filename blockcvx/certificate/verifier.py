@@ -26,8 +26,9 @@ All arithmetic is on exact rationals, until a square root is irrational and beco
 import hashlib
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import accumulate
+from types import EllipsisType
 from typing import Any
 
 try:
@@ -38,7 +39,7 @@ except ImportError as error:  # Python's own exit status, 1, would read as a ver
     print(f"Error: {error}: run pip install numpy python-flint", file=sys.stderr)
     sys.exit(2)
 
-Number = Any  # a rational (fmpq) or a ball (arb); an operation on both gives a ball
+Number = fmpq | arb  # a rational (fmpq) or a ball (arb); an operation on both gives a ball
 Array = NDArray[Any]
 Interval = tuple[fmpq, fmpq]
 
@@ -87,7 +88,7 @@ def require(condition: object, fault: str) -> None:
 
 class Norm:
     """A built-in penalty. It and its dual depend only on the magnitudes of a block's entries, and
-    grow with each. So bounds on the magnitudes, the `sizes` below, give bounds on both."""
+    grow with each. So bounds on the magnitudes give bounds on both."""
 
     def __init__(self, record: Mapping[str, Any]) -> None:
         self.nonnegative = record["name"] == "nonnegative"
@@ -110,25 +111,25 @@ class Norm:
             return min(ONE, self.alpha * k)
         return 1 - self.alpha + self.alpha * k if k else ZERO
 
-    def value(self, sizes: list[fmpq]) -> Number:
+    def value(self, magnitudes: list[fmpq]) -> Number:
         if self.kind == "l2":
-            length = root(sum(size * size for size in sizes) + ZERO)
-            return (1 - self.alpha) * length + self.alpha * sum(sizes)
-        ranked = enumerate(sorted(sizes, reverse=True))
-        return sum(size * (self.of_ones(k + 1) - self.of_ones(k)) for k, size in ranked)
+            l2_norm = root(sum(m * m for m in magnitudes) + ZERO)
+            return (1 - self.alpha) * l2_norm + self.alpha * sum(magnitudes)
+        ranked = enumerate(sorted(magnitudes, reverse=True))
+        return sum((m * (self.of_ones(k + 1) - self.of_ones(k)) for k, m in ranked), ZERO)
 
-    def dual(self, sizes: list[fmpq]) -> Number:
-        sizes = sorted(sizes, reverse=True)
+    def dual(self, magnitudes: list[fmpq]) -> Number:
+        magnitudes = sorted(magnitudes, reverse=True)
         if self.kind != "l2":  # each vertex of the unit ball is k signs over N of k ones
-            return max(total / self.of_ones(k) for k, total in enumerate(accumulate(sizes), 1))
-        # The t with sum max(size - alpha t, 0)^2 = (1 - alpha)^2 t^2. A size is in that sum if, at
-        # t = size / alpha, the larger ones leave the left side below the right.
+            return max(total / self.of_ones(k) for k, total in enumerate(accumulate(magnitudes), 1))
+        # The t with sum max(m - alpha t, 0)^2 = (1 - alpha)^2 t^2. A magnitude m is in that sum if,
+        # at t = m / alpha, the larger ones leave the left side below the right.
         alpha, count, total, squares = self.alpha, 0, ZERO, ZERO
-        for size in sizes:
-            excess = squares - 2 * size * total + count * size**2
-            if alpha**2 * excess >= (1 - alpha) ** 2 * size**2:
+        for m in magnitudes:
+            excess = squares - 2 * m * total + count * m**2
+            if alpha**2 * excess >= (1 - alpha) ** 2 * m**2:
                 break
-            count, total, squares = count + 1, total + size, squares + size**2
+            count, total, squares = count + 1, total + m, squares + m**2
         discriminant = (alpha * total) ** 2 - (count * alpha**2 - (1 - alpha) ** 2) * squares
         return squares / (alpha * total + root(discriminant)) if count else ZERO
 
@@ -194,7 +195,7 @@ class Statement:
                 digest.update(np.ascontiguousarray(self.arrays[name], "<f8").data)
         return digest.hexdigest()
 
-    def entries_of_X(self) -> tuple[Any, Array]:
+    def entries_of_X(self) -> tuple[EllipsisType | tuple[Array, Array], Array]:
         """The places and the values of the entries that are stored."""
         if "X" in self.arrays:
             return ..., self.doubles("X", self.d, self.p)
@@ -214,8 +215,8 @@ class Statement:
         """Each Theta offered for block column j, and the block whose tie it is meant to show."""
         rows, width = self.stored_rows(j), len(self.responses[j])
         stored = [entry for entry in self.manifest.get("refined", []) if entry["column"] == j]
-        if exact := self.manifest["rational"].get(str(j)):
-            stored.insert(0, exact)
+        if solution := self.manifest["rational"].get(str(j)):
+            stored.insert(0, solution)
         for entry in stored:
             numerators = [int(number, 16) for line in entry["numerators"] for number in line]
             if len(numerators) == (len(rows) + self.intercept) * width:
@@ -226,7 +227,7 @@ class Statement:
         yield rational(self.theta[:, self.responses[j]]), None
 
 
-class Data:
+class RationalData:
     """X, Y and s as rationals, on the samples of positive weight, and the true sigma."""
 
     def __init__(self, statement: Statement) -> None:
@@ -244,7 +245,7 @@ class Data:
         self.X_transposed = fmpq_mat(statement.p, len(self.s))
         self.sigma = np.full(statement.p, ONE)
         # A bound on |x' s E| / |E| for each column x, and any difference E of two residuals.
-        self.lengths = np.full(statement.p, ZERO)
+        self.column_norms = np.full(statement.p, ZERO)
         for a, x in enumerate(map(rational, self.X.T)):
             for k, entry in enumerate(x):
                 self.X_transposed[a, k] = entry
@@ -254,7 +255,7 @@ class Data:
             if statement.standardize and centred:  # a constant column is not scaled
                 self.sigma[a] = root(centred / self.total)
             # With an intercept, residuals are orthogonal to the column of ones.
-            self.lengths[a] = root(centred if statement.intercept else squares)
+            self.column_norms[a] = root(centred if statement.intercept else squares)
 
     def canonical_form(self, block: int) -> list[list[fmpq]]:
         """Equal for blocks that have the same ratio at any residual, if their weights are equal:
@@ -275,7 +276,7 @@ class Data:
 class BlockColumn:
     """The problem of block column j."""
 
-    def __init__(self, data: Data, j: int) -> None:
+    def __init__(self, data: RationalData, j: int) -> None:
         self.data, self.statement, self.j = data, data.statement, j
         self.Y = rational(data.Y[:, self.statement.responses[j]])
         weights, support = self.statement.weights[:, j], self.statement.support[:, j]
@@ -290,17 +291,19 @@ class BlockColumn:
         # Independent columns that span the unpenalised ones, the intercept's among them.
         rows = [a for i in np.flatnonzero(weights == 0) for a in self.statement.rows[i]]
         ones = np.ones((len(data.s), int(self.statement.intercept)))
-        free = rational(np.hstack([data.X[:, rows], ones]))
-        echelon, rank = (to_matrix(free.T * data.s) * to_matrix(free)).rref()
-        free = free[:, [np.flatnonzero(line)[0] for line in to_array(echelon)[:rank]]]
-        self.free, self.free_weighted = to_matrix(free), to_matrix(free.T * data.s)
-        self.free_gram = self.free_weighted * self.free
+        unpenalised = rational(np.hstack([data.X[:, rows], ones]))
+        echelon, rank = (to_matrix(unpenalised.T * data.s) * to_matrix(unpenalised)).rref()
+        unpenalised = unpenalised[:, [np.flatnonzero(line)[0] for line in to_array(echelon)[:rank]]]
+        self.unpenalised = to_matrix(unpenalised)
+        self.unpenalised_weighted = to_matrix(unpenalised.T * data.s)
+        self.unpenalised_gram = self.unpenalised_weighted * self.unpenalised
 
     def residual_and_correlation(self, theta: Array) -> tuple[Array, Array]:
         """R and X' s R, with Theta read on the active blocks, and the unpenalised columns fitted
         by least squares. So R is exactly orthogonal to those."""
         residual = to_matrix(self.Y) - self.X_active * to_matrix(theta[self.rows])
-        residual -= self.free * self.free_gram.solve(self.free_weighted * residual)
+        coefficients = self.unpenalised_gram.solve(self.unpenalised_weighted * residual)
+        residual -= self.unpenalised * coefficients
         R = to_array(residual)
         return R, to_array(self.data.X_transposed * to_matrix(self.data.s[:, None] * R))
 
@@ -311,23 +314,24 @@ class BlockColumn:
         theta = theta * (theta > 0) if norm.nonnegative else theta
         R, correlation = self.residual_and_correlation(theta)
         # Under the constraint, the dual norm counts only the positive entries.
-        sizes = correlation if norm.nonnegative else np.abs(correlation)
+        magnitudes = correlation if norm.nonnegative else np.abs(correlation)
 
-        def ratio(i: int, shift: Number, bound: Any) -> fmpq:
-            """A bound on the ratio, after moving each entry of X_i' s R by `shift` lengths."""
-            moved = (sizes[rows[i]].T + data.lengths[rows[i]] * shift) / data.sigma[rows[i]]
-            return bound(norm.dual([max(bound(size), ZERO) for size in moved.flat]) / t[i])
+        def ratio(i: int, shift: Number, bound: Callable[[Number], fmpq]) -> fmpq:
+            """A bound on the ratio, after moving each entry of X_i' s R by `shift` column norms."""
+            shifts = data.column_norms[rows[i]] * shift
+            moved = (magnitudes[rows[i]].T + shifts) / data.sigma[rows[i]]
+            return bound(norm.dual([max(bound(m), ZERO) for m in moved.flat]) / t[i])
 
-        # U = R / excess is feasible for the dual problem, and the gap at U is
+        # U = R / alpha is feasible for the dual problem, and the gap at U is
         # |R - U|^2 / 2 + sum_i (t_i N(sigma_i Theta_i) - <Theta_i, X_i' s U>).
-        excess = max([ONE, *(ratio(i, ZERO, upper) for i in self.active)])
-        gap = (1 - 1 / excess) ** 2 * (data.s @ (R * R)).sum() / 2
-        gap -= (theta[self.rows] * correlation[self.rows]).sum() / excess
+        alpha = max([ONE, *(ratio(i, ZERO, upper) for i in self.active)])
+        gap = (1 - 1 / alpha) ** 2 * (data.s @ (R * R)).sum() / 2
+        gap -= (theta[self.rows] * correlation[self.rows]).sum() / alpha
         for i in self.active:
             scaled = np.abs(theta[rows[i]]).T * data.sigma[rows[i]]
-            gap += upper(t[i] * norm.value([upper(size) for size in scaled.flat]))
+            gap += upper(t[i] * norm.value([upper(m) for m in scaled.flat]))
 
-        # |R - R*| <= radius, so each entry of X' s R is within radius * length of that of X' s R*.
+        # |R - R*| <= radius, so each entry of X' s R is within radius * |x| of that of X' s R*.
         # An exact rational solution has the gap 0, which settles a tie too.
         radius = root(2 * gap)
         return {i: (ratio(i, -radius, lower), ratio(i, radius, upper)) for i in self.inactive}
@@ -373,7 +377,7 @@ class BlockColumn:
 def prove(statement: Statement) -> tuple[str, dict[int, dict[int, Interval]]]:
     """The verdict, and the bounds that prove it, by block column and block."""
     with ctx.workprec(BITS):
-        data = Data(statement)
+        data = RationalData(statement)
     verdict, proved = "success", {}
     for j in range(len(statement.responses)):
         column = BlockColumn(data, j)

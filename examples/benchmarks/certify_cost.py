@@ -9,25 +9,30 @@ A path is certified at its smallest λ. Time in exact arithmetic is shown apart.
 import sys
 import tempfile
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
 from measuring import available_cases, cases, problem_of, process_cost, timed
 
 import blockcvx as bc
-from blockcvx.certificate.certify import _Search
 
 SECONDS_PER_TIMING = 0.3
+# The attribute of this name is the function, so an import statement would not give the module.
+CERTIFY = import_module("blockcvx.certificate.certify")
 
 
 def least_time(run):
     """The best (seconds, seconds of them in exact arithmetic), and the result."""
-    settle, times, exact = _Search._settle_exactly, [], []
+    decide = CERTIFY._decide_in_rationals
+    times, exact = [], []
 
-    def timed_settle(search):
-        exact.append(timed(partial(settle, search))[0])
+    def timed_decide(primal, proof):
+        seconds, proof = timed(partial(decide, primal, proof))
+        exact.append(seconds)
+        return proof
 
-    with patch.object(_Search, "_settle_exactly", timed_settle):
+    with patch.object(CERTIFY, "_decide_in_rationals", timed_decide):
         while len(times) < 2 or sum(total for total, _ in times[1:]) < SECONDS_PER_TIMING:
             exact.clear()
             seconds, result = timed(run)

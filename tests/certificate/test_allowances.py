@@ -16,7 +16,7 @@ from blockcvx.certificate.checker.candidate import Candidate
 from blockcvx.certificate.checker.conditioning import prove_conditioning
 from blockcvx.certificate.checker.deviations import enclose_scale
 from blockcvx.certificate.checker.enclosure import Enclosure
-from blockcvx.certificate.checker.frame import Frame
+from blockcvx.certificate.checker.standardised import StandardisedProblem
 from blockcvx.core.partition import Axis
 from tests.oracles import sweep
 from tests.oracles.exact import exact
@@ -109,22 +109,22 @@ def test_e7_face_is_near_an_exact_subgradient(penalty, scale):
 
 
 @cache
-def examined(seed, spoil):
+def enclosed(seed, spoil):
     """The checker's numbers for one block column, beside the exact ones."""
     instance = sweep.make_instance(60_000 + seed)
     problem, oracle = instance.problem, instance.oracles[0]
     theta = np.hstack([o.theta for o in instance.oracles]).astype(float)
     theta = sweep.spoiled(theta, np.random.default_rng(seed)) if spoil else theta
-    frame = Frame(problem)
+    standardised = StandardisedProblem(problem)
     with np.errstate(all="ignore"):
-        candidate = Candidate(frame, 0, instance.support[:, 0], theta)
-        C = frame.Z.T @ candidate.V
+        candidate = Candidate(standardised, 0, instance.support[:, 0], theta)
+        C = standardised.Z.T @ candidate.V
         enclosure = Enclosure(candidate, instance.lam, C)
-        share, gap = enclosure.unpenalised_share(), enclosure.gap()
+        projection_norm, gap = enclosure.projection_norm(), enclosure.duality_gap()
     roots = np.vectorize(root, otypes=[object])(oracle.s)
-    Z = (exact(as_dense(problem.X)) - exact(frame.x_shift)) / oracle.scale.T
+    Z = (exact(as_dense(problem.X)) - exact(standardised.x_shift)) / oracle.scale.T
     Z = roots * np.hstack([Z, exact(np.ones((len(Z), int(problem.fit_intercept))))])
-    T = (roots * (exact(problem.Y) - exact(frame.y_shift)))[:, candidate.responses]
+    T = (roots * (exact(problem.Y) - exact(standardised.y_shift)))[:, candidate.responses]
     R = T - Z[:, candidate.rows] @ exact(candidate.theta)
     V, best = exact(candidate.V), roots * oracle.residual
     return SimpleNamespace(**locals())
@@ -132,16 +132,22 @@ def examined(seed, spoil):
 
 @pytest.fixture(params=[(seed, seed % 4 == 0) for seed in range(45)], ids=str)
 def case(request):
-    return examined(*request.param)
+    return enclosed(*request.param)
 
 
-def test_f2_to_f4_frame(case):
-    frame, allowance = case.frame, rounding.gamma(case.frame.roundings)
-    assert all(map(bounds_norm, allowance * frame.norms, (exact(as_dense(frame.Z)) - case.Z).T))
-    stored = frame.T[:, case.candidate.responses]
+def test_f2_to_f4_standardised_problem(case):
+    standardised, allowance = case.standardised, rounding.gamma(case.standardised.roundings)
+    assert all(
+        map(
+            bounds_norm,
+            allowance * standardised.column_norms,
+            (exact(as_dense(standardised.Z)) - case.Z).T,
+        )
+    )
+    stored = standardised.T[:, case.candidate.responses]
     assert bounds_norm(allowance * rounding.norm_above(stored), exact(stored) - case.T)
-    assert all(map(bounds_norm, frame.norms, case.Z.T))
-    bounds = frame.thresholds(case.instance.lam, case.candidate.weights)
+    assert all(map(bounds_norm, standardised.column_norms, case.Z.T))
+    bounds = standardised.thresholds(case.instance.lam, case.candidate.weights)
     for low, high, t in zip(*bounds, case.oracle.t, strict=False):
         assert high == np.inf if t is None else exact(low) <= t <= exact(high)
 
@@ -166,16 +172,18 @@ def test_f6_scale_factors(seed, container):
 
 def test_e1_e2_residual_and_correlation(case):
     assert bounds_norm(case.candidate.V_error, case.V - case.R)
-    errors = np.abs(exact(case.C) - case.Z.T @ case.V) / exact(case.frame.norms)[:, None]
-    assert bounds_norm(case.candidate.slack, errors.max(axis=0))
+    errors = (
+        np.abs(exact(case.C) - case.Z.T @ case.V) / exact(case.standardised.column_norms)[:, None]
+    )
+    assert bounds_norm(case.candidate.C_error, errors.max(axis=0))
 
 
-def test_e3_unpenalised_share(case):
+def test_e3_projection_norm(case):
     projected, basis = fmpq(0), []
-    for column in case.Z[:, case.candidate.free_rows].T:
+    for column in case.Z[:, case.candidate.unpenalised_rows].T:
         basis.append(column - sum((q * ((q @ column) / (q @ q)) for q in basis), 0 * column))
         projected += squares(basis[-1] @ case.V) / squares(basis[-1])
-    assert case.share == np.inf or projected <= exact(case.share).item() ** 2
+    assert case.projection_norm == np.inf or projected <= exact(case.projection_norm).item() ** 2
 
 
 def test_e4_gap_bounds_the_excess_objective(case):
@@ -192,39 +200,43 @@ def test_e5_e8_radius(case):
     assert bounds_norm(case.enclosure.radius, case.V - case.best)
 
 
-def test_e7_imbalance_of_the_lasso():
+def test_e7_kkt_residual_of_the_lasso():
     checked = 0
-    for case in (examined(seed, False) for seed in range(1, 45, 5)):
+    for case in (enclosed(seed, False) for seed in range(1, 45, 5)):
         candidate, oracle = case.candidate, case.oracle
         t = np.array([oracle.t[i] for i in oracle.owner[candidate.rows]], dtype=object)[:, None]
         true = case.Z[:, candidate.rows].T @ case.V - t * exact(np.sign(candidate.theta))
         fixed = candidate.theta != 0  # there the subgradient is the sign
-        assert (np.abs(true) <= exact(case.enclosure._imbalance))[fixed].all()
+        assert (np.abs(true) <= exact(case.enclosure._kkt_bound))[fixed].all()
         checked += fixed.sum()
     assert checked > 20
 
 
-def test_e9_reach():
+def test_e9_theta_error():
     checked = 0
-    for case in (examined(seed, seed % 4 == 0) for seed in range(45)):
-        candidate, reach = case.candidate, case.enclosure.reach
-        if reach is not None and not candidate.duplicates and not candidate.has_dependent_columns:
+    for case in (enclosed(seed, seed % 4 == 0) for seed in range(45)):
+        candidate, theta_error = case.candidate, case.enclosure.theta_error
+        if (
+            theta_error is not None
+            and not candidate.duplicates
+            and not candidate.has_dependent_columns
+        ):
             inside = candidate.rows < len(case.theta)
             error = exact(candidate.theta) - case.oracle.scaled_theta[candidate.rows]
-            assert (np.abs(error) <= exact(reach))[inside].all()
+            assert (np.abs(error) <= exact(theta_error))[inside].all()
             checked += 1
     assert checked > 20
 
 
-@pytest.mark.parametrize("with_levels", [False, True])
-def test_c3_singular_value_bound(with_levels):
+@pytest.mark.parametrize("with_directions", [False, True])
+def test_c3_singular_value_bound(with_directions):
     """The Gram matrix in its units, less σ², must have positive pivots only."""
     rng, axis, outcomes = np.random.default_rng(4), Axis(np.array([2, 2])), set()
     for exponent in np.arange(0.5, 10, 0.25):
         Z = rng.standard_normal((7, 4))
         Z[:, 2:] = Z[:, :2] + 10**-exponent * Z[:, 2:]
-        Z *= np.tile(10 ** rng.uniform(-5, 5, 2), 2) if not with_levels else 1
-        free = np.tile([[True, False], [False, False]], (2, 1)) | (not with_levels)
+        Z *= np.tile(10 ** rng.uniform(-5, 5, 2), 2) if not with_directions else 1
+        free = np.tile([[True, False], [False, False]], (2, 1)) | (not with_directions)
         direction = ~free * np.tile(rng.choice([-1.0, 1.0], (2, 2)), (2, 1))
         proved = prove_conditioning(
             Z.T @ Z, rounding.row_norms_above(Z.T), 7, axis, free, direction, data_roundings=5
@@ -234,7 +246,7 @@ def test_c3_singular_value_bound(with_levels):
             continue
         basis = [(np.arange(8).reshape(4, 2) == e) / proved.row_units[:, None] for e in range(8)]
         basis = [basis[e] for e in np.flatnonzero(free)]
-        for b, unit in enumerate(proved.level_units if with_levels else ()):
+        for b, unit in enumerate(proved.direction_units if with_directions else ()):
             basis.append(direction * (axis.owner == b)[:, None] / unit)
         fitted = np.array([(exact(Z) @ exact(atom)).ravel() for atom in basis])
         H = fitted @ fitted.T - exact(np.eye(len(basis)) * proved.sigma) ** 2

@@ -12,8 +12,7 @@ import blockcvx as bc
 from blockcvx._utils.arrays import as_dense
 from blockcvx._utils.interruptible import interruptibly
 from blockcvx.certificate import check
-from blockcvx.certificate.checker.frame import Frame
-from blockcvx.certificate.checker.proof import Examination
+from blockcvx.certificate.checker import Proof, StandardisedProblem
 from tests.oracles import sweep
 
 FIRST_SEED = 50_000  # clear of the seeds of the long run
@@ -63,9 +62,9 @@ def test_false_exact_evidence_is_ignored():
     cert = bc.certify(problem, 0.5, support, solver="prox")
     (evidence,) = cert.rational.values()
     for forged in (evidence.numerators + 1, evidence.numerators * 0, np.ones((3, 2), dtype=object)):
-        examination = Examination(Frame(problem), 0.5, support, problem.as_theta(cert.theta))
-        examination.consider({0: evidence._replace(numerators=forged)})
-        assert examination.verdict is bc.Verdict.UNDECIDED
+        proof = Proof(StandardisedProblem(problem), 0.5, support, problem.as_theta(cert.theta))
+        proof.add_rational({0: evidence._replace(numerators=forged)})
+        assert proof.verdict is bc.Verdict.UNDECIDED
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -157,7 +156,7 @@ def test_the_own_support_succeeds_where_a_block_enters(penalty, offset):
 
 
 def test_exact_arithmetic_in_a_worker_process_settles_a_tie(monkeypatch):
-    monkeypatch.setattr("blockcvx.certificate.checker.exact.MAX_LOCAL_ENTRIES", 0)
+    monkeypatch.setattr("blockcvx.core.rational.MAX_LOCAL_ENTRIES", 0)
     assert interruptibly(os.getpid, is_long=True) != os.getpid() or parent_process()
     cert = bc.certify(bc.Problem(np.eye(2), [3.0, 1.0]), 0.5, [True, False], solver="prox")
     assert cert.verdict is bc.Verdict.FAILURE

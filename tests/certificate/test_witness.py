@@ -67,7 +67,7 @@ def test_a_tie_that_centring_would_hide():
     assert bc.certify(problem, 10).tied.all()
 
 
-def test_a_sample_of_weight_zero_does_not_tell_twins_apart():
+def test_a_sample_of_weight_zero_does_not_tell_duplicates_apart():
     X, y = [[1, 1], [2, 2], [3, -7]], [1, 2, 50]
     cert = bc.certify(bc.Problem(X, y, penalty=bc.L2(), sample_weight=[1, 1, 0]), 0.1)
     assert claims(cert) == (SUCCESS, False, False)

@@ -3,16 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, NamedTuple, NoReturn
-
-import numpy as np
+from typing import NamedTuple, NoReturn
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.core.problem import Problem
+from blockcvx.core.rational import RationalTheta
 
 
 class Verdict(Enum):
-    """The outcome of the primal-dual witness. Compare it: it has no truth value."""
+    """The outcome of the primal-dual witness. Compare it: it has no truth value.
+
+    Attributes:
+        SUCCESS: every block outside the support is proved to have ‖S̃‖_*/w < 1.
+        FAILURE: one of them is proved to reach 1.
+        UNDECIDED: neither is proved.
+
+    Example:
+        With X = I and d = 2, the second block has the ratio 1/(2λ). An exact tie is a failure.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> problem = bc.Problem(np.eye(2), [3, 1])
+        >>> bc.certify(problem, 0.75, [True, False]).verdict is bc.Verdict.SUCCESS
+        True
+        >>> print(bc.certify(problem, 0.5, [True, False]).verdict)
+        failure
+    """
 
     SUCCESS = "success"
     FAILURE = "failure"
@@ -23,18 +39,6 @@ class Verdict(Enum):
 
     def __str__(self) -> str:
         return self.value
-
-
-class RationalTheta(NamedTuple):
-    """One block column of Θ̃ on the support's rows, then the intercept, as exact fractions."""
-
-    numerators: Any
-    denominator: int
-
-    @property
-    def in_range(self) -> bool:
-        """Whether every entry is well within the range of doubles."""
-        return bool(np.abs(self.numerators).max(initial=0) <= self.denominator << 1000)
 
 
 class Refined(NamedTuple):

@@ -1,4 +1,4 @@
-"""A proved lower bound on the least singular value of Z on a pattern (C1 to C3)."""
+"""A proved lower bound on the least singular value of Z on a subspace (C1 to C3)."""
 
 from typing import NamedTuple
 
@@ -20,17 +20,28 @@ MAX_UNIT = 2.0**500  # below it, no entry of the Gram matrix overflows
 
 
 class Conditioning(NamedTuple):
-    """‖Z·Θ‖ ≥ sigma·‖z‖, where Θ is z/row_units on the free entries plus, in each block, its
-    direction times z/level_units."""
+    """‖ZΘ‖ ≥ sigma·‖z‖ for each Θ = Bz of a subspace.
+
+    That Θ is z/row_units on the free entries plus, in each block, its direction times
+    z/direction_units.
+    """
 
     sigma: float
     row_units: Floats
-    level_units: Floats
+    direction_units: Floats
+
+
+class _ArrowMatrix(NamedTuple):
+    """Ĥ, whose only non-zero blocks lie on its diagonal and in its last block row and column."""
+
+    # For each response: the inner products of its free entries, and of the directions with those.
+    responses: list[tuple[Floats, Floats]]
+    directions: Floats  # the inner products of the directions
 
 
 def prove_conditioning(
     gram: Floats,
-    norms: Floats,
+    column_norms: Floats,
     n_samples: int,
     axis: Axis,
     free: Mask,
@@ -39,66 +50,89 @@ def prove_conditioning(
     *,
     data_roundings: int,
 ) -> Conditioning | None:
-    """`gram` is the computed ZᵀZ and `norms` bounds Z's columns. None if nothing is proved."""
-    row_units = power_of_two_above(norms)
-    has_level, extent = axis.nonzero(direction), np.ones(len(axis))
-    if any_level := has_level.any():
-        extent = above(axis.sums(norms * row_norms_above(direction)), axis.largest + 1)
-    if not (norms.max() < MAX_UNIT and extent.max() < MAX_UNIT):
+    """(C3) A bound for the subspace of `free` and `direction`, or None if none is proved.
+
+    Args:
+        gram: the computed ZᵀZ.
+        column_norms: bounds on the norms of Z's columns (F3).
+        shifts: the values of τ to try, largest first.
+        data_roundings: m₀ of (F2).
+    """
+    row_units = power_of_two_above(column_norms)
+    has_direction = axis.nonzero(direction)
+    direction_norms = np.ones(len(axis))
+    if any_direction := has_direction.any():
+        terms = column_norms * row_norms_above(direction)
+        direction_norms = above(axis.sums(terms), axis.largest + 1)
+    if not (column_norms.max() < MAX_UNIT and direction_norms.max() < MAX_UNIT):
         return None
-    level_units = power_of_two_above(extent)
-    if not any_level and (free == free[:, :1]).all():
-        free, direction = free[:, :1], direction[:, :1]  # every response gives the same matrix
-    n_unknowns = int(free.sum() + has_level.sum())
+    direction_units = power_of_two_above(direction_norms)
+    if not any_direction and (free == free[:, :1]).all():  # every response gives the same matrix
+        free = free[:, :1]
+        direction = direction[:, :1]
+    n_unknowns = int(free.sum() + has_direction.sum())
     if n_unknowns > n_samples * free.shape[1] or free.sum(axis=0).max(initial=0) > n_samples:
         return None
 
     # (C1) In these units no entry of H exceeds 1, even if each term is taken in absolute value.
     gram = gram / row_units
     gram /= row_units[:, None]
-    levels = np.zeros((0, 0))
-    if any_level:
-        direction = direction * (row_units / axis.expand(level_units))[:, None]
-        levels = axis.sums(axis.sums(gram * (direction @ direction.T)).T)[has_level][:, has_level]
-    parts = []
-    for c in np.nonzero(free.any(axis=0))[0]:
-        lines = gram[free[:, c]]
-        coupling = axis.sums((lines * direction[:, c]).T)[has_level] if len(levels) else lines.T[:0]
-        parts.append((lines[:, free[:, c]], coupling))
+    if any_direction:
+        direction = direction * (row_units / axis.expand(direction_units))[:, None]
+    H = _gram_on_subspace(gram, axis, free, direction, has_direction)
     roundings = n_samples + 2 * data_roundings + free.shape[1] + 2 * axis.largest + 4
-    formation = above(gamma(roundings) * n_unknowns, 1)
+    gram_error = above(gamma(roundings) * n_unknowns, 1)
 
     for shift in shifts:
-        if shift <= formation:
+        if shift <= gram_error:
             break
         try:
-            misfit = _factorisation_misfit(parts, levels, shift, n_unknowns)
+            cholesky_error = _cholesky_error(H, shift, n_unknowns)
         except np.linalg.LinAlgError:
             continue
-        least = down(shift - above(formation + misfit, 1))  # (C3)
-        if least > 0:
-            return Conditioning(float(down(np.sqrt(least))), row_units, level_units)
+        least_eigenvalue = down(shift - above(gram_error + cholesky_error, 1))
+        if least_eigenvalue > 0:
+            return Conditioning(float(down(np.sqrt(least_eigenvalue))), row_units, direction_units)
     return None
 
 
-def _factorisation_misfit(
-    parts: list[tuple[Floats, Floats]], levels: Floats, shift: float, n_unknowns: int
-) -> float:
-    """Factor H − shift·I ≈ LLᵀ, and bound the norm of the difference by multiplying out (C2)."""
-    misfit, size, remaining = 0.0, 0.0, levels - shift * np.eye(len(levels))
-    for own, coupling in parts:
-        shifted = own - shift * np.eye(len(own))
+def _gram_on_subspace(
+    gram: Floats, axis: Axis, free: Mask, direction: Floats, has_direction: Mask
+) -> _ArrowMatrix:
+    """(C1) The computed (ZB)ᵀ(ZB), from a `gram` and a `direction` that are in B's units."""
+    directions = np.zeros((0, 0))
+    if has_direction.any():
+        by_block = axis.sums(axis.sums(gram * (direction @ direction.T)).T)
+        directions = by_block[has_direction][:, has_direction]
+    responses = []
+    for c in np.nonzero(free.any(axis=0))[0]:
+        lines = gram[free[:, c]]
+        coupling = lines.T[:0]
+        if len(directions):
+            coupling = axis.sums((lines * direction[:, c]).T)[has_direction]
+        responses.append((lines[:, free[:, c]], coupling))
+    return _ArrowMatrix(responses, directions)
+
+
+def _cholesky_error(H: _ArrowMatrix, shift: float, n_unknowns: int) -> float:
+    """(C2) Factor Ĥ − shift·I ≈ LLᵀ, and bound the norm of the difference by multiplying out."""
+    error = 0.0
+    squares = 0.0  # of L's entries
+    schur_complement = H.directions - shift * np.eye(len(H.directions))
+    for diagonal_block, coupling in H.responses:
+        shifted = diagonal_block - shift * np.eye(len(diagonal_block))
         factor = np.linalg.cholesky(shifted)
-        misfit += norm_above(shifted - factor @ factor.T)
-        size += np.vdot(factor, factor)
-        if len(levels):
+        error += norm_above(shifted - factor @ factor.T)
+        squares += np.vdot(factor, factor)
+        if len(H.directions):
             border = np.linalg.solve(factor, coupling.T).T
-            misfit += 2 * norm_above(coupling - border @ factor.T)
-            size += np.vdot(border, border)
-            remaining -= border @ border.T
-    if len(levels):
-        factor = np.linalg.cholesky(remaining)
-        misfit += norm_above(remaining - factor @ factor.T)
-        size += np.vdot(factor, factor)
-    magnitude = above(size + 3 * n_unknowns, n_unknowns**2 + 2 * len(parts) + 2)
-    return above(misfit + gamma(2 * n_unknowns + 3) * magnitude, 2 * len(parts) + 3)
+            error += 2 * norm_above(coupling - border @ factor.T)
+            squares += np.vdot(border, border)
+            schur_complement -= border @ border.T
+    if len(H.directions):
+        factor = np.linalg.cholesky(schur_complement)
+        error += norm_above(schur_complement - factor @ factor.T)
+        squares += np.vdot(factor, factor)
+    n_responses = len(H.responses)
+    magnitude = above(squares + 3 * n_unknowns, n_unknowns**2 + 2 * n_responses + 2)
+    return above(error + gamma(2 * n_unknowns + 3) * magnitude, 2 * n_responses + 3)

@@ -1,137 +1,208 @@
-"""From the findings in each block column to the verdict and the claims (V1 to V3)."""
+"""From the claims about each block column to the verdict and the claims about Θ (V1 to V4)."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.interruptible import interruptibly
 from blockcvx._utils.rounding import norm_above
+from blockcvx.core.rational import RationalTheta, takes_long
 from blockcvx.penalties import is_rigorous
 
 from .candidate import Candidate
-from .claims import Claims, RationalTheta, Refined, Verdict
+from .claims import Claims, Refined, Verdict
+from .column import ColumnClaims, RationalBounds, claims_from_enclosure
 from .enclosure import Enclosure
-from .findings import Findings, findings_from
-from .frame import Frame
-
-if TYPE_CHECKING:
-    from flint import fmpq
+from .rational import claims_from_rational
+from .standardised import StandardisedProblem
 
 COLUMNS_PER_PASS = 16  # bounds the memory that candidates hold at once
 TIE_WIDTH = 1e-5  # an enclosure wider than this does not show a tie
 
 
-class Examination:
-    """The findings for one candidate, to which exact solutions can add."""
+class Grids(NamedTuple):
+    """The arrays of every block column's `ColumnClaims`, side by side: each is p̄×r̄."""
 
-    def __init__(self, frame: Frame, lam: float, support: Mask, theta: Floats) -> None:
-        self.problem, self.lam, self.support, self.theta = frame.problem, lam, support, theta
-        self.findings: list[Findings] = []
+    lower: Floats
+    upper: Floats
+    below_one: Mask
+    above_one: Mask
+    always_nonzero: Mask
+    sometimes_zero: Mask
+    used: Mask
+
+
+class Proof:
+    """What a candidate Θ, however poor, proves about the witness for `support` at λ.
+
+    It starts from enclosures in doubles. `add_rational` and `narrow` can decide more, and `claims`
+    gives the result.
+
+    Attributes:
+        columns: the claims about each block column.
+        rational: by block column, the rational solutions that were used.
+        refined: the candidates behind the verifier's bounds, for the caller to fill in.
+    """
+
+    def __init__(
+        self, standardised: StandardisedProblem, lam: float, support: Mask, theta: Floats
+    ) -> None:
+        self.standardised = standardised
+        self.problem = standardised.problem
+        self.lam = lam
+        self.support = support
+        self.theta = theta
+        self.columns: list[ColumnClaims] = []
         self.rational: dict[int, RationalTheta] = {}
         self.refined: list[Refined] = []
         self._subgradient = np.empty(theta.shape)
-        self._grids: dict[str, Any] = {}
+        self._grids: Grids | None = None
         n_columns = support.shape[1]
         with np.errstate(all="ignore"):
             for first in range(0, n_columns, COLUMNS_PER_PASS):
-                columns = range(first, min(first + COLUMNS_PER_PASS, n_columns))
-                self._examine(frame, [Candidate(frame, j, support[:, j], theta) for j in columns])
+                self._enclose(range(first, min(first + COLUMNS_PER_PASS, n_columns)))
 
-    def _examine(self, frame: Frame, candidates: list[Candidate]) -> None:
-        correlation, start = (np.hstack([c.V for c in candidates]).T @ frame.Z).T, 0
+    def _enclose(self, columns: range) -> None:
+        """Steps S to U for some block columns, with one product of Zᵀ for all of them."""
+        standardised = self.standardised
+        candidates = [Candidate(standardised, j, self.support[:, j], self.theta) for j in columns]
+        correlations = (np.hstack([c.V for c in candidates]).T @ standardised.Z).T
+        unit_threshold = standardised.total_weight * self.lam
+        start = 0
         for candidate in candidates:
-            own = correlation[:, start : start + len(candidate.responses)]
+            C = correlations[:, start : start + len(candidate.responses)]
             start += len(candidate.responses)
-            self.findings.append(findings_from(candidate, Enclosure(candidate, self.lam, own)))
-            unit = frame.total_weight * self.lam
-            self._subgradient[:, candidate.responses] = own[: len(self.theta)] / unit
+            self.columns.append(claims_from_enclosure(candidate, Enclosure(candidate, self.lam, C)))
+            self._subgradient[:, candidate.responses] = C[: len(self.theta)] / unit_threshold
 
-    def consider(self, rational: Mapping[int, RationalTheta]) -> None:
-        """Use those of the claimed exact solutions that are exactly optimal."""
-        from .exact import MAX_LOCAL_ENTRIES, exact_findings
+    def add_rational(self, solutions: Mapping[int, RationalTheta]) -> None:
+        """Step X: use those of the claimed solutions, by block column, that are exactly optimal."""
+        for j, theta in solutions.items():
+            check = partial(
+                claims_from_rational,
+                self.columns[j],
+                theta,
+                problem=self.problem,
+                lam=self.lam,
+                j=j,
+                support=self.support[:, j],
+                user_theta=self.theta[:, self.problem.blocks.col_axis.block(j)],
+            )
+            claims = interruptibly(check, is_long=takes_long(theta.numerators))
+            if claims is not None:
+                self.columns[j] = claims
+                self.rational[j] = theta
+        self._grids = None
 
-        for j, theta in rational.items():
-            own = self.theta[:, self.problem.blocks.col_axis.block(j)]
-            claim = self.problem, self.lam, j, self.support[:, j], self.findings[j], theta, own
-            size = int(np.count_nonzero(theta.numerators))
-            if sharp := interruptibly(exact_findings, *claim, is_long=size > MAX_LOCAL_ENTRIES):
-                self.findings[j], self.rational[j] = sharp, theta
-        self._grids.clear()
-
-    def narrow(self, j: int, bounds: Mapping[int, tuple["fmpq", "fmpq"]]) -> None:
+    def narrow(self, j: int, bounds: RationalBounds) -> None:
         """Take the verifier's bounds on those blocks of block column j that are still open."""
-        found, support = self.findings[j], self.support[:, j]
-        is_open = found.open_blocks(support)
-        self.findings[j] = found.within({i: bounds[i] for i in bounds if is_open[i]}, support)
-        self._grids.clear()
+        support = self.support[:, j]
+        is_open = self.columns[j].open_blocks(support)
+        wanted = {i: bounds[i] for i in bounds if is_open[i]}
+        self.columns[j] = self.columns[j].narrowed(wanted, support)
+        self._grids = None
 
-    def grid(self, field: str) -> Any:
-        """One field of the findings as a p̄×r̄ array."""
-        if field not in self._grids:
-            self._grids[field] = np.array([getattr(found, field) for found in self.findings]).T
-        return self._grids[field]
+    @property
+    def grids(self) -> Grids:
+        if self._grids is None:
+            arrays = ([getattr(c, name) for c in self.columns] for name in Grids._fields)
+            self._grids = Grids._make(np.array(by_column).T for by_column in arrays)
+        return self._grids
 
     @property
     def violating(self) -> Mask:
-        return ~self.support & (self.grid("lower") >= 1)
+        """The inactive blocks that are proved to reach 1."""
+        return ~self.support & (self.grids.lower >= 1)
 
     @property
     def undecided(self) -> Mask:
-        return ~self.support & ~self.grid("below_one") & ~self.violating
+        """The inactive blocks that are neither proved below 1 nor proved to reach it."""
+        return ~self.support & ~self.grids.below_one & ~self.violating
+
+    @property
+    def near_one(self) -> Mask:
+        """The blocks that are not proved below 1, and are enclosed narrowly enough to be ties."""
+        return ~self.grids.below_one & (self.grids.lower > 1 - TIE_WIDTH)
 
     @property
     def verdict(self) -> Verdict:
-        """(V1)"""
+        """(V1) Whether every inactive block is strictly dual feasible."""
         if self.violating.any():
             return Verdict.FAILURE
         return Verdict.UNDECIDED if self.undecided.any() else Verdict.SUCCESS
 
-    def _claims(self, verdict: Verdict) -> tuple[bool | None, bool | None]:
-        """(V2) `unique` and (V3) `exact_recovery`."""
-        inactive = ~self.support
+    def _unique_by_column(self) -> list[bool | None]:
+        """(V2) For each block column, whether the whole problem has only one solution there."""
         # Where no inactive block passes 1, restricted solutions solve the whole block column.
-        solves_whole = ~(inactive & ~(self.grid("upper") <= 1)).any(axis=0)
-        columns = [
-            self._column_is_unique(j) if solves_whole[j] else None for j in range(len(solves_whole))
-        ]
-        unique = _all_of(columns)
-        missing = (self.support & self.grid("sometimes_zero")).any()
-        # A second solution that the support does not hold must use a block outside it.
-        spills = any(u is False and f.unique for u, f in zip(columns, self.findings, strict=True))
-        if missing or spills or (inactive & self.grid("above_one")).any():
-            return unique, False
-        recovered = verdict is Verdict.SUCCESS and self.grid("always_nonzero")[self.support].all()
-        return unique, True if recovered else None
+        solves_whole = np.asarray((self.support | (self.grids.upper <= 1)).all(axis=0))
+        return [self._is_unique(j) if solves_whole[j] else None for j in range(len(self.columns))]
 
-    def _column_is_unique(self, j: int) -> bool | None:
-        found, inactive = self.findings[j], ~self.support[:, j]
-        if found.below_one[inactive].all() or found.unique is False:
-            return found.unique
-        shared = (found.always_nonzero[m].any() and inactive[m].any() for m in found.duplicates)
-        return False if any(shared) else found.unique_with_ties
+    def _is_unique(self, j: int) -> bool | None:
+        """(V2) for a block column in which no inactive block passes 1."""
+        column = self.columns[j]
+        inactive = ~self.support[:, j]
+        if column.below_one[inactive].all() or column.unique is False:
+            return column.unique
+        for members in column.duplicates:
+            if column.always_nonzero[members].any() and inactive[members].any():
+                return False
+        return column.unique_with_ties
+
+    def _exact_recovery(self, verdict: Verdict, unique_by_column: list[bool | None]) -> bool | None:
+        """(V3) Whether every solution of the whole problem has exactly this support."""
+        grids = self.grids
+        needs_another_block = (~self.support & grids.above_one).any()
+        lacks_a_block = (self.support & grids.sometimes_zero).any()
+        # A second solution that the support does not hold must use a block outside it.
+        has_solution_elsewhere = any(
+            unique is False and column.unique
+            for unique, column in zip(unique_by_column, self.columns, strict=True)
+        )
+        if needs_another_block or lacks_a_block or has_solution_elsewhere:
+            return False
+        if verdict is Verdict.SUCCESS and grids.always_nonzero[self.support].all():
+            return True
+        return None
+
+    def _nonzero_and_excluded(self) -> tuple[Mask, Mask]:
+        """(V4) The blocks that are non-zero, and those that are zero, in every solution."""
+        grids = self.grids
+        weights = self.problem.weights
+        # Where the witness succeeds, the restricted problem has the solutions of the whole.
+        succeeds = (self.support | grids.below_one).all(axis=0)
+        always_zero = (grids.below_one & (weights > 0)) | np.isinf(weights)
+        return grids.always_nonzero & succeeds, always_zero & succeeds
+
+    def _margin(self, verdict: Verdict) -> float | None:
+        """1 minus the largest upper bound outside the support."""
+        if self.support.all():
+            return None
+        margin = float(1 - self.grids.upper[~self.support].max())
+        if margin == 0 and verdict is Verdict.SUCCESS:  # nearer to 1 than any double below it
+            return min((c.rational_margin for c in self.columns if c.rational_margin), default=0.0)
+        return margin
 
     def claims(self) -> Claims:
-        problem, support, verdict = self.problem, self.support, self.verdict
-        upper, (unique, exact_recovery) = self.grid("upper"), self._claims(verdict)
-        margin = None if support.all() else float(1 - upper[~support].max())
-        if margin == 0 and verdict is Verdict.SUCCESS:  # nearer to 1 than any double below it
-            margin = min((f.exact_margin for f in self.findings if f.exact_margin), default=0.0)
-        distances = [found.distance for found in self.findings]
+        """All that is proved so far."""
+        problem = self.problem
+        support = self.support
+        verdict = self.verdict
+        unique_by_column = self._unique_by_column()
+        nonzero, excluded = self._nonzero_and_excluded()
+        zero = support & ~self.grids.used
         duplicates = tuple(
             tuple((int(i), j) for i in members)
-            for j, found in enumerate(self.findings)
-            for members in found.duplicates
+            for j, column in enumerate(self.columns)
+            for members in column.duplicates
         )
-        copied = np.zeros(support.shape, dtype=bool)
-        for members in duplicates:
-            copied[tuple(zip(*members, strict=True))] = True
-        zero = support & ~self.grid("used")
-        at_one = ~self.grid("below_one") & (self.grid("lower") > 1 - TIE_WIDTH)
-        # (V4) Where the witness succeeds, the restricted problem has the solutions of the whole.
-        succeeds = (support | self.grid("below_one")).all(axis=0)
-        vanishes = (self.grid("below_one") & (problem.weights > 0)) | np.isinf(problem.weights)
+        is_duplicate = np.zeros(support.shape, dtype=bool)
+        for group in duplicates:
+            for block in group:
+                is_duplicate[block] = True
+        distances = [column.distance for column in self.columns]
         with np.errstate(all="ignore"):  # a candidate can be of any size
             intercept = problem.preprocessed.design.intercept(self.theta)
             distance = None if None in distances else float(norm_above(np.array(distances)))
@@ -139,29 +210,31 @@ class Examination:
             problem=problem,
             lam=self.lam,
             support=support,
-            verdict=verdict,
             theta=problem.shaped(self.theta),
             intercept=problem.shaped(intercept),
             subgradient=problem.shaped(self._subgradient),
-            lower=self.grid("lower"),
-            upper=upper,
-            margin=margin,
-            unique=unique,
-            exact_recovery=exact_recovery,
-            distance=distance,
-            rigorous=is_rigorous(problem.penalty),
-            tied=support & (zero | copied) & at_one,
             zero=zero,
-            nonzero=self.grid("always_nonzero") & succeeds,
-            excluded=vanishes & succeeds,
-            violating=self.violating,
-            undecided=self.undecided,
-            duplicates=duplicates,
             rational=dict(self.rational),
             refined=tuple(self.refined),
+            rigorous=is_rigorous(problem.penalty),
+            duplicates=duplicates,
+            lower=self.grids.lower,
+            upper=self.grids.upper,
+            margin=self._margin(verdict),
+            tied=support & (zero | is_duplicate) & self.near_one,
+            distance=distance,
+            verdict=verdict,
+            violating=self.violating,
+            undecided=self.undecided,
+            unique=_all_of(unique_by_column),
+            exact_recovery=self._exact_recovery(verdict, unique_by_column),
+            nonzero=nonzero,
+            excluded=excluded,
         )
 
 
-def _all_of(claims: Iterable[bool | None]) -> bool | None:
-    values = set(claims)
-    return False if False in values else None if None in values else True
+def _all_of(claims: list[bool | None]) -> bool | None:
+    """The conjunction of claims, each of which may be open."""
+    if False in claims:
+        return False
+    return None if None in claims else True

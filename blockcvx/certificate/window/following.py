@@ -9,9 +9,9 @@ import numpy as np
 
 from blockcvx._utils.progress import track
 from blockcvx._utils.threads import one_blas_thread
-from blockcvx.certificate.checker import Verdict
-from blockcvx.certificate.checker.frame import Frame
-from blockcvx.certificate.checker.proof import Examination
+from blockcvx.certificate.checker import Proof, StandardisedProblem, Verdict
+from blockcvx.core.rational import RationalColumn, fits_exact_arithmetic
+from blockcvx.solvers.exact import solve_in_rationals
 
 from .homotopy import ROUNDING, SIMULTANEOUS, Piece
 from .intervals import Intervals, covers, intersection, midpoint, union, without
@@ -139,19 +139,16 @@ def _succeeds_in_the_limit(survey: Survey, high: float) -> bool:
 
 def _succeeds_exactly(survey: Survey, lam: float) -> bool:
     """Exact pivots from Θ = 0: at such a λ the floating-point solvers only crawl."""
-    from blockcvx.certificate.checker.exact import ExactColumn, fits_exact_arithmetic
-    from blockcvx.certificate.rational import solve_exactly
-
     problem, support, rational = survey.problem, survey.support, {}
     for j, column in enumerate(problem.preprocessed.block_columns(support)):
         if not fits_exact_arithmetic(problem, np.isfinite(problem.weights[:, j])):
             return False
         survey.spend(1e3 * problem.X.size * len(column.responses))
-        if solution := solve_exactly(
-            ExactColumn(problem, lam, j, support[:, j]), column, column.zero
+        if solution := solve_in_rationals(
+            RationalColumn(problem, lam, j, support[:, j]), column, column.zero
         ):
             rational[j] = solution
     nothing = np.zeros((problem.X.shape[1], problem.Y.shape[1]))
-    examination = Examination(Frame(problem), lam, support, nothing)
-    examination.consider(rational)
-    return examination.verdict is Verdict.SUCCESS
+    proof = Proof(StandardisedProblem(problem), lam, support, nothing)
+    proof.add_rational(rational)
+    return proof.verdict is Verdict.SUCCESS
