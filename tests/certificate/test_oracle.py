@@ -20,12 +20,12 @@ FIRST_SEED = 50_000  # clear of the seeds of the long run
 
 def test_a_sample_of_the_long_run():
     counts = Counter()
-    found = {seed: sweep.judge(seed, counts) for seed in range(FIRST_SEED, FIRST_SEED + 120)}
+    found = {seed: sweep.check_instance(seed, counts) for seed in range(FIRST_SEED, FIRST_SEED + 120)}
     assert {seed: faults for seed, faults in found.items() if faults} == {}
     assert {"success", "failure", "exact ties"} <= {what for _, _, what in counts}
 
 
-def test_the_judge_notices_false_statements():
+def test_the_sweep_notices_false_statements():
     instance = sweep.make_instance(FIRST_SEED + 1)
     cert = bc.certify(instance.problem, instance.lam, instance.support, solver="prox")
     succeeded = cert.verdict is bc.Verdict.SUCCESS
@@ -98,7 +98,7 @@ def test_underflow_and_overflow_prove_nothing_false(seed):
 
 def test_a_sample_of_the_composite_penalties():
     seeds, counts = range(FIRST_SEED, FIRST_SEED + 33), Counter()
-    found = {seed: sweep.judge(seed, counts, composite=True) for seed in seeds}
+    found = {seed: sweep.check_instance(seed, counts, composite=True) for seed in seeds}
     assert {seed: faults for seed, faults in found.items() if faults} == {}
     for family in ("SparseGroup", "Dirty", "Nonnegative"):
         assert {"success", "failure"} <= {what for name, _, what in counts if name == family}

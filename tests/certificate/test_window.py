@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import blockcvx as bc
-from blockcvx.certificate.window import restriction, strands
-from blockcvx.certificate.window import search as windowing
+from blockcvx.certificate.window import restricted, search, subproblems
 from blockcvx.certificate.window.pattern import Pattern
 
 
@@ -236,8 +235,8 @@ def test_a_path_that_is_lost_is_undecided(monkeypatch):
 
 
 def test_an_interval_that_certify_contradicts_is_withdrawn(monkeypatch):
-    monkeypatch.setattr(strands, "_below", lambda axis, line, limit, low, high: (low, high))
-    monkeypatch.setattr(restriction.Restriction, "failing_up_to", lambda *_: 0.0)
+    monkeypatch.setattr(subproblems, "_below", lambda axis, line, limit, low, high: (low, high))
+    monkeypatch.setattr(restricted.RestrictedColumn, "fails_up_to", lambda *_: 0.0)
     window = bc.recovery_window(orthogonal([3, 2.9]), [1, 0])
     assert not holds(window.success, 2)
     assert holds(window.undecided, 2)
@@ -253,7 +252,7 @@ def test_bad_input_is_named(options):
 
 
 def test_too_large_a_support_is_refused_with_a_remedy(monkeypatch):
-    monkeypatch.setattr(restriction, "MAX_ENTRIES", 1)
+    monkeypatch.setattr(restricted, "MAX_ENTRIES", 1)
     with pytest.raises(bc.SizeLimitError, match="grid"):
         bc.recovery_window(orthogonal([2, 1]), [1, 0])
     window = bc.recovery_window(orthogonal([2, 1]), [1, 0], method="grid", min_ratio=0.1)
@@ -262,7 +261,7 @@ def test_too_large_a_support_is_refused_with_a_remedy(monkeypatch):
 
 def test_the_limit_on_work_leaves_the_rest_of_the_path_undecided(monkeypatch):
     problem, support = orthogonal([4, 3, 2, 1]), [1, 1, 1, 0]
-    monkeypatch.setattr(windowing, "MAX_PATH_WORK", 1)
+    monkeypatch.setattr(search, "MAX_PATH_WORK", 1)
     window = bc.recovery_window(problem, support)
     assert window.stopped_at == pytest.approx(4)
     assert not window.exact

@@ -4,7 +4,7 @@
 
 Each instance is certified, and checked again from a spoiled candidate. Both certificates are saved
 and put to the standalone verifier. Every enclosure, claim and distance is compared with
-`exact_oracle`. The exit status is 1 if any is wrong.
+the oracles. The exit status is 1 if any is wrong.
 `--composite` tries `SparseGroup`, `Dirty` and `Nonnegative` in place of `LInf`, `L1` and `L2`.
 """
 
@@ -38,6 +38,18 @@ COMPOSITES = {
     Formula("dirty", 0.6, True): bc.Nonnegative(bc.Dirty(0.6)),
 }
 WELL, ILL, DEFICIENT = "well conditioned", "ill conditioned", "rank-deficient"
+COLUMNS = [
+    "instances",
+    "exact ties",
+    "success",
+    "failure",
+    "undecided",
+    "undecided, no tie",
+    "verifier alone",
+    "`unique` decided",
+    "`exact_recovery` decided",
+    "wrong",
+]
 
 
 @dataclass
@@ -119,8 +131,14 @@ def make_instance(seed, composite=False):
 
     def problem_now():
         return bc.Problem(
-            *(csc_array(X) if sparse else X, Y, bc.Partition(sizes, cols), ours),
-            *(weights, intercept, standardize, s if sampled else None),
+            csc_array(X) if sparse else X,
+            Y,
+            blocks=bc.Partition(sizes, cols),
+            penalty=ours,
+            weights=weights,
+            fit_intercept=intercept,
+            standardize=standardize,
+            sample_weight=s if sampled else None,
         )
 
     def scale_now():
@@ -226,7 +244,7 @@ def spoiled(theta, rng):
     return theta * (1 + noise) if rng.random() < 0.6 else theta + noise * np.abs(theta).max()
 
 
-def judge(seed, counts, composite=False):
+def check_instance(seed, counts, composite=False):
     """Adds one instance to `counts`, by (penalty family, design, what), and returns its faults."""
     instance, rng = make_instance(seed, composite), np.random.default_rng(seed)
     problem, lam, support = instance.problem, instance.lam, instance.support
@@ -263,25 +281,17 @@ def main(count=500, first=0, composite=False):
     counts, n_faults, n_unanswered = Counter(), 0, 0
     for seed in track(range(first, first + count), "Instances", count):
         try:
-            found = judge(seed, counts, composite)
+            found = check_instance(seed, counts, composite)
         except NoAnswerError:
             n_unanswered += 1
             continue
         if found:
             n_faults += 1
             print(f"seed {seed}: {', '.join(found)}", file=sys.stderr, flush=True)
-    columns = ["instances", "exact ties", "success", "failure", "undecided"]
-    columns += [
-        "undecided, no tie",
-        "verifier alone",
-        "`unique` decided",
-        "`exact_recovery` decided",
-    ]
-    columns += ["wrong"]
-    print(f"| penalty | X_A | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}")
+    print(f"| penalty | X_A | {' | '.join(COLUMNS)} |\n|---|---|{'--:|' * len(COLUMNS)}")
     for family in ("SparseGroup", "Dirty", "Nonnegative") if composite else ("LInf, L1", "L2"):
         for design in (WELL, ILL, DEFICIENT):
-            cells = (f"{counts[family, design, what]:,}" for what in columns)
+            cells = (f"{counts[family, design, what]:,}" for what in COLUMNS)
             print(f"| {family} | {design} | {' | '.join(cells)} |")
     if n_unanswered:
         print(f"\nLeft out, as the oracle found no answer: {n_unanswered}")

@@ -1,4 +1,12 @@
-"""The intervals of λ in which the witness succeeds for a support."""
+"""The intervals of λ in which the witness succeeds for a support. They are computed, not proved.
+
+`search` fills in a `WindowState` by one of two searches, and makes a `Window` of it:
+
+- `path_search`, for `LInf` and `L1`. `restricted` and `subproblems` reduce a block column to ℓ∞
+  problems, and `homotopy` follows each from one `pattern` to the next. On every piece of the path,
+  `subproblems` tests the inactive blocks and `zero_intervals` the active ones.
+- `grid_search`, for any penalty, which calls `certify` on a grid of λ.
+"""
 
 from .result import Window
 from .search import recovery_window

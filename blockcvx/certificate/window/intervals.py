@@ -25,14 +25,17 @@ def complement(*sets: Iterable[Interval]) -> Intervals:
 
 
 def intersection(first: Intervals, second: Intervals) -> Intervals:
+    """The closed intervals that lie in both sets."""
     return union((max(a, c), min(b, d)) for a, b in first for c, d in second if a <= d and c <= b)
 
 
 def without(intervals: Intervals, *removed: Intervals) -> Intervals:
+    """The open intervals that are left when the closed `removed` ones are taken out."""
     return complement(complement(intervals), *removed)
 
 
 def covers(intervals: Intervals, low: float, high: float) -> bool:
+    """Whether one of the intervals holds all of [low, high]."""
     return any(start <= low and high <= stop for start, stop in intervals)
 
 

@@ -1,12 +1,15 @@
 """The solution on one pattern of the ℓ∞ penalty, as a line in the penalty's strength τ.
 
-The unknowns are those of `system`: a level for each non-zero block, and the free entries, which are
-eliminated response by response. A path needs no damping but all the digits there are, and changes
-one response at a time, so here the elimination is orthogonal and each response's share is kept.
+The unknowns are those of the solvers' Newton system: each non-zero block's maximum, and the free
+entries, which are eliminated response by response. A path needs no damping but all the digits there
+are, and changes one response at a time. So here the elimination is orthogonal, and is kept for each
+response.
+
+A *line* is an array whose first axis holds the value at τ = 0 and the slope.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrf, dtrtrs
@@ -14,84 +17,99 @@ from scipy.linalg.lapack import dgeqrf, dtrtrs
 from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.core.partition import Axis
 
-FAN_IN = 5  # of the tree in which the responses' shares are merged
+Spend = Callable[[float], None]  # is told the operations that each step takes
+
+FAN_IN = 5  # of the tree in which the responses' triangles are merged
 CALL_WORK = 1e5  # what a few small NumPy calls cost, in operations
 
-# A *line* is an array whose first axis holds the value at τ = 0 and the slope.
 
-
-def at(line: Floats, tau: float) -> Any:
+def at(line: Floats, tau: float) -> Floats:
+    """The value of a line at τ."""
     return line[0] + tau * line[1]
 
 
+class _Elimination(NamedTuple):
+    """One response's free entries, eliminated from [the maxima's columns, y]."""
+
+    free: Indices
+    coefficients: Floats  # of the regression of those columns on the free entries' columns
+    triangle: Floats  # of what that regression leaves over
+
+
 class Pattern:
-    """Minimises ½‖Y − XΘ‖² + τ·Σ w_i·level_i, with some entries of Θ tied at ± their level.
+    """Minimises ½‖Y − XΘ‖² + τ·Σ w_i·m_i, with some entries of Θ tied at ± their block maximum m_i.
 
     `signs` is ±1 on the tied entries. It is 0 on the free entries, and on the blocks that are
-    not `active`, which are zero. `spend` is told the operations that each step takes.
+    not `active`, which are zero.
     """
 
-    def __init__(
-        self, X: Floats, Y: Floats, axis: Axis, weights: Floats, spend: Callable[[float], None]
-    ) -> None:
-        self.X, self.Y, self.axis, self.weights, self._spend = X, Y, axis, weights, spend
+    def __init__(self, X: Floats, Y: Floats, axis: Axis, weights: Floats, spend: Spend) -> None:
+        self.X = X
+        self.Y = Y
+        self.axis = axis
+        self.weights = weights
+        self._spend = spend
         self.active = np.zeros(len(axis), dtype=bool)
         self.signs = np.zeros((axis.length, Y.shape[1]))
-        self._shares: dict[int, tuple[Indices, Floats, Floats]] = {}
+        self._eliminations: dict[int, _Elimination] = {}
         self._merged: dict[range, Floats] = {}
 
     def set_block(self, block: int, signs: Floats | None) -> None:
         """Tie a whole block with these signs, or make it zero."""
         self.active[block] = signs is not None
         self.signs[self.axis.block(block)] = 0 if signs is None else signs
-        self._shares.clear()
+        self._eliminations.clear()
         self._merged.clear()
 
     def set_entry(self, row: int, response: int, sign: float) -> None:
+        """Tie one entry with this sign, or free it if that is 0."""
         self.signs[row, response] = sign
-        del self._shares[response]
+        del self._eliminations[response]
         self._merged = {part: kept for part, kept in self._merged.items() if response not in part}
 
     def solve(self) -> tuple[Floats, Floats]:
-        """The lines of Θ and of the levels. Raises LinAlgError if the unknowns are dependent."""
-        levels, n = np.zeros((2, len(self.axis))), int(self.active.sum())
+        """The lines of Θ and of the maxima. Raises LinAlgError if the unknowns are dependent."""
+        maxima = np.zeros((2, len(self.axis)))
+        n = int(self.active.sum())
         if not n:
-            return np.zeros((2, *self.signs.shape)), levels
-        factor = self._level_factor(range(self.Y.shape[1]))
-        pull = _back_substitute(factor, n, -self.weights[self.active], transposed=True)
-        found = _back_substitute(factor, n, np.column_stack([factor[:n, n], pull]))
-        levels[:, self.active] = found.T
-        theta = levels[:, self.axis.owner, None] * self.signs
-        self._spend(CALL_WORK * len(self._shares))
-        mixture = np.vstack([-found, [1.0, 0.0]])
-        for response, (free, coefficients, _) in self._shares.items():
+            return np.zeros((2, *self.signs.shape)), maxima
+        factor = self._maxima_factor(range(self.Y.shape[1]))
+        slope = _back_substitute(factor, n, -self.weights[self.active], transposed=True)
+        right_side = np.column_stack([factor[:n, n], slope])
+        active_maxima = _back_substitute(factor, n, right_side)
+        maxima[:, self.active] = active_maxima.T
+        theta = maxima[:, self.axis.owner, None] * self.signs
+        self._spend(CALL_WORK * len(self._eliminations))
+        combination = np.vstack([-active_maxima, [1.0, 0.0]])
+        for response, (free, coefficients, _) in self._eliminations.items():
             if len(free):
-                theta[:, free, response] = (coefficients @ mixture).T
-        return theta, levels
+                theta[:, free, response] = (coefficients @ combination).T
+        return theta, maxima
 
-    def _level_factor(self, responses: range) -> Floats:
-        """The triangle of [levels' columns, y] over these responses, free entries eliminated."""
+    def _maxima_factor(self, responses: range) -> Floats:
+        """The triangle of [the maxima's columns, y] on these responses, less the free entries."""
         if len(responses) == 1:
-            return self._share(responses[0])[2]
+            return self._eliminate(responses[0]).triangle
         if responses not in self._merged:
             step = -(-len(responses) // FAN_IN)
             parts = [responses[k : k + step] for k in range(0, len(responses), step)]
-            self._merged[responses] = self._triangle(np.vstack([*map(self._level_factor, parts)]))
+            stacked = np.vstack([self._maxima_factor(part) for part in parts])
+            self._merged[responses] = self._triangle(stacked)
         return self._merged[responses]
 
-    def _share(self, response: int) -> tuple[Indices, Floats, Floats]:
-        """The free rows, their regression on [levels' columns, y], and what that leaves over."""
-        if response not in self._shares:
+    def _eliminate(self, response: int) -> _Elimination:
+        if response not in self._eliminations:
             signs = self.signs[:, response]
             free = np.flatnonzero((signs == 0) & self.axis.expand(self.active))
             tied = self.axis.sums(self.X.T * signs[:, None])[self.active]
             factor = self._triangle(np.vstack([self.X.T[free], tied, self.Y[:, response]]).T)
             n = len(free)
             coefficients = _back_substitute(factor, n, factor[:n, n:])
-            self._shares[response] = free, coefficients, factor[n:, n:]
-        return self._shares[response]
+            self._eliminations[response] = _Elimination(free, coefficients, factor[n:, n:])
+        return self._eliminations[response]
 
     def _triangle(self, matrix: Floats) -> Floats:
+        """R of the QR factorisation, which overwrites `matrix`."""
         rows, cols = matrix.shape
         self._spend(2.0 * rows * cols**2 + CALL_WORK)
         if not rows:

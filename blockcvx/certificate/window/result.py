@@ -29,13 +29,27 @@ class Window:
     The ends are computed in floating point, and are not proved: `certify` proves any one λ.
 
     Attributes:
+        problem, support: what it is about. `support` is p̄×r̄.
         success: where the witness succeeds. The last interval ends at infinity, since above
-            `lambda_max` every penalised block is zero.
-        exact: where, besides, every solution is non-zero on every block of `support`.
+            `lambda_max` every support succeeds.
+        exact: where recovery is exact: besides that, every solution is non-zero on every block
+            of `support`.
         undecided, exact_undecided: where that claim is neither made nor denied.
+        lambda_max: the least λ at which every penalised block is zero.
         resolution: 0 if the path was followed. Otherwise neighbours on the grid differ by the
             factor 1 + resolution, and an interval or a gap narrower than that can be missed.
         stopped_at: the λ at which the limit on work ended the search; None if it did not.
+
+    Example:
+        With X = I and d = 2, block i is zero for λ ≥ |y_i|/d.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> window = bc.recovery_window(bc.Problem(np.eye(2), [3, 1]), [True, False])
+        >>> np.round(window.success, 6).tolist()
+        [[0.5, inf]]
+        >>> print(window.describe(window.exact))
+        λ 0.5 to 1.5 (0.333 to 1 of λ_max)
     """
 
     problem: Problem
@@ -49,10 +63,10 @@ class Window:
     stopped_at: float | None = None
 
     def describe(self, intervals: Intervals) -> str:
-        """Intervals in words, with enough digits to tell their ends apart."""
-        return listing((self._one(*ends) for ends in intervals), len(intervals), 10)
+        """Intervals, such as `success`, in words, with enough digits to tell their ends apart."""
+        return listing((self._describe_one(*ends) for ends in intervals), len(intervals), 10)
 
-    def _one(self, low: float, high: float) -> str:
+    def _describe_one(self, low: float, high: float) -> str:
         if not low and high == math.inf:
             return "every λ"
         digits = 3 + max(0, math.floor(-math.log10(1 - low / high)))

@@ -1,9 +1,8 @@
-"""`recovery_window`: survey λ, and check what was found against `certify`."""
+"""`recovery_window`: search λ along the path or on a grid, and report the intervals."""
 
 import math
-from typing import Any
 
-from blockcvx._utils.arrays import read_only
+from blockcvx._utils.arrays import Data, read_only
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_number, require_choice
 from blockcvx.certificate.checker import Verdict
@@ -12,22 +11,23 @@ from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.solvers.backends import Settings
 
-from .intervals import Intervals, around, complement, intersection, union, without
+from .intervals import Intervals, union, without
 from .result import Window
-from .survey import OverBudgetError, Survey, certificate_work
+from .state import OverBudgetError, WindowState, certificate_work
 
 RESOLUTION = 0.05
 MIN_RATIO = 1e-4
 FINEST_RESOLUTION = 1e-4
-TOO_NARROW_TO_CHECK = 1e-11
+SMALLEST_MIN_RATIO = 1e-16
 # A window beside a certificate may take this many operations, plus those of a few certificates.
 FREE_WORK = 6e9
+FREE_CERTIFICATES = 5
 MAX_PATH_WORK = 2e11  # operations on one path, unless method="path"
 
 
 def recovery_window(
     problem: Problem,
-    support: Any,
+    support: Data,
     *,
     method: str = "auto",
     resolution: float = RESOLUTION,
@@ -35,34 +35,45 @@ def recovery_window(
 ) -> Window:
     """The intervals of λ in which the witness succeeds for `support`, and recovers it exactly.
 
+    They are computed in floating point and not proved: `certify` proves any one λ.
+
     Args:
+        problem: the data and the penalty, which must be a norm.
         support: p̄×r̄. Unpenalised blocks always belong to it.
         method: "auto" follows the piecewise-linear path for `LInf` and `L1`, which misses no narrow
             interval, and uses a grid for other penalties. It leaves the end of a very long path
             undecided; "path" follows it however long it is. "grid" uses the grid for all.
         resolution: the relative step of the grid.
         min_ratio: where the grid ends, as a fraction of λ_max.
+
+    Returns:
+        The window. Print it for a summary.
+
+    Example:
+        With X = I and d = 2, block i is zero for λ ≥ |y_i|/d. So the first is alone in between.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> window = bc.recovery_window(bc.Problem(np.eye(2), [3, 1]), [True, False])
+        >>> np.round(window.exact, 6).tolist()
+        [[0.5, 1.5]]
     """
     Settings.checked(problem, "auto", tol=0.0)
     problem.require_samples()
     problem.penalty.require_norm("recovery_window")
     require_choice("method", method, ("auto", "path", "grid"))
-    if method == "path" and not _has_linear_path(problem):
+    if method == "path" and not problem.penalty.has_linear_path:
         raise InputError(f'method is "path", which {problem.penalty!r} does not have: pass "grid"')
     if not FINEST_RESOLUTION <= as_number("resolution", resolution) <= 1:
         raise InputError(f"resolution is {resolution}: pass a step from {FINEST_RESOLUTION} to 1")
-    if not 1e-16 <= as_number("min_ratio", min_ratio) < 1:
+    if not SMALLEST_MIN_RATIO <= as_number("min_ratio", min_ratio) < 1:
         raise InputError(
-            f"min_ratio is {min_ratio}: pass a fraction of λ_max from 1e-16 to below 1"
+            f"min_ratio is {min_ratio}: pass a fraction of λ_max "
+            f"from {SMALLEST_MIN_RATIO} to below 1"
         )
-    survey = Survey(problem, read_only(problem.as_support(support)))
-    if method == "auto":
-        survey.path_budget = MAX_PATH_WORK
-    return _complete(survey, method, resolution, min_ratio)
-
-
-def _has_linear_path(problem: Problem) -> bool:
-    return problem.penalty.has_linear_path
+    path_budget = MAX_PATH_WORK if method == "auto" else math.inf
+    state = WindowState(problem, read_only(problem.as_support(support)), path_budget=path_budget)
+    return _search(state, method, resolution, min_ratio)
 
 
 def window_beside(certificate: Certificate, limited: bool = True) -> Window | None:
@@ -72,67 +83,52 @@ def window_beside(certificate: Certificate, limited: bool = True) -> Window | No
     intervals that hold that λ are meaningful.
     """
     problem = certificate.problem
-    budget = FREE_WORK + 5 * certificate_work(problem) if limited else math.inf
-    near = certificate.lam if certificate.verdict is Verdict.SUCCESS else 0.0
+    budget = FREE_WORK + FREE_CERTIFICATES * certificate_work(problem) if limited else math.inf
+    lam = certificate.lam if certificate.verdict is Verdict.SUCCESS else 0.0
     try:
-        return _complete(Survey(problem, certificate.support, budget, near))
+        return _search(
+            WindowState(problem, certificate.support, budget=budget, lam_of_interest=lam)
+        )
     except (OverBudgetError, SizeLimitError):
         return None
 
 
-def _complete(
-    survey: Survey, method: str = "auto", resolution: float = RESOLUTION, least: float = MIN_RATIO
+def _search(
+    state: WindowState,
+    method: str = "auto",
+    resolution: float = RESOLUTION,
+    min_ratio: float = MIN_RATIO,
 ) -> Window:
-    from .following import END_WIDTH, follow
-    from .sampling import END_PRECISION, sample
+    # These import scipy.linalg, which is slow.
+    from .grid_search import END_PRECISION, search_grid
+    from .path_search import END_WIDTH, search_path
 
-    problem = survey.problem
-    if (survey.support & (problem.weights == math.inf)).any():
-        survey.vanishing.append((0.0, math.inf))
-    if method != "grid" and _has_linear_path(problem):
-        resolution, sliver = 0.0, END_WIDTH
+    problem = state.problem
+    if (state.support & (problem.weights == math.inf)).any():
+        state.zero_block.append((0.0, math.inf))
+    if method != "grid" and problem.penalty.has_linear_path:
         with Progress("Following the path"):
-            follow(survey)
-            _cross_check(survey)
-    else:
-        sliver = 10 * END_PRECISION
-        sample(survey, resolution, least)
+            search_path(state)
+        return _window_of(state, resolution=0.0, end_width=END_WIDTH)
+    search_grid(state, resolution, min_ratio)
+    return _window_of(state, resolution=float(resolution), end_width=10 * END_PRECISION)
+
+
+def _window_of(state: WindowState, resolution: float, end_width: float) -> Window:
+    """The result, without the undecided intervals that are only the relative width of an end."""
 
     def wide(intervals: Intervals) -> Intervals:
-        return [(low, high) for low, high in intervals if low < high * (1 - sliver)]
+        return [(low, high) for low, high in intervals if low < high * (1 - end_width)]
 
-    exact_doubts = union(survey.unsure, survey.maybe_vanishing)
+    recovery_undecided = union(state.undecided, state.maybe_zero_block)
     return Window(
-        problem=problem,
-        support=survey.support,
-        success=_success(survey),
-        exact=_exact(survey),
-        undecided=wide(without(union(survey.unsure), survey.failing)),
-        exact_undecided=wide(without(exact_doubts, survey.failing, survey.vanishing)),
-        lambda_max=problem.lambda_max,
-        resolution=float(resolution),
-        stopped_at=survey.stopped_at if survey.stopped_at > survey.floor else None,
+        problem=state.problem,
+        support=state.support,
+        success=state.success,
+        exact=state.exact_recovery,
+        undecided=wide(without(union(state.undecided), state.failing)),
+        exact_undecided=wide(without(recovery_undecided, state.failing, state.zero_block)),
+        lambda_max=state.problem.lambda_max,
+        resolution=resolution,
+        stopped_at=state.stopped_at if state.stopped_at > state.fails_up_to else None,
     )
-
-
-def _success(survey: Survey) -> Intervals:
-    return complement(survey.failing, survey.unsure)
-
-
-def _exact(survey: Survey) -> Intervals:
-    return without(_success(survey), survey.vanishing, survey.maybe_vanishing)
-
-
-def _cross_check(survey: Survey) -> None:
-    """Withdraw any interval that the checker contradicts in its middle."""
-    lambda_max = survey.problem.lambda_max
-    for low, high in without(_success(survey), [(lambda_max, math.inf)]):
-        for start, stop in intersection(_exact(survey), [(low, high)]) or [(low, high)]:
-            if start >= stop * (1 - TOO_NARROW_TO_CHECK):
-                continue
-            lam = (start + stop) / 2
-            found = survey.certify(lam)
-            if found.verdict is Verdict.FAILURE:
-                survey.unsure.append((low, high))
-            elif found.exact_recovery is False and around(_exact(survey), lam):
-                survey.maybe_vanishing.append((start, stop))

@@ -1,0 +1,115 @@
+"""Searching λ with certificates on a grid, refined by bisection, for any penalty."""
+
+import math
+from collections import deque
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from blockcvx._utils.arrays import Mask
+from blockcvx._utils.progress import track
+from blockcvx.certificate.checker import Verdict
+from blockcvx.certificate.result import Certificate
+
+from .intervals import midpoint
+from .restricted import RestrictedColumn, fits_in_memory
+from .state import WindowState
+
+END_PRECISION = 1e-6
+MAX_BISECTIONS = 80  # between two points of the grid
+RESIDUAL_ALLOWANCE = 2e-4  # of ‖Y‖, for a solve that is only as good as its tolerance
+
+
+class _Point(NamedTuple):
+    """What the certificate at one λ says."""
+
+    lam: float
+    verdict: Verdict
+    exact_recovery: bool | None
+    causes: Mask  # the blocks that violate or, if there are none, those that are zero
+
+
+def search_grid(state: WindowState, resolution: float, min_ratio: float) -> None:
+    """Fill in the state from λ_max down, until the witness is known to fail below."""
+    problem = state.problem
+    if not problem.lambda_max:  # every positive λ has the same solution
+        _record(state, 0.0, math.inf, _point(state.certify(1.0)))
+        return
+    columns = [
+        RestrictedColumn(column, support, state.spend)
+        for column, support in zip(
+            problem.preprocessed.block_columns(), state.support.T, strict=True
+        )
+        if fits_in_memory(column, support)
+    ]
+    # Half a step off λ_max, where a ratio is at 1 and nothing could be decided.
+    steps = np.arange(math.ceil(-math.log(min_ratio) / math.log1p(resolution) + 0.5) + 1) - 0.5
+    lams = problem.lambda_max / (1 + resolution) ** steps
+    previous = None
+    for lam in track(lams.tolist(), "Searching the grid of λ", len(lams)):
+        certificate = state.certify(lam)
+        point = _point(certificate)
+        if previous is None:
+            _record(state, lam, math.inf, point)
+        else:
+            for low, high in pairwise(_bisect(state, point, previous)):
+                _record(state, low.lam, high.lam, low, high)
+        previous = point
+        if limit := max((_fails_up_to(column, certificate) for column in columns), default=0):
+            state.add_failing((0.0, limit))
+        if lam <= state.fails_up_to:
+            return
+    may_enter = ~state.support & (problem.weights < math.inf)
+    state.give_up_below(lams[-1], may_fail=bool(may_enter.any()))
+
+
+def _point(certificate: Certificate) -> _Point:
+    if certificate.verdict is Verdict.FAILURE:
+        return _Point(certificate.lam, certificate.verdict, False, certificate.violating)
+    return _Point(
+        certificate.lam, certificate.verdict, certificate.exact_recovery, certificate.zero
+    )
+
+
+def _fails_up_to(restricted: RestrictedColumn, certificate: Certificate) -> float:
+    """`RestrictedColumn.fails_up_to`, from the residual of a certificate's Θ̃."""
+    column = restricted.column
+    theta = column.design.from_user_units(certificate.problem.as_theta(certificate.theta))
+    residual = restricted.Y - restricted.X @ theta[np.ix_(restricted.rows, column.responses)]
+    residual_norm = np.linalg.norm(residual) + RESIDUAL_ALLOWANCE * np.linalg.norm(restricted.Y)
+    return restricted.fails_up_to(certificate.lam, float(residual_norm))
+
+
+def _may_change(low: _Point, high: _Point) -> bool:
+    """Whether the outcome differs at two points, or is the same for different causes."""
+    if (low.verdict, low.exact_recovery) != (high.verdict, high.exact_recovery):
+        return True
+    return bool(low.causes.any() and high.causes.any() and not (low.causes & high.causes).any())
+
+
+def _bisect(state: WindowState, low: _Point, high: _Point) -> list[_Point]:
+    """Two neighbours of the grid, and points between them wherever the outcome may change."""
+    points = [low, high]
+    pairs = deque([(low, high)])
+    while pairs and len(points) < MAX_BISECTIONS:
+        low, high = pairs.popleft()
+        if _may_change(low, high) and high.lam > low.lam * (1 + END_PRECISION):
+            middle = _point(state.certify(midpoint(low.lam, high.lam)))
+            points.append(middle)
+            pairs += [(low, middle), (middle, high)]
+    return sorted(points, key=lambda point: point.lam)
+
+
+def _record(state: WindowState, low: float, high: float, *ends: _Point) -> None:
+    """Add an interval, on which a claim or its denial holds only if it is proved at both ends."""
+    verdicts = {end.verdict for end in ends}
+    if verdicts == {Verdict.FAILURE}:
+        state.add_failing((low, high))
+    elif verdicts != {Verdict.SUCCESS}:
+        state.undecided.append((low, high))
+    recoveries = {end.exact_recovery for end in ends}
+    if recoveries == {False}:
+        state.zero_block.append((low, high))
+    elif recoveries != {True}:
+        state.maybe_zero_block.append((low, high))
