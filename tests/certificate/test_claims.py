@@ -145,7 +145,7 @@ def test_the_default_gain_holds_for_a_norm_that_is_not_monotone():
 
 @dataclass(frozen=True)
 class RowNorms(bc.Penalty):
-    """The sum of the lengths of a block's rows, which depends on its shape."""
+    """The sum of the norms of a block's rows, which depends on its shape."""
 
     name = "row-norms"
 

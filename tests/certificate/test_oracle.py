@@ -20,7 +20,9 @@ FIRST_SEED = 50_000  # clear of the seeds of the long run
 
 def test_a_sample_of_the_long_run():
     counts = Counter()
-    found = {seed: sweep.check_instance(seed, counts) for seed in range(FIRST_SEED, FIRST_SEED + 120)}
+    found = {
+        seed: sweep.check_instance(seed, counts) for seed in range(FIRST_SEED, FIRST_SEED + 120)
+    }
     assert {seed: faults for seed, faults in found.items() if faults} == {}
     assert {"success", "failure", "exact ties"} <= {what for _, _, what in counts}
 

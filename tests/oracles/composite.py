@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import fmpq
 
-from tests.oracles.exact import ONE, ZERO, Oracle, exact, shortened, solve, times
+from tests.oracles.exact import ONE, ZERO, Oracle, exact, rounded, solve, times
 
 
 class Formula(NamedTuple):
@@ -37,12 +37,12 @@ class PolyhedralOracle(Oracle):
         return vertices
 
     def _squared_dual_norm(self, i):
-        return max(ZERO, *((vertex * self.pull).sum() for _, vertex in self._vertices(i))) ** 2
+        return max(ZERO, *((vertex * self.correlation).sum() for _, vertex in self._vertices(i))) ** 2
 
 
 def _root(value):
     """The square root, to about 320 bits."""
-    return shortened(fmpq((value.p * value.q << 700).isqrt(), value.q << 350))
+    return rounded(fmpq((value.p * value.q << 700).isqrt(), value.q << 350))
 
 
 class CurvedOracle(Oracle):
@@ -72,49 +72,54 @@ class CurvedOracle(Oracle):
         for _ in range(40 if len(used) else 0):
             slope, H = Q @ x - b, Q.copy()
             for t, own in (block for block in blocks if block[0]):
-                length = _root(x[own] @ x[own])
-                unit = x[own] / length
+                norm = _root(x[own] @ x[own])
+                unit = x[own] / norm
                 slope[own] += t * ((1 - alpha) * unit + alpha * np.where(x[own] > 0, 1, -1))
                 across = np.eye(len(own), dtype=int).astype(object) - np.outer(unit, unit)
-                H[np.ix_(own, own)] += t * (1 - alpha) / length * across
+                H[np.ix_(own, own)] += t * (1 - alpha) / norm * across
             if np.abs(slope).max() <= np.abs(b).max() / 10**80:
                 break
-            H = _short(H + np.diag((H.diagonal() + (H.diagonal() == 0).astype(int)) / 2**100))
-            x = _short(x - solve(H, _short(slope)[:, None])[:, 0])
+            H = _round_all(H + np.diag((H.diagonal() + (H.diagonal() == 0).astype(int)) / 2**100))
+            x = _round_all(x - solve(H, _round_all(slope)[:, None])[:, 0])
         theta[used] = x
         self.scaled_theta = theta.reshape(self.b.shape)
         self._require_optimal(self.b - times(self.G, self.scaled_theta))
 
-    def _require_optimal(self, pull):
+    def _require_optimal(self, correlation):
         alpha, self.used = exact(self.penalty.alpha).item(), []
         for i in self.support:
             own, t = self.scaled_theta[self.owner == i], self.t[i]
-            soft = self._soft(pull[self.owner == i], alpha * t) if t else pull[self.owner == i]
-            if length := _root((own * own).sum()):
-                miss = np.abs(soft - (1 - alpha) * t * own / length).max()
+            soft = correlation[self.owner == i]
+            if t:
+                soft = self._soft_threshold(soft, alpha * t)
+            if norm := _root((own * own).sum()):
+                kkt_residual = np.abs(soft - (1 - alpha) * t * own / norm).max()
                 self.used += [(i, self._embedded(i, soft))] if t else []
             else:
-                miss = _root((soft * soft).sum()) - (1 - alpha) * t
-            if miss > (t or np.abs(self.b).max()) / 10**60:
+                kkt_residual = _root((soft * soft).sum()) - (1 - alpha) * t
+            if kkt_residual > (t or np.abs(self.b).max()) / 10**60:
                 raise NoAnswerError
 
-    def _soft(self, pull, cut):
-        shrunk = np.maximum(pull - cut, ZERO)
-        return shrunk if self.penalty.nonnegative else shrunk + np.minimum(pull + cut, ZERO)
+    def _soft_threshold(self, correlation, threshold):
+        positive = np.maximum(correlation - threshold, ZERO)
+        negative = np.minimum(correlation + threshold, ZERO)
+        return positive if self.penalty.nonnegative else positive + negative
 
     def _squared_dual_norm(self, i):
-        """The least level with ‖soft(S, α·level)‖ ≤ (1 − α)·level, by bisection."""
-        alpha, pull = exact(self.penalty.alpha).item(), _short(self.pull[self.owner == i])
-        low, high = ZERO, np.abs(pull).sum()
+        """The square of the least t with ‖soft-threshold(S, αt)‖ ≤ (1 − α)t, by bisection."""
+        alpha = exact(self.penalty.alpha).item()
+        correlation = _round_all(self.correlation[self.owner == i])
+        low, high = ZERO, np.abs(correlation).sum()
         for _ in range(130):
-            level = (low + high) / 2
-            is_enough = (self._soft(pull, alpha * level) ** 2).sum() <= ((1 - alpha) * level) ** 2
-            low, high = (low, level) if is_enough else (level, high)
+            t = (low + high) / 2
+            soft = self._soft_threshold(correlation, alpha * t)
+            is_enough = (soft**2).sum() <= ((1 - alpha) * t) ** 2
+            low, high = (low, t) if is_enough else (t, high)
         return low**2
 
     def _ray(self, i):
-        cut = exact(self.penalty.alpha).item() * self.t[i]
-        return self._embedded(i, self._soft(self.pull[self.owner == i], cut))
+        threshold = exact(self.penalty.alpha).item() * self.t[i]
+        return self._embedded(i, self._soft_threshold(self.correlation[self.owner == i], threshold))
 
 
-_short = np.vectorize(shortened, otypes=[object])
+_round_all = np.vectorize(rounded, otypes=[object])

@@ -32,7 +32,7 @@ def solve(square, right):
     return _array(_matrix(square).solve(_matrix(right)))
 
 
-def shortened(value):
+def rounded(value):
     """`value` rounded to about 320 bits."""
     unit = fmpq(2) ** (value.p.bit_length() - value.q.bit_length() - 320)
     return (value / unit).floor() * unit
@@ -81,9 +81,9 @@ def nonnegative_minimiser(H, g):
     return a
 
 
-def _in_cone(H, g, squared_length):
+def _in_cone(H, g, squared_norm):
     """Whether a vector is in a cone, given its inner products g with the generators."""
-    return g @ nonnegative_minimiser(H, g) == squared_length
+    return g @ nonnegative_minimiser(H, g) == squared_norm
 
 
 class Oracle:
@@ -122,7 +122,7 @@ class Oracle:
             X = X - self.s.T @ X / self.s.sum()
         self.Z[:, : X.shape[1]] = X / self.scale.T
         self.G = times(self.Z.T, self.s * self.Z)
-        for stale in ("pull", "squared_ratios"):
+        for stale in ("correlation", "squared_ratios"):
             vars(self).pop(stale, None)
         self.t = [exact(w).item() * self.unit if w < np.inf else None for w in [*weights, 0]]
 
@@ -147,9 +147,9 @@ class Oracle:
         atoms = [atom for i in self.support for atom in self._vertices(i)]
         flat, H = self._inner_products(atoms)
         costs = np.array([self.t[i] for i, _ in atoms], dtype=object)
-        amounts = nonnegative_minimiser(H, flat @ self.b.ravel() - costs)
-        self.scaled_theta = (amounts @ flat + ZERO).reshape(self.b.shape)
-        self.used = [atom for atom, amount in zip(atoms, amounts, strict=True) if amount]
+        coefficients = nonnegative_minimiser(H, flat @ self.b.ravel() - costs)
+        self.scaled_theta = (coefficients @ flat + ZERO).reshape(self.b.shape)
+        self.used = [atom for atom, coefficient in zip(atoms, coefficients, strict=True) if coefficient]
 
     def _solve_frobenius(self):
         """With n_i = ‖Θ_i‖/t_i, Θ solves a ridge regression, and the objective is convex in n."""
@@ -160,7 +160,7 @@ class Oracle:
         is_free[[free[np.flatnonzero(row != 0)[0]] for row in _array(echelon)[:rank]]] = 1
         member = (self.owner == np.array(blocks)[:, None]).astype(int).astype(object)
         squares = np.array([self.t[i] ** 2 for i in blocks], dtype=object)
-        short = np.vectorize(shortened, otypes=[object])
+        round_all = np.vectorize(rounded, otypes=[object])
 
         def ridge(n, right):
             D = (n @ member + is_free)[:, None]
@@ -172,26 +172,26 @@ class Oracle:
         n = np.full(len(blocks), ZERO)
         for _ in range(300):
             theta = ridge(n, b)
-            pull = b - times(G, theta)
-            excess = member @ (pull * pull).sum(axis=1) - squares
-            misses = [(abs(e) if k else e) / q for e, k, q in zip(excess, n, squares, strict=True)]
-            if max(misses, default=0) < fmpq(1, 10**80):
+            correlation = b - times(G, theta)
+            excess = member @ (correlation * correlation).sum(axis=1) - squares
+            kkt_residuals = [(abs(e) if k else e) / q for e, k, q in zip(excess, n, squares, strict=True)]
+            if max(kkt_residuals, default=0) < fmpq(1, 10**80):
                 break
-            bend = (G - times(G, ridge(n, G))) * times(pull, pull.T)
-            H = short(2 * times(member, times(bend, member.T)))
+            by_column = (G - times(G, ridge(n, G))) * times(correlation, correlation.T)
+            H = round_all(2 * times(member, times(by_column, member.T)))
             H += np.diag(H.diagonal() / 2**200)
-            goal = short(nonnegative_minimiser(H, short(excess + H @ n)))
-            while max(misses) > fmpq(1, 10**30) and objective(goal) > objective(n):
-                goal = short((goal + n) / 2)
+            goal = round_all(nonnegative_minimiser(H, round_all(excess + H @ n)))
+            while max(kkt_residuals) > fmpq(1, 10**30) and objective(goal) > objective(n):
+                goal = round_all((goal + n) / 2)
             n = goal
         else:
             raise ArithmeticError("the oracle's Newton iteration did not converge")
         self.scaled_theta = theta
         sizes = zip(blocks, n, strict=True)
-        self.used = [(i, self._embedded(i, pull[self.owner == i])) for i, k in sizes if k]
+        self.used = [(i, self._embedded(i, correlation[self.owner == i])) for i, k in sizes if k]
 
     @cached_property
-    def pull(self):
+    def correlation(self):
         return times(self.Z.T, self.s * self.residual)
 
     @cached_property
@@ -204,24 +204,24 @@ class Oracle:
         return ratios
 
     def _squared_dual_norm(self, i):
-        block = np.abs(self.pull[self.owner == i])
+        block = np.abs(self.correlation[self.owner == i])
         squares = {"linf": block.sum() ** 2, "l1": block.max() ** 2, "l2": (block**2).sum()}
         return squares[self.penalty]
 
     def _ray(self, i):
         """The only direction that a block at 1 can take, if the unit ball is curved."""
-        return self._embedded(i, self.pull[self.owner == i])
+        return self._embedded(i, self.correlation[self.owner == i])
 
     def _tight_atoms(self, blocks):
         """The solutions on `blocks` are the non-negative sums of these with the right fit."""
-        pull, ratios, atoms = self.pull, self.squared_ratios, []
+        correlation, ratios, atoms = self.correlation, self.squared_ratios, []
         for i in blocks:
             if self.t[i] == 0:
                 atoms += self._vertices(i)
             elif ratios[i] == 1 and not self.is_exact:
                 atoms.append((i, self._ray(i)))
             elif ratios[i] == 1:
-                atoms += [v for v in self._vertices(i) if (v[1] * pull).sum() == self.t[i]]
+                atoms += [v for v in self._vertices(i) if (v[1] * correlation).sum() == self.t[i]]
         return atoms
 
     def is_unique(self, with_ties=False):

@@ -16,8 +16,7 @@ from blockcvx._utils.arrays import Floats
 from blockcvx.core.partition import Axis
 
 from .intervals import Interval
-from .pattern import Pattern, at
-from .pattern import Spend
+from .pattern import Pattern, Spend, at
 
 ROUNDING = 16 * np.finfo(float).eps  # of a residual, relative to the terms that make it up
 LIKELY_SHARE = 1 / 16  # the share of that bound by which a clean crossing is likely to be off

@@ -10,9 +10,8 @@ from blockcvx.core.partition import Axis
 
 from .homotopy import LIKELY_SHARE, ROUNDING, Homotopy, Piece, l1_norms, tangents
 from .intervals import Interval
-from .pattern import Pattern, at
+from .pattern import Pattern, Spend, at
 from .restricted import RestrictedColumn
-from .pattern import Spend
 
 CLEAN_CROSSING = 1e-5  # the most, relatively, over which a ratio that crosses 1 is undecided
 

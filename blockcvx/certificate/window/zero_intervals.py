@@ -10,9 +10,8 @@ from blockcvx._utils.arrays import Floats, Mask, remove_span
 
 from .homotopy import Piece, l1_norms
 from .intervals import Interval
-from .pattern import at
+from .pattern import Spend, at
 from .restricted import numerical_basis
-from .pattern import Spend
 from .subproblems import Subproblems
 
 MAX_FACE_ENTRIES = 4_000_000
