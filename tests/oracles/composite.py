@@ -37,7 +37,9 @@ class PolyhedralOracle(Oracle):
         return vertices
 
     def _squared_dual_norm(self, i):
-        return max(ZERO, *((vertex * self.correlation).sum() for _, vertex in self._vertices(i))) ** 2
+        return (
+            max(ZERO, *((vertex * self.correlation).sum() for _, vertex in self._vertices(i))) ** 2
+        )
 
 
 def _root(value):

@@ -149,7 +149,9 @@ class Oracle:
         costs = np.array([self.t[i] for i, _ in atoms], dtype=object)
         coefficients = nonnegative_minimiser(H, flat @ self.b.ravel() - costs)
         self.scaled_theta = (coefficients @ flat + ZERO).reshape(self.b.shape)
-        self.used = [atom for atom, coefficient in zip(atoms, coefficients, strict=True) if coefficient]
+        self.used = [
+            atom for atom, coefficient in zip(atoms, coefficients, strict=True) if coefficient
+        ]
 
     def _solve_frobenius(self):
         """With n_i = ‖Θ_i‖/t_i, Θ solves a ridge regression, and the objective is convex in n."""
@@ -174,7 +176,9 @@ class Oracle:
             theta = ridge(n, b)
             correlation = b - times(G, theta)
             excess = member @ (correlation * correlation).sum(axis=1) - squares
-            kkt_residuals = [(abs(e) if k else e) / q for e, k, q in zip(excess, n, squares, strict=True)]
+            kkt_residuals = [
+                (abs(e) if k else e) / q for e, k, q in zip(excess, n, squares, strict=True)
+            ]
             if max(kkt_residuals, default=0) < fmpq(1, 10**80):
                 break
             by_column = (G - times(G, ridge(n, G))) * times(correlation, correlation.T)
