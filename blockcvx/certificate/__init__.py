@@ -5,7 +5,7 @@ Each line imports only from those below it:
 | Files                 | Job                                                                  |
 |-----------------------|----------------------------------------------------------------------|
 | window/               | The intervals of λ in which the witness succeeds                     |
-| certify, verification | The steps of the witness; the same proof from a given Θ or a file    |
+| certifying, verification | The steps of the witness; the same proof from a given Θ or a file    |
 | primal, truth         | Θ̃ from the solvers; the comparison with a true Θ*                    |
 | result                | `Certificate`                                                        |
 | evidence, summary     | Candidates that the verifier can decide from; the words of a result  |
@@ -13,7 +13,7 @@ Each line imports only from those below it:
 | checker/, verifier    | The two programs that prove. They trust nothing above this line      |
 """
 
-from .certify import certify
+from .certifying import certify
 from .checker import Verdict
 from .result import Certificate
 from .verification import check, verify

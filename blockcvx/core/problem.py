@@ -360,7 +360,7 @@ def _shapes_of(blocks: Partition) -> Iterator[tuple[int, int]]:
 
 
 def _check_responses(Y: Floats) -> None:
-    # Each block column is judged in its own units, so each response must be in range.
+    # Each block column has a tolerance in its own units, so each response must be in range.
     faint = validation.checked_column_squares("Y", Y) < validation.SMALLEST_MAGNITUDE**2 * len(Y)
     for c in faint.nonzero()[0]:
         validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())

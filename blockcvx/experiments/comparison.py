@@ -10,7 +10,7 @@ from blockcvx._utils.arrays import Data, Floats
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_count, as_number, as_real_array
 from blockcvx.arguments.doubles import require_unrounded
-from blockcvx.certificate.certify import certify
+from blockcvx.certificate import certify
 from blockcvx.core.problem import Problem, Theta
 from blockcvx.datasets import BlockRegression, make_block_regression
 from blockcvx.errors import InputError

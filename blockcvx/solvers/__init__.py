@@ -2,6 +2,6 @@
 
 from .path import Path, solve_path
 from .solution import Solution, Status
-from .solve import solve
+from .solving import solve
 
 __all__ = ["Path", "Solution", "Status", "solve", "solve_path"]

@@ -9,22 +9,20 @@ A path is certified at its smallest λ. Time in exact arithmetic is shown apart.
 import sys
 import tempfile
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
 
 from measuring import available_cases, cases, problem_of, process_cost, timed
 
 import blockcvx as bc
+from blockcvx.certificate import certifying
 
 SECONDS_PER_TIMING = 0.3
-# The attribute of this name is the function, so an import statement would not give the module.
-CERTIFY = import_module("blockcvx.certificate.certify")
 
 
 def least_time(run):
     """The best (seconds, seconds of them in exact arithmetic), and the result."""
-    decide = CERTIFY._decide_in_rationals
+    decide = certifying._decide_in_rationals
     times, exact = [], []
 
     def timed_decide(primal, proof):
@@ -32,7 +30,7 @@ def least_time(run):
         exact.append(seconds)
         return proof
 
-    with patch.object(CERTIFY, "_decide_in_rationals", timed_decide):
+    with patch.object(certifying, "_decide_in_rationals", timed_decide):
         while len(times) < 2 or sum(total for total, _ in times[1:]) < SECONDS_PER_TIMING:
             exact.clear()
             seconds, result = timed(run)
@@ -45,7 +43,7 @@ def on_case(function, case, solver="prox"):
 
 
 def compare_with_solve(names):
-    print("| case | solve, ms | certify, ms | ratio (target 3) | exact arithmetic, ms | verdict |")
+    print("| case | solve, ms | certify, ms | ratio | exact arithmetic, ms | verdict |")
     print("|---|--:|--:|--:|--:|---|")
     for name, case in available_cases(names):
         solving = least_time(partial(on_case, bc.solve, case))[0]
@@ -59,7 +57,7 @@ def compare_with_solve(names):
 
 def time_section_iv():
     seconds, _, cert = least_time(partial(on_case, bc.certify, cases.load("section-iv"), "auto"))
-    print("\n| Section IV | seconds (target 1) |\n|---|--:|")
+    print("\n| Section IV | seconds |\n|---|--:|")
     print(f"| certify through {cert.solver} | {seconds:.2f} |")
     with tempfile.TemporaryDirectory() as folder:
         cert.save(file := Path(folder, "proof.npz"))

@@ -76,7 +76,7 @@ def recovery_window(
     return _search(state, method, resolution, min_ratio)
 
 
-def window_beside(certificate: Certificate, limited: bool = True) -> Window | None:
+def window_near(certificate: Certificate, limited: bool = True) -> Window | None:
     """The window for a certificate's support, or None if it would dominate the run.
 
     After a success the search ends at the first failure below the certificate's λ, so only the

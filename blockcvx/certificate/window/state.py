@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from blockcvx._utils.arrays import Mask
-from blockcvx.certificate.certify import certify
+from blockcvx.certificate.certifying import certify
 from blockcvx.certificate.result import Certificate
 from blockcvx.core.problem import Problem
 

@@ -79,9 +79,9 @@ def _other_lams(certificate: "Certificate", limited: bool) -> tuple[list[str], d
     """What other values of λ would give for the same support, as text and for JSON."""
     from blockcvx.certificate import Verdict
     from blockcvx.certificate.window.intervals import around
-    from blockcvx.certificate.window.search import window_beside
+    from blockcvx.certificate.window.search import window_near
 
-    window = window_beside(certificate, limited)
+    window = window_near(certificate, limited)
     if window is None:
         return [SKIPPED], {"skipped": True}
     record: dict[str, object] = {"skipped": False, "resolution": window.resolution}
