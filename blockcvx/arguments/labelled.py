@@ -64,6 +64,8 @@ def pair_rows(arguments: Mapping[str, object], *, load: bool = True) -> list[Lab
     Args:
         load: compute Dask collections. Otherwise they become Dask arrays.
     """
+    if all(value is None or type(value) is np.ndarray for value in arguments.values()):
+        return [Labelled(value) for value in arguments.values()]  # quick, for small problems
     tables, keys = _unpack_together(arguments, load)
     _require_one_shuffle(arguments, tables)
     for first, second in combinations(keys, 2):

@@ -2,15 +2,15 @@
 
 Each line imports only from those below it:
 
-| Files                 | Job                                                                  |
-|-----------------------|----------------------------------------------------------------------|
-| window/               | The intervals of λ in which the witness succeeds                     |
-| certifying, verification | The steps of the witness; the same proof from a given Θ or a file    |
-| primal, truth         | Θ̃ from the solvers; the comparison with a true Θ*                    |
-| result                | `Certificate`                                                        |
-| evidence, summary     | Candidates that the verifier can decide from; the words of a result  |
-| storage, refinement   | The file; Newton steps in extended precision                         |
-| checker/, verifier    | The two programs that prove. They trust nothing above this line      |
+| Files                    | Job                                                                 |
+|--------------------------|---------------------------------------------------------------------|
+| window/                  | The intervals of λ in which the witness succeeds                    |
+| certifying, verification | The steps of the witness; the same proof from a given Θ or a file   |
+| primal, truth            | Θ̃ from the solvers; the comparison with a true Θ*                  |
+| result                   | `Certificate`                                                       |
+| evidence, summary        | Candidates that the verifier can decide from; the words of a result |
+| storage, refinement      | The file; Newton steps in extended precision                        |
+| checker/, verifier       | The two programs that prove. They trust nothing above this line     |
 """
 
 from .certifying import certify

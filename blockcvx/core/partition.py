@@ -93,10 +93,12 @@ class Axis:
 
     def per_block(self, function: Callable[..., Array], *matrices: Array) -> Array:
         """One value a block, from a function of stacks."""
-        parts = [(blocks, function(*stacks)) for blocks, _, stacks in self.stacks(*matrices)]
-        blocks, values = parts[0]
-        if isinstance(blocks, slice):
-            return values
+        parts = []
+        for blocks, _, stacks in self.stacks(*matrices):
+            values = function(*stacks)
+            if isinstance(blocks, slice):  # one stack holds every block
+                return values
+            parts.append((blocks, values))
         result = np.empty((len(self), *values.shape[1:]), values.dtype)
         for blocks, values in parts:
             result[blocks] = values

@@ -13,10 +13,10 @@ def size_weights(blocks: Partition, penalty: Penalty) -> Floats:
 
     So equal blocks get 1. A penalty that is no norm has no dual norm, and gets 1 throughout.
     """
+    if (blocks.row_axis.is_even and blocks.col_axis.is_even) or not penalty.is_norm:
+        return np.ones(blocks.shape)
     heights, row_class = np.unique(blocks.row_axis.sizes, return_inverse=True)
     widths, col_class = np.unique(blocks.col_axis.sizes, return_inverse=True)
-    if len(heights) == len(widths) == 1 or not penalty.is_norm:
-        return np.ones(blocks.shape)
     by_shape = np.array(
         [[penalty.dual_norm(np.ones((1, h, w)))[0] for w in widths] for h in heights]
     )

@@ -124,7 +124,8 @@ def _is_summary(
     targets = [(total, total_rounding), (mean_or_none, rounding)]
     if is_named and len(row) > 1:  # one whole number meets these too often by chance
         # Beside subtotals, which count each row again, the grand total is half of the sum.
-        targets += [(total / 2, total_rounding), (count * 1.0, rounding)]
+        targets.append((total / 2, total_rounding))
+        targets.append((np.where(row == count, row, np.nan), rounding))
     for target, tolerance in targets:
         error = np.abs(row - target)
         agrees = error <= tolerance + slack + 1e-6 * np.abs(target)
