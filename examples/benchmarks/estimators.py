@@ -74,7 +74,9 @@ def overhead(scale):
     names = [*cases.FAMILIES["linf"], *cases.FAMILIES["l2"], "uneven", "tiny"]
     for name, case in available_cases(names if scale >= 1 else names[-2:]):
         groups = map(as_groups, (case.rows, case.cols))
-        model = bc.BlockLasso(case.lam, *groups, penalty_of(case), fit_intercept=False)
+        model = bc.BlockLasso(
+            case.lam, *groups, penalty_of(case), fit_intercept=False, weights=None
+        )
 
         def plain(case=case):
             return bc.solve(problem_of(case), case.lam)

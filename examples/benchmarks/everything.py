@@ -158,6 +158,7 @@ FUNCTIONS = {
     "`io.read_support`": lambda w: io.read_support(w.folder / "support.csv", w.blocks.shape),
     "`io.read_weights`": lambda w: io.read_weights(w.folder / "support.csv", w.blocks.shape),
     "`io.parse_blocks`": lambda w: io.parse_blocks(str(w.side), w.p),
+    "`io.write_theta`": lambda w: io.write_theta(w.new_path(".csv"), w.solution.theta),
     "`io.write_table`": lambda w: io.write_table(w.new_path(".csv"), w.X),
     "`io.atomic_write`": write_bytes,
     "`plot.theta`, `save`": lambda w: draw(plot.theta, w.solution, w),
@@ -205,6 +206,7 @@ COMMANDS = {
 }
 FIXED_COMMANDS = {
     "battery": "battery exported",
+    "verifier": "verifier",
     "experiment figure-1a --quick": "experiment figure-1a --quick",
 }
 BLOCKCVX = [sys.executable, "-m", "blockcvx"]
