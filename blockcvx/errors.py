@@ -41,6 +41,9 @@ Part = str | Option
 class Message(Exception):
     """An error or a warning whose text is given in parts: plain text, and each `Option`.
 
+    Attributes:
+        text: all the parts. `args` holds them as one string, as for any exception.
+
     Example:
         >>> from blockcvx.errors import Message, Option
         >>> message = Message("raise ", Option("tol"))
@@ -48,14 +51,18 @@ class Message(Exception):
         ('raise tol', 'raise --tol')
     """
 
+    def __init__(self, *text: Part) -> None:
+        self.text = text
+        super().__init__(self._in_python())
+
     @property
     def options(self) -> list[Option]:
         """The options that the text names."""
-        return [part for part in self.args if isinstance(part, Option)]
+        return [part for part in self.text if isinstance(part, Option)]
 
     def spelled(self, spell: Callable[[Option], str]) -> str:
         """The text, with each option as `spell` writes it."""
-        return "".join(spell(part) if isinstance(part, Option) else str(part) for part in self.args)
+        return "".join(spell(part) if isinstance(part, Option) else str(part) for part in self.text)
 
     def _in_python(self) -> str:
         holders = dict.fromkeys(option.within for option in self.options if option.within)

@@ -155,6 +155,7 @@ def _require_agreement(proof: Proof, bounds: Mapping[int, RationalBounds]) -> No
 def _named_after(problem: Problem, stored: Stored) -> Problem:
     """The file's problem under the names of `problem`, which must be the same problem."""
     require_problem(problem)
+    problem.require_samples()
     require_unrounded(problem.rounding)
     own = stored.problem
     different = [

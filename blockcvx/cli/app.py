@@ -55,7 +55,7 @@ def build_app() -> typer.Typer:
     app.callback()(_overview)
     for _, name, _ in pkgutil.iter_modules(commands.__path__):
         command = import_module(f"{commands.__name__}.{name}").command
-        register = app.command(name, short_help=command.__doc__.partition("\n")[0])
+        register = app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])
         register(checking_outputs(expand_groups(command)))
     return app
 

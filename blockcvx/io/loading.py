@@ -138,7 +138,7 @@ def _order(X: Table, Y: Table) -> Indices | None:
         return _match_keys(X, Y)
     except InputError as error:
         raise InputError(
-            *error.args,
+            *error.text,
             ", keep them as data with ",
             Option("row_names", False),
             ", or pair rows by position with ",

@@ -155,7 +155,7 @@ def as_lams(lams: ArrayLike) -> Floats:
         try:
             as_number("lams", lam)
         except InputError as error:
-            raise InputError(*error.renamed(f"lams[{k}]").args, argument="lams") from None
+            raise InputError(*error.renamed(f"lams[{k}]").text, argument="lams") from None
     return values
 
 

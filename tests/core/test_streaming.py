@@ -164,3 +164,10 @@ def test_bad_input_is_located():
     X[205, 4] = np.nan
     with pytest.raises(bc.InputError, match=r"X\[200:300\]\[5, 4\] is NaN"):
         bc.BlockLasso().fit(da.from_array(X, (100, 6)), Y)
+
+
+def test_no_certificate_is_compared_with_reduced_data(tmp_path):
+    X, Y = tall()
+    bc.certify(bc.Problem(X, Y), 0.5).save(tmp_path / "proof.npz")
+    with pytest.raises(bc.InputError, match="reduced chunk by chunk"):
+        bc.verify(tmp_path / "proof.npz", reduce_rows(X, Y))

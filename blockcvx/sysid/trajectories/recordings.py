@@ -138,7 +138,7 @@ def _require_numbers(name: str, variables: pd.DataFrame) -> None:
             require_numeric_columns(name, variables.iloc[:, [j]].dropna())
     except InputError as error:
         raise InputError(
-            *error.args,
+            *error.text,
             "; or pass ",
             Option("run", "NAME"),
             " if it names the runs, ",
