@@ -55,6 +55,8 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     # One stray word among numbers is a fault to report, and must not turn data into names.
     late = slice(len(rows) // 2, None)
     is_numeric = 2 * is_text[late].sum(axis=0) <= is_filled[late].sum(axis=0)
+    if rows[0][0] == "name" and width > 1:  # as `write_table` titles row names, even numeric ones
+        is_numeric[0] = False
     numeric = np.flatnonzero(is_numeric & is_filled[late].any(axis=0))
     if not len(numeric):
         raise InputError(

@@ -65,8 +65,8 @@ def one_of(choices):
 
 
 def tables(index=None, columns=tuple("abcd")):
-    X = pd.DataFrame(VALUES, index, list(columns))
-    return X, pd.DataFrame(RESPONSES, index, ["u", "v"])
+    X = pd.DataFrame(VALUES, index, list(columns), copy=True)
+    return X, pd.DataFrame(RESPONSES, index, ["u", "v"], copy=True)
 
 
 def least_squares(shares):

@@ -35,7 +35,9 @@ def run(run_command):
 def read_matrix(file):
     if file.endswith(".npy"):
         return np.load(file)
-    return pd.read_csv(file, sep="," if file.endswith(".csv") else "\t", index_col=0).to_numpy()
+    separator = "," if file.endswith(".csv") else "\t"
+    # Before 3.1, pandas' own parser could miss the last digit.
+    return pd.read_csv(file, sep=separator, index_col=0, dtype=str).to_numpy().astype(float)
 
 
 @pytest.mark.parametrize("file", ["theta.csv", "theta.tsv", "theta.txt", "theta.dat", "theta.npy"])

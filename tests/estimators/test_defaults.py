@@ -49,7 +49,8 @@ def test_unscaled_alzheimer_gets_past_its_plateau(data_dir):
     X, Y, _ = read_data(data_dir, "alzheimer")
     assert 25 <= bc.BlockLassoCV().fit(X, Y).support_.sum() <= 50
     ours = bc.BlockLassoCV(penalty=bc.L2(), cv=KFold(5)).fit(X, Y)
-    theirs = MultiTaskLassoCV(eps=1e-5, alphas=21, max_iter=300).fit(X, Y)
+    highest = np.linalg.norm((X - X.mean(axis=0)).T @ Y, axis=1).max() / len(X)
+    theirs = MultiTaskLassoCV(alphas=highest * np.geomspace(1, 1e-5, 21), max_iter=300).fit(X, Y)
     assert ours.cv_result_.mean.min() == pytest.approx(theirs.mse_path_.mean(axis=1).min(), 0.01)
 
 

@@ -318,3 +318,11 @@ def test_files_as_users_saved_them(data_dir):
     }.items():
         with pytest.raises(InputError, match=cause):
             read_table(folder / name)
+
+
+@pytest.mark.parametrize("rows", [("a", "1"), ("a", "b", "1", "2", "3"), ("7", "a", "b", "8")])
+@pytest.mark.parametrize("columns", [("1",), ("400",), ("1", "2"), ("y",)])
+def test_a_written_table_opens_although_most_names_are_numbers(rows, columns, tmp_path):
+    write_table(tmp_path / "t.csv", np.zeros((len(rows), len(columns))), rows, columns)
+    table = read_table(tmp_path / "t.csv")
+    assert (table.rows, table.columns) == (rows, columns)

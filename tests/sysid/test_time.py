@@ -141,7 +141,7 @@ def test_every_file_format_agrees(kind):
 @pytest.mark.parametrize("times", [DAYS, pd.Index(EVERY + 7), pd.Index(EVERY * 0.1)])
 def test_inputs_whose_index_is_shifted(times):
     frame = table(times, title=None)
-    result = sysid.identify(frame[[*"abc"]][:-5], frame["u"][5:])
+    result = sysid.identify(frame[[*"abc"]].iloc[:-5], frame["u"].iloc[5:])
     assert result.B[0, 0] == pytest.approx(1, abs=0.15)
     assert_same(result, expected(EVERY[5:-5], with_inputs=True))
 

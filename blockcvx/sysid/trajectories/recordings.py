@@ -118,9 +118,12 @@ def as_recording(
         roles.time_column.key.title is not None or not roles.time_column.is_counter
     ):
         notes.append(f"{roles.time_column.key} gives the time")
+    # pandas 2 fails on a table of integers if it is given a value for missing ones.
+    has_missing = variables.isna().any(axis=None)
+    values = variables.to_numpy(na_value=np.nan) if has_missing else variables.to_numpy()
     return Recording(
         name=name,
-        values=as_real_array(name, variables.to_numpy(na_value=np.nan)),
+        values=as_real_array(name, values),
         precision=precision_of(variables),
         columns=None if is_default(table.columns) else tuple(map(str, variables.columns)),
         runs=roles.runs,
