@@ -12,6 +12,7 @@ from blockcvx.errors import Option
 
 from .table import AmbiguousError, Table
 
+_LEAST_WHOLE_SUBTOTAL = 10
 _MOST_ROWS = 8  # at one end, as from pandas' describe
 _SAMPLE_ROWS = 500
 _SAMPLE_COLUMNS = 40
@@ -77,8 +78,10 @@ def _subtotals(values: Floats) -> list[int]:
             break
         rows.append(start + 2 + int(found[0]))
         start = rows[-1] + 1
-    # Small whole numbers add up by chance, but not all the way down to a grand total or the end.
-    return rows if len(rows) > 1 and start >= len(values) - 1 else []
+    # Small whole numbers, such as 0 and 1, add up by chance.
+    is_telling = (np.abs(values[rows]) >= _LEAST_WHOLE_SUBTOTAL) | (values[rows] % 1 != 0)
+    reaches_end = start >= len(values) - 1  # a grand total may follow
+    return rows if len(rows) > 1 and reaches_end and is_telling.any(axis=1).all() else []
 
 
 def _is_odd(name: str, others: Sequence[str]) -> bool:

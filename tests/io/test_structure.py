@@ -394,3 +394,8 @@ def test_a_header_that_starts_with_a_number_sign_has_two_columns(save):
 
 def test_a_last_value_that_equals_the_number_of_rows_is_data(save):
     assert read_table(save("a\n0\n0\n45022\n3\n")).values.shape == (4, 1)
+
+
+def test_zeros_and_ones_that_happen_to_add_up_are_data(save):
+    labels = pd.DataFrame({"y": [1, 0, 1, 0, 1, 1, 0]}, index=list("abcdefg"))
+    assert_array_equal(read_table(save(labels, index=True)).values, labels)
