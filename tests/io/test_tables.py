@@ -326,3 +326,8 @@ def test_a_written_table_opens_although_most_names_are_numbers(rows, columns, tm
     write_table(tmp_path / "t.csv", np.zeros((len(rows), len(columns))), rows, columns)
     table = read_table(tmp_path / "t.csv")
     assert (table.rows, table.columns) == (rows, columns)
+
+
+def test_a_short_written_table_keeps_a_column_called_date(tmp_path):
+    write_table(tmp_path / "t.csv", np.eye(2), ("a", "b"), ("date", "dose"))
+    assert read_table(tmp_path / "t.csv").columns == ("date", "dose")
