@@ -76,7 +76,7 @@ def one_blas_thread() -> Iterator[None]:
         yield
 
 
-def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def serial_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     return [function(item) for item in items]
 
 
@@ -84,11 +84,11 @@ def in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> list[
 def thread_map(n_jobs: int | None, cancelled: Event) -> Iterator[Mapper]:
     """A `map` on `n_jobs` threads in all. None is one thread here, with BLAS left as it is."""
     if n_jobs is None:
-        yield in_order
+        yield serial_map
         return
     with one_blas_thread(), ThreadPoolExecutor(n_jobs) as pool:
         try:
-            yield in_order if n_jobs == 1 else lambda f, items: list(pool.map(f, items))
+            yield serial_map if n_jobs == 1 else lambda f, items: list(pool.map(f, items))
         except BaseException:
             cancelled.set()
             pool.shutdown(cancel_futures=True)

@@ -185,8 +185,13 @@ def _is_identity(order: Indices) -> bool:
 
 
 def index_labels(index: "pd.Index") -> Labels:
-    is_untitled_integer = index.name is None and index.dtype.kind in "iu"
-    return Labels(index, is_untitled_integer and np.array_equal(index, np.arange(len(index))))
+    is_default = is_untitled_integer(index) and np.array_equal(index, np.arange(len(index)))
+    return Labels(index, is_default)
+
+
+def is_untitled_integer(index: "pd.Index") -> bool:
+    """Whether this may be pandas' default index, or some rows of one."""
+    return index.name is None and index.dtype.kind in "iu"
 
 
 def _column_labels(table: Any) -> Labels | None:

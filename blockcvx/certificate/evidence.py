@@ -102,14 +102,13 @@ def _likely_errors(claims: Claims) -> Floats:
     problem = claims.problem
     preprocessed = problem.preprocessed
     n = preprocessed.design.n_samples
-    every_block = np.arange(len(claims.support))
     errors = []
     with np.errstate(all="ignore"):
         columns = preprocessed.block_columns(claims.support)
         fits = preprocessed.split(problem.as_theta(claims.theta), columns)
         for column, fit, weights in zip(columns, fits, problem.weights.T, strict=True):
             # The verifier allows for the whole radius in every response.
-            gains = np.sqrt(len(column.responses)) * column.gains(every_block)
+            gains = np.sqrt(len(column.responses)) * column.gains()
             radius = duality_gap(column, claims.lam, fit).safe_radius(n)
             errors.append(SAFETY * gains * (radius / n) / (claims.lam * weights))
     return np.column_stack(errors)

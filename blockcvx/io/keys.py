@@ -128,11 +128,12 @@ def _is_index(table: Table, j: int, is_named: bool) -> bool:
         known = column[np.isfinite(column)]
         if not len(known) or np.any(known % 1):
             return False
-        if (is_named or j) and not UNTITLED.fullmatch(title) and np.isin(known, (0, 1)).all():
-            return False  # an indicator, in a table so short that its values are distinct
+        is_indicator = np.isin(known, (0, 1)).all()
+        if is_indicator and (is_named or j) and not UNTITLED.fullmatch(title):
+            return False  # even in a table so short that its values are distinct
         if len(np.unique(known)) == len(known):
             return len(known) > 1 or not is_named
-        if is_named or _COUNTER_TITLE.fullmatch(title) or (title and np.isin(known, (0, 1)).all()):
+        if is_named or _COUNTER_TITLE.fullmatch(title) or (title and is_indicator):
             return False
     elif j or is_named or not _counts_up(column):
         return False

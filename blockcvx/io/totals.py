@@ -67,7 +67,8 @@ def _refuse(table: Table, row: int, rows: list[int]) -> NoReturn:
 
 def _subtotals(values: Floats) -> list[int]:
     """The rows that each add up the rows since the one before, if there are several such."""
-    sums = np.cumsum(np.nan_to_num(values), axis=0) - np.nan_to_num(values)  # of the rows above
+    terms = np.nan_to_num(values)
+    sums = np.cumsum(terms, axis=0) - terms  # of the rows above
     rows = []
     start = 0
     while start < len(values):

@@ -36,7 +36,6 @@ class Comparison:
     def problem(self, stored: "Stored") -> "Problem | None":
         """The file's problem, with the data, the names and any groups of these files."""
         from blockcvx.core.partition import Axis, Partition
-        from blockcvx.core.problem import Problem
 
         if self.data is None:
             if self != Comparison(grid=Grid(), reading=Reading(), y_reading=YReading()):
@@ -60,15 +59,10 @@ class Comparison:
         )
         if blocks != own.blocks:
             raise InputError(f"{stored.file!r} is about another problem: it differs in blocks")
-        return Problem(
-            X.values,
-            Y.values,
-            blocks,
-            own.penalty,
-            weights=own.weights,
-            fit_intercept=own.fit_intercept,
-            standardize=own.standardize,
-            sample_weight=own.sample_weight,
+        return own.restated(
+            X=X.values,
+            Y=Y.values,
+            blocks=blocks,
             feature_names=X.columns,
             response_names=Y.columns,
             precision=X.precision,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from blockcvx.arguments.labelled import Labelled, pair_rows
+from blockcvx.arguments.labelled import Labelled, is_untitled_integer, pair_rows
 from blockcvx.errors import InputError
 
 from ._compat import is_fold_of_a_search
@@ -39,16 +39,12 @@ def pair_fold_rows(arguments: Mapping[str, object], *, load: bool = True) -> lis
 
 def _may_be_positions(index: "pd.Index", other: "pd.Index") -> bool:
     """Whether `index` may hold the positions at which the labels `other` were taken."""
-    if not _is_untitled_integer(index) or len(index) != len(other):
+    if not is_untitled_integer(index) or len(index) != len(other):
         return False
-    if not _is_untitled_integer(other) or index.equals(other):
+    if not is_untitled_integer(other) or index.equals(other):
         return True
     if not index.is_monotonic_increasing:
         return False
     # Labels in order can only run further and further ahead of their positions.
     lead = other.to_numpy(np.int64) - index.to_numpy(np.int64)
     return not other.is_monotonic_increasing or bool((np.diff(lead, prepend=0) >= 0).all())
-
-
-def _is_untitled_integer(index: "pd.Index") -> bool:
-    return index.name is None and index.dtype.kind in "iu"

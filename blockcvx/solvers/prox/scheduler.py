@@ -5,7 +5,7 @@ from functools import partial
 from threading import Event
 
 from blockcvx._utils.progress import Progress
-from blockcvx._utils.threads import in_order, thread_map
+from blockcvx._utils.threads import serial_map, thread_map
 from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.preprocessing import Design
 from blockcvx.solvers.outcome import Outcome
@@ -58,7 +58,7 @@ def solve_columns(
             while paused := {j: step for j, step in enumerate(latest) if isinstance(step, Pause)}:
                 on_threads(partial(refresh_bounds, lam=lam), _batches(paused.values()))
                 cost = sum(pause.expected_cost for pause in paused.values())
-                run = on_threads if cost > MIN_THREAD_COST * len(paused) else in_order
+                run = on_threads if cost > MIN_THREAD_COST * len(paused) else serial_map
                 for j, step in zip(paused, run(next, [solvers[j] for j in paused]), strict=True):
                     latest[j] = step
             yield [step for step in latest if isinstance(step, Outcome)]
