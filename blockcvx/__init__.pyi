@@ -1,5 +1,6 @@
 from . import certificate as certificate
 from . import datasets as datasets
+from . import errors as errors
 from . import experiments as experiments
 from . import io as io
 from . import plot as plot
@@ -27,6 +28,8 @@ from .estimators.cross_validation import cross_validate as cross_validate
 from .estimators.refitting import refit as refit
 from .experiments.comparison import compare_penalties as compare_penalties
 from .modeling import Custom as Custom
+from .modeling import LatentGroups as LatentGroups
+from .modeling import Model as Model
 from .modeling import RestrictedModel as RestrictedModel
 from .modeling import block_norm as block_norm
 from .modeling import restricted_model as restricted_model

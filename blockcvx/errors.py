@@ -140,6 +140,21 @@ class SizeLimitError(InputError):
     """
 
 
+class UnboundedError(InputError):
+    """The objective has no minimum at this λ, as it falls without limit.
+
+    Example:
+        >>> import cvxpy as cp
+        >>> import blockcvx as bc
+        >>> theta = cp.Variable(1)
+        >>> try:
+        ...     bc.solve(bc.Model(theta, 2 * cp.sum(theta)), lam=1)
+        ... except bc.errors.UnboundedError as error:
+        ...     print(error)
+        the model is unbounded at λ = 1, ...
+    """
+
+
 class DisagreementError(RuntimeError):
     """The checker and the standalone verifier contradict each other: a fault in blockcvx.
 

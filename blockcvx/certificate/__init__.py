@@ -6,6 +6,7 @@ Each line imports only from those below it:
 |--------------------------|---------------------------------------------------------------------|
 | window/                  | The intervals of λ in which the witness succeeds                    |
 | certifying, verification | The steps of the witness; the same proof from a given Θ or a file   |
+| multipliers              | The numerical witness of a `Model`, or of a penalty that is no norm |
 | primal, truth            | Θ̃ from the solvers; the comparison with a true Θ*                  |
 | result                   | `Certificate`                                                       |
 | evidence, summary        | Candidates that the verifier can decide from; the words of a result |

@@ -6,16 +6,19 @@
 
 Steps 2 and 3 hold for any Θ̃. While they cannot decide, step 1 is repeated with more accuracy: to
 a tighter tolerance, then in rationals, and last in extended precision for the verifier.
+
+That is for least squares with a norm. `multipliers` has the witness of any other convex problem.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from blockcvx._utils.arrays import Data, Mask
+from blockcvx._utils.arrays import Data, Floats, Mask
 from blockcvx._utils.validation import as_number
 from blockcvx.arguments.doubles import find_rounding, require_unrounded
-from blockcvx.core.problem import Problem, Theta, theta_of
+from blockcvx.core.block_problem import BlockProblem, Theta, theta_of
+from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.solvers import solve
 from blockcvx.solvers.backends import Settings
@@ -24,7 +27,7 @@ from .checker import Proof, StandardisedProblem, Verdict
 from .evidence import decide_with_more_digits, is_small
 from .primal import PrimalSolver
 from .result import Certificate
-from .truth import compared_with
+from .truth import compared_with, with_errors
 
 FIRST_TOL = 1e-8
 FIRST_ITERATIONS = 20_000
@@ -36,7 +39,7 @@ WEIGHT_ROUNDING = 1e-12  # allowed in each ratio, for weights such as √2 that 
 
 
 def certify(
-    problem: Problem,
+    problem: BlockProblem,
     lam: float,
     support: Data | None = None,
     truth: Theta | None = None,
@@ -45,8 +48,9 @@ def certify(
     """Decide whether the primal-dual witness succeeds for a support at λ, with a proof.
 
     Args:
-        problem: the data and the penalty, which must be a norm.
-        lam: λ, which must be positive.
+        problem: a `Problem` or a `Model`. Only a `Problem` with a built-in penalty gets a proof;
+            any other certificate is numerical, and says so.
+        lam: λ, which must be positive. A `Model` allows 0, for a penalty that is in its loss.
         support: p̄×r̄. By default it is the estimate's own blocks, plus those tied at 1.
             Unpenalised blocks always belong to it.
         truth: a p×r matrix Θ*, whose support is taken and which the estimate is compared with.
@@ -69,9 +73,8 @@ def certify(
         failure
     """
     settings = Settings.checked(problem, solver, tol=FIRST_TOL, max_iter=FIRST_ITERATIONS)
-    problem.penalty.require_norm("certify")
     lam = as_number("lam", lam, exact=True)
-    if lam == 0:
+    if lam == 0 and isinstance(problem, Problem):
         raise InputError("lam is 0, where the witness is undefined: pass a positive λ")
     true_theta = None
     if truth is not None:
@@ -80,13 +83,31 @@ def certify(
         true_theta = problem.as_theta(truth, "truth")
         require_unrounded(find_rounding("truth", theta_of(truth).values))
         support = problem.blocks.support_of(true_theta)
+    mask = None if support is None else problem.as_support(support)
 
+    if isinstance(problem, Problem) and problem.has_checker:
+        primal = PrimalSolver(problem, lam, settings, prefer_duals=solver == "auto")
+        return _certify_by_checker(problem, primal, mask, true_theta).in_own_columns()
+
+    from .multipliers import certify_by_multipliers
+
+    problem.require_samples()
+    certificate = certify_by_multipliers(
+        problem, lam, mask, settings.conic_solver, with_margin=True
+    )
+    if true_theta is not None:
+        certificate = with_errors(certificate, true_theta)
+    return certificate.in_own_columns()
+
+
+def _certify_by_checker(
+    problem: Problem, primal: PrimalSolver, support: Mask | None, truth: Floats | None
+) -> Certificate:
     standardised = StandardisedProblem(problem)
-    primal = PrimalSolver(problem, lam, settings, prefer_duals=solver == "auto")
     if support is None:
         proof = _prove_own_support(primal, standardised)
     else:
-        proof = _prove_support(primal, standardised, problem.as_support(support))
+        proof = _prove_support(primal, standardised, support)
     if proof.verdict is Verdict.UNDECIDED and is_small(problem):
         decide_with_more_digits(proof)
 
@@ -98,12 +119,12 @@ def certify(
     )
     if problem.has_rounded_weights:
         certificate = certificate.allowing_for(WEIGHT_ROUNDING)
-    if true_theta is None:
+    if truth is None:
         return certificate
-    estimate = certificate.theta
+    estimate: Theta = certificate
     if certificate.verdict is not Verdict.SUCCESS:
-        estimate = solve(problem, lam, tol=ESTIMATE_TOL, start=estimate).theta
-    return compared_with(certificate, true_theta, problem.as_theta(estimate))
+        estimate = solve(problem, primal.lam, tol=ESTIMATE_TOL, start=estimate)
+    return compared_with(certificate, truth, problem.as_theta(estimate))
 
 
 def _prove_support(primal: PrimalSolver, standardised: StandardisedProblem, support: Mask) -> Proof:

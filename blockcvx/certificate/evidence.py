@@ -8,7 +8,7 @@ from flint import ctx
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.progress import track
 from blockcvx.core.duality_gap import duality_gap
-from blockcvx.core.problem import Problem
+from blockcvx.core.problem import Problem, require_problem
 from blockcvx.penalties import is_rigorous
 
 from . import verifier
@@ -51,7 +51,7 @@ def decide_with_more_digits(proof: Proof) -> None:
 
 def with_evidence(claims: Claims) -> Claims:
     """The claims, with any refined candidates that the verifier needs for the verdict."""
-    if claims.verdict is Verdict.UNDECIDED or not _can_verify(claims.problem):
+    if claims.verdict is Verdict.UNDECIDED or not _can_verify(require_problem(claims.problem)):
         return claims
     has_failed = claims.verdict is Verdict.FAILURE
     errors = _likely_errors(claims)
@@ -92,14 +92,14 @@ def _decide(claims: Claims, column: verifier.BlockColumn) -> Decision | None:
     may_tie = claims.violating[:, column.j] | claims.undecided[:, column.j]
     ties = sorted(i for i in duplicates if may_tie[i])[:MAX_TIES]
     for tie in [*ties, None]:
-        if decision := refine(claims.problem, column, start, tie):
+        if decision := refine(require_problem(claims.problem), column, start, tie):
             return decision
     return None
 
 
 def _likely_errors(claims: Claims) -> Floats:
     """p̄×r̄: more than the error bound that the verifier is likely to find for each ratio."""
-    problem = claims.problem
+    problem = require_problem(claims.problem)
     preprocessed = problem.preprocessed
     n = preprocessed.design.n_samples
     errors = []

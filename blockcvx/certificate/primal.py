@@ -126,12 +126,12 @@ class PrimalSolver:
             columns = self._problem.preprocessed.block_columns(support)
             entries = sum(column.model_entries + ENTRIES_PER_MODEL for column in columns)
             if entries <= MAX_AUTO_MODEL_ENTRIES:
-                return replace(self._settings, solver="clarabel")
+                return replace(self._settings, solver="clarabel", is_automatic=False)
         return self._settings
 
     def _solve_with(self, settings: Settings, support: Mask | None) -> None:
         (outcomes,) = solve_sequence(self._problem, [self.lam], settings, support, polished=True)
-        self.solver = settings.solver
+        self.solver = outcomes[-1].solver or settings.solver
         self._fits = [outcome.fit for outcome in outcomes]
         self._duals = [outcome.dual_residual for outcome in outcomes]
         duals_were_rejected = self.solver != "prox" and any(dual is None for dual in self._duals)

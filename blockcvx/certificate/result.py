@@ -1,8 +1,9 @@
 """`Certificate`: the checker's claims, with where they came from and the ways to hand them on."""
 
-from dataclasses import dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
 from os import PathLike
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
@@ -15,6 +16,10 @@ from . import storage, summary
 from .checker import Claims, Verdict
 from .evidence import with_evidence
 
+if TYPE_CHECKING:
+    from cvxpy import Variable
+
+_NUMERICAL = "this certificate is numerical, not proved, so it cannot be saved"
 _JSON_FIELDS = (
     "verdict",
     "lam",
@@ -112,6 +117,10 @@ class Certificate(Claims):
         rational: by block column, the solutions in exact arithmetic that the verdict used.
         refined: the candidates of more digits that the verdict used.
         verification: from `verify`, which program proved the verdict, and the file's digest.
+        improvement: if a better Θ shows the failure, as for a `Model`, by how much `estimate` beats
+            the restricted optimum. It is infinite, and `theta` NaN, if the support is infeasible.
+        variables: for a `Model`, the value of each of its CVXPY variables at Θ̃.
+        latent: for `LatentGroups`, the same certificate with a row for each copy of a column.
 
     Example:
         With X = I, d = 2 and λ = 1, Θ̃ = (3 − dλ, 0) and S̃ = (y − Θ̃)/(dλ).
@@ -137,11 +146,14 @@ class Certificate(Claims):
     max_error: float | None = None
     noise_term: Floats | None = None
     incoherence_term: Floats | None = None
+    improvement: float | None = None
+    latent: "Certificate | None" = None
+    variables: Mapping["Variable", Floats] = field(default_factory=dict)
 
     @classmethod
     def from_claims(cls, claims: Claims) -> Self:
         """A certificate that holds the checker's claims and nothing else."""
-        return cls(**{field.name: getattr(claims, field.name) for field in fields(Claims)})
+        return cls(**{item.name: getattr(claims, item.name) for item in fields(Claims)})
 
     @property
     def dual_discrepancy(self) -> float | None:
@@ -200,6 +212,24 @@ class Certificate(Claims):
             hangs_on_rounding=True,
         )
 
+    def in_own_columns(self) -> "Certificate":
+        """This certificate as `certify` returns it. Only `LatentGroups` makes it differ.
+
+        Returns:
+            A certificate in which each Θ has a row for each of the user's columns.
+        """
+        own = self.problem.in_own_columns
+        if self.latent is not None or (theta := own(self.theta)) is self.theta:
+            return self
+        truth = None if self.truth is None else own(self.truth)
+        estimate = None if self.estimate is None else own(self.estimate)
+        error = None
+        if self.max_error is not None and truth is not None and estimate is not None:
+            error = float(np.abs(estimate - truth).max())
+        return replace(
+            self, theta=theta, truth=truth, estimate=estimate, max_error=error, latent=self
+        )
+
     def save(self, file: str | PathLike[str]) -> str:
         """Write one self-contained file, X and Y included, that `verify` can check again.
 
@@ -213,6 +243,10 @@ class Certificate(Claims):
             InputError: if it `hangs_on_rounding`, since a file's numbers count as exact, or
                 if its penalty is not built in.
         """
+        if self.latent is not None:
+            return self.latent.save(file)
+        if not self.problem.has_checker:
+            raise InputError(_NUMERICAL)
         if self.hangs_on_rounding:
             raise InputError(
                 "the verdict hangs on rounded weights or scaling, which a file would take "
@@ -226,7 +260,7 @@ class Certificate(Claims):
             estimate=self.estimate,
         )
         if not self.rigorous:
-            raise InputError("this certificate is numerical, not proved, so it cannot be saved")
+            raise InputError(_NUMERICAL)
         return storage.write(arrays, file)
 
     def to_dict(self) -> dict[str, Json]:
@@ -242,6 +276,8 @@ class Certificate(Claims):
             selected=list(names_of(self.nonzero)),
             not_excluded=list(names_of(~self.nonzero & ~self.excluded)),
         )
+        if not self.problem.has_checker:
+            return record | as_record(self, ["improvement"])
         if self.verification is None:
             return record
         # Which solver found the candidate is only the file's word.
@@ -258,6 +294,8 @@ class Certificate(Claims):
         ]
         if self.truth is not None:
             lines.append(self._describe_truth())
+        if self.improvement is not None:
+            lines.append(summary.describe_improvement(self.improvement))
         lines.append(summary.conclusion(self, self.own_support))
         if (verification := self.verification) is not None:
             lines += [

@@ -19,7 +19,7 @@ from blockcvx._utils.text import plain
 from blockcvx._utils.validation import as_number
 from blockcvx.arguments.precision import MAX_PRECISION, find_constant_columns
 from blockcvx.core.partition import Axis, Partition
-from blockcvx.core.problem import Problem
+from blockcvx.core.problem import Problem, require_problem
 from blockcvx.core.rational import RationalTheta
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.io.atomic import atomic_write
@@ -89,7 +89,7 @@ def to_arrays(
     estimate: Floats | None = None,
 ) -> dict[str, Array]:
     """The arrays of a file, by name: the question and the candidates of `claims`, and the rest."""
-    problem = claims.problem
+    problem = require_problem(claims.problem)
     grid = problem.blocks
     manifest = {
         "format": FORMAT,

@@ -7,6 +7,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import Mask
 from blockcvx._utils.text import listing
+from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.problem import Problem
 
 from .checker import Claims, Verdict
@@ -53,10 +54,10 @@ def _ranked(claims: Claims, blocks: Mask, most: int = SHOWN) -> Iterator[tuple[i
     return ((i, j) for i, j in places[np.argsort(-claims.upper[blocks], kind="stable")[:most]])
 
 
-def describe_problem(problem: Problem) -> Iterator[str]:
+def describe_problem(problem: BlockProblem) -> Iterator[str]:
     """The problem and its weights, which can hide a sample or a block from the proof."""
     yield repr(problem)
-    if (shares := problem.sample_weight) is not None:
+    if isinstance(problem, Problem) and (shares := problem.sample_weight) is not None:
         kept = shares[shares > 0]
         yield (
             f"Sample weights from {kept.min():.3g} to {kept.max():.3g}; "
@@ -90,7 +91,7 @@ def describe_support(claims: Claims, own_support: bool) -> Iterator[str]:
             yield f"Not excluded, but possibly zero ({rest.sum()}): {problem.list_blocks(rest)}"
     if (zero := support & (claims.excluded | ((claims.upper < 1) & (problem.weights > 0)))).any():
         yield f"In the support but zero in Θ̃ ({zero.sum()}): {problem.list_blocks(zero)}"
-    if claims.duplicates:
+    if claims.duplicates and isinstance(problem, Problem):
         groups = (" = ".join(problem.block_name(*b) for b in group) for group in claims.duplicates)
         steps = ["sign", "order"]
         steps += ["centring"] * problem.fit_intercept + ["scaling"] * problem.standardize
@@ -107,7 +108,14 @@ def describe_inactive_blocks(claims: Claims) -> Iterator[str]:
         worst = _ranked(claims, claims.violating, SHOWN_VIOLATIONS)
         excesses = (f"{name(*b)} {_excess(lower[b], upper[b])}" for b in worst)
         yield f"Violating blocks ({count}): {listing(excesses, count, SHOWN_VIOLATIONS)}"
-    if count := int(claims.undecided.sum()):
+    count = int(claims.undecided.sum())
+    if (
+        count
+        and not (claims.problem.has_checker or claims.violating.any())
+        and claims.margin is None
+    ):
+        yield f"Not shown to be zero ({count}): {claims.problem.list_blocks(claims.undecided)}"
+    elif count and (claims.problem.has_checker or not claims.violating.any()):
         ranges = (
             f"{name(*b)} 1{_rounded(lower[b] - 1, 2, ROUND_FLOOR)} "
             f"to 1+{_rounded(upper[b] - 1, 2, ROUND_CEILING)}"
@@ -115,7 +123,7 @@ def describe_inactive_blocks(claims: Claims) -> Iterator[str]:
         )
         yield f"Not told apart from 1 ({count}): {listing(ranges, count, SHOWN)}"
     may_enter = ~claims.support & np.isfinite(claims.problem.weights)
-    if (feasible := may_enter & ~claims.violating & ~claims.undecided).any():
+    if (feasible := may_enter & ~claims.violating & ~claims.undecided & (upper <= 1)).any():
         ratios = (f"{name(*b)} {_below_one(lower[b], upper[b])}" for b in _ranked(claims, feasible))
         yield f"Closest to entering (at 1), by upper bound: {', '.join(ratios)}"
 
@@ -144,6 +152,14 @@ def describe_solution(claims: Claims, own_support: bool) -> str:
         distance = _rounded(claims.distance, 2, ROUND_CEILING)
         line += f" Θ is within {distance} of the exact restricted solution."
     return line
+
+
+def describe_improvement(improvement: float) -> str:
+    """The evidence for a failure that a better Θ shows."""
+    if improvement == np.inf:
+        return "The constraints cannot be met on this support."
+    amount = _rounded(improvement, 3, ROUND_FLOOR)
+    return f"A Θ that uses the violating blocks beats the restricted optimum by {amount}."
 
 
 def conclusion(claims: Claims, own_support: bool) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, remove_span
+from blockcvx.core.problem import require_problem
 
 from .checker import Claims, Proof, StandardisedProblem, Verdict
 from .result import Certificate
@@ -21,26 +22,39 @@ def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> 
     blocks = problem.blocks
     if certificate.verdict is Verdict.SUCCESS:
         estimate = problem.as_theta(certificate.theta)
-    true_blocks = blocks.support_of(truth)
-    estimated_blocks = blocks.support_of(estimate)
     noise_part = _noise_part(certificate)
     incoherence_part = certificate.subgradient.reshape(truth.shape) - noise_part
     weights = np.where(certificate.support, np.inf, problem.weights)
+    with_terms = replace(
+        certificate,
+        estimate=problem.shaped(estimate),
+        noise_term=blocks.per_block(problem.penalty.dual_norm, noise_part) / weights,
+        incoherence_term=blocks.per_block(problem.penalty.dual_norm, incoherence_part) / weights,
+    )
+    return with_errors(with_terms, truth)
+
+
+def with_errors(certificate: Certificate, truth: Floats) -> Certificate:
+    """The certificate, with the errors of its `estimate` against `truth`."""
+    problem = certificate.problem
+    certificate = replace(certificate, truth=problem.shaped(truth.copy()))
+    assert certificate.estimate is not None
+    estimate = certificate.estimate.reshape(truth.shape)
+    if np.isnan(estimate).any():  # the solver found none
+        return certificate
+    true_blocks = problem.blocks.support_of(truth)
+    estimated_blocks = problem.blocks.support_of(estimate)
     return replace(
         certificate,
-        truth=problem.shaped(truth.copy()),
-        estimate=problem.shaped(estimate),
         false_positives=int((estimated_blocks & ~true_blocks).sum()),
         false_negatives=int((true_blocks & ~estimated_blocks).sum()),
         max_error=float(np.abs(estimate - truth).max()),
-        noise_term=blocks.per_block(problem.penalty.dual_norm, noise_part) / weights,
-        incoherence_term=blocks.per_block(problem.penalty.dual_norm, incoherence_part) / weights,
     )
 
 
 def _noise_part(claims: Claims) -> Floats:
     """(45): S̃ is this part, from the noise that X_A cannot fit, plus what X_A passes on of S̃_A."""
-    preprocessed = claims.problem.preprocessed
+    preprocessed = require_problem(claims.problem).preprocessed
     active = claims.support & np.isfinite(preprocessed.weights)
     unfitted = np.empty(preprocessed.design.Y.shape)
     for j, least_squares_weights in enumerate(np.where(active, 0.0, np.inf).T):

@@ -13,7 +13,8 @@ from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import listing, plain
 from blockcvx._utils.validation import as_number
 from blockcvx.arguments.doubles import require_unrounded
-from blockcvx.core.problem import Problem, Theta, require_problem
+from blockcvx.core.block_problem import Theta
+from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import DisagreementError, InputError
 
 from . import verifier
@@ -60,6 +61,8 @@ def check(problem: Problem, lam: float, support: Data, theta: Theta) -> Certific
         success
         undecided
     """
+    require_problem(problem)
+    problem.penalty.require_norm("check")
     lam = as_number("lam", lam, positive=True, exact=True)
     mask = problem.as_support(support)
     proof = Proof(StandardisedProblem(problem), lam, mask, problem.as_theta(theta))

@@ -1,5 +1,6 @@
 """One block column as an independent problem, with its unpenalised blocks projected out."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from blockcvx.losses import Squared
 from blockcvx.penalties import Penalty
 
 from .least_squares import LeastSquares
-from .partition import Axis
+from .partition import Axis, Partition
 from .preprocessing import Design
 
 
@@ -20,9 +21,23 @@ class Fit(NamedTuple):
     blocks: Indices
     values: Floats
 
+    @classmethod
+    def of_values(cls, values: Floats, axis: Axis) -> "Fit":
+        """The non-zero blocks of a whole block column."""
+        blocks = axis.nonzero(values).nonzero()[0]
+        return cls(blocks, values[axis.members(blocks)])
+
     def only(self, kept: Mask, axis: Axis) -> "Fit":
         """The part where `kept`, a mask over `blocks`, is true. `axis` is the whole grid's."""
         return Fit(self.blocks[kept], self.values[kept.repeat(axis.sizes[self.blocks])])
+
+
+def as_matrix(fits: Sequence[Fit], grid: Partition) -> Floats:
+    """A fit for each block column, side by side."""
+    theta = np.zeros((grid.row_axis.length, grid.col_axis.length))
+    for j, fit in enumerate(fits):
+        theta[grid.row_axis.members(fit.blocks)[:, None], grid.col_axis.block(j)] = fit.values
+    return theta
 
 
 class BlockColumn:
@@ -100,9 +115,7 @@ class BlockColumn:
 
     def fit_of(self, theta: Floats) -> Fit:
         """The non-zero blocks that a whole Θ, in the design's units, has in this block column."""
-        values = theta[:, self.responses]
-        blocks = self.axis.nonzero(values).nonzero()[0]
-        return Fit(blocks, values[self.axis.members(blocks)])
+        return Fit.of_values(theta[:, self.responses], self.axis)
 
     def penalised_part(self, fit: Fit) -> Fit:
         """The blocks of `fit` that the solvers work on."""

@@ -9,7 +9,7 @@ from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.losses import Squared
 from blockcvx.penalties import Penalty
 
-from .block_column import BlockColumn, Fit
+from .block_column import BlockColumn, Fit, as_matrix
 from .duality_gap import DualityGaps, duality_gaps
 from .partition import Partition
 from .preprocessing import Design
@@ -56,11 +56,7 @@ class Preprocessed:
 
     def assemble(self, fits: Sequence[Fit]) -> Floats:
         """The inverse of `split`."""
-        theta = np.zeros((self.design.X.shape[1], self.design.Y.shape[1]))
-        for j, fit in enumerate(fits):
-            rows = self.blocks.row_axis.members(fit.blocks)[:, None]
-            theta[rows, self.blocks.col_axis.block(j)] = fit.values
-        return self.design.to_user_units(theta)
+        return self.design.to_user_units(as_matrix(fits, self.blocks))
 
     def lambda_max(self) -> float:
         columns = self.block_columns()
@@ -73,8 +69,15 @@ class Preprocessed:
         fits = self.split(theta, columns)
         return sum(c.objective(lam, fit) for c, fit in zip(columns, fits, strict=True))
 
+    def gap(self, theta: Floats, lam: float) -> float:
+        if self.penalty.is_norm or lam == 0:
+            return sum(gap.value for gap in self.duality_gaps(theta, lam).gaps)
+        # Without a norm no scaled residual need be a good dual point, so a solver finds one.
+        columns = self.block_columns()
+        bound = sum(self.penalty.least_objective(column, lam) for column in columns)
+        return max(self.objective(theta, lam) - bound, 0.0)
+
     def duality_gaps(self, theta: Floats, lam: float) -> DualityGaps:
-        self.penalty.require_norm("the duality gap")
         columns = self.block_columns(least_squares=lam == 0)
         return duality_gaps(columns, lam, self.design.from_user_units(theta))
 

@@ -1,39 +1,29 @@
 """The user's data and penalty, validated once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
-from typing import Any, Protocol, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from blockcvx._utils import validation
 from blockcvx._utils.arrays import Data, Floats, Mask, Matrix, is_sparse, read_only
-from blockcvx._utils.text import listing, plain, printable
+from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_number, as_real_array
 from blockcvx.arguments.doubles import find_rounding, private_copy
-from blockcvx.arguments.labelled import Labelled, in_order, pair_rows, unpack
-from blockcvx.arguments.labels import Labels, names_of
+from blockcvx.arguments.labelled import pair_rows, unpack
+from blockcvx.arguments.labels import Labels
 from blockcvx.arguments.precision import as_precision, find_constant_columns
 from blockcvx.errors import InputError
 from blockcvx.losses import Squared
-from blockcvx.penalties import LInf, Penalty
+from blockcvx.penalties import Penalty
 
-from .partition import Axis, Partition
+from .block_column import Fit
+from .block_problem import BlockProblem, Theta, as_names, by_rows, fitted_grid
+from .partition import Partition
 from .preprocessed import Preprocessed
 from .preprocessing import Design, preprocess
-from .weights import size_weights
-
-
-class HasTheta(Protocol):
-    """A result that holds a Θ, such as a `Solution`."""
-
-    @property
-    def theta(self) -> Floats: ...
-
-
-Theta: TypeAlias = Data | HasTheta  # what a user may pass as a Θ
 
 _ARGUMENTS = (
     "X",
@@ -50,7 +40,7 @@ _ARGUMENTS = (
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
-class Problem:
+class Problem(BlockProblem):
     """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
 
     Args:
@@ -89,16 +79,10 @@ class Problem:
 
     X: Matrix
     Y: Floats
-    blocks: Partition
-    penalty: Penalty
-    weights: Floats
     fit_intercept: bool
     standardize: bool
     sample_weight: Floats | None
-    feature_names: tuple[str, ...] | None
-    response_names: tuple[str, ...] | None
     row_labels: Labels | None
-    is_vector: bool
     rounding: str | None
     has_rounded_weights: bool
     precision: Floats
@@ -139,11 +123,9 @@ class Problem:
             matrix = private_copy(matrix)
         column_squares = validation.checked_column_squares("X", matrix)
         _check_responses(responses)
-        if blocks is None:
-            blocks = Partition(Axis(np.ones(p, dtype=np.intp)))
-        blocks, penalty = fitted_grid(blocks, penalty, p, r)
-        feature_names = _as_names("feature_names", feature_names, x_table, p)
-        response_names = _as_names("response_names", response_names, y_table, r)
+        blocks, penalty = fitted_grid(by_rows(p) if blocks is None else blocks, penalty, p, r)
+        feature_names = as_names("feature_names", feature_names, x_table.columns, p)
+        response_names = as_names("response_names", response_names, y_table.columns, r)
         vars(self).update(
             X=matrix,
             Y=responses,
@@ -167,18 +149,6 @@ class Problem:
         roundings = [find_rounding(name, value) for name, value in given.items()]
         vars(self)["rounding"] = next(filter(None, roundings), None)
 
-    def _as_weights(self, weights: Data | None) -> Floats:
-        if weights is None:
-            return read_only(np.ones(self.blocks.shape))
-        if isinstance(weights, str):
-            validation.require_choice("weights", weights, ["size"])
-            return read_only(size_weights(self.blocks, self.penalty))
-        grid = self.blocks.as_grid("weights", weights, self.feature_names, self.response_names)
-        validation.require_nonnegative("weights", grid)
-        if not grid.all():
-            self.penalty.require_unconstrained("weights holds a zero")
-        return read_only(grid.copy())
-
     def restated(self, **changes: object) -> "Problem":
         """A problem on the same samples, in which some arguments of `Problem` are changed."""
         self.require_samples()
@@ -191,9 +161,6 @@ class Problem:
             vars(problem)["has_rounded_weights"] = self.has_rounded_weights
         return problem
 
-    def require_samples(self) -> None:
-        """Call this before work that needs the user's own rows. A `ReducedProblem` raises."""
-
     @cached_property
     def constant_columns(self) -> Mask:
         """The columns of X that vary by rounding alone, on the rows of positive weight.
@@ -204,11 +171,6 @@ class Problem:
         if not self.fit_intercept and not self.standardize:
             return read_only(np.zeros(self.X.shape[1], dtype=bool))
         return read_only(find_constant_columns(self.X, self.precision, self.sample_weight))
-
-    def list_constant_columns(self) -> str:
-        """The first few of `constant_columns`, by name or else by position."""
-        columns, names = np.flatnonzero(self.constant_columns), self.feature_names
-        return listing((plain(names[k]) if names else f"column {k}" for k in columns), len(columns))
 
     @cached_property
     def preprocessed(self) -> Preprocessed:
@@ -241,9 +203,26 @@ class Problem:
 
     @cached_property
     def lambda_max(self) -> float:
-        """The least λ at which every penalised block is zero."""
-        self.penalty.require_norm("λ_max, and so a default path or a fraction of it,")
+        """The least λ at which every penalised block is zero. A ridge penalty's is infinite."""
         return self.preprocessed.lambda_max()
+
+    @property
+    def has_checker(self) -> bool:
+        return self.penalty.is_norm
+
+    def assemble(self, fits: Sequence[Fit]) -> Floats:
+        return self.preprocessed.assemble(fits)
+
+    def intercept_of(self, theta: Floats) -> Floats:
+        return self.shaped(self.preprocessed.design.intercept(theta))
+
+    def with_penalty(self, penalty: Penalty) -> "Problem":
+        return self.restated(penalty=penalty)
+
+    def loss_at(self, theta: Theta) -> float:
+        design = self.preprocessed.design
+        residual = design.residual(design.from_user_units(self.as_theta(theta)))
+        return self.preprocessed.loss.value(residual) / design.n_samples
 
     def objective(self, theta: Theta, lam: float) -> float:
         """P(Θ) for a p×r matrix or a `Solution`, at the best intercept if there is one."""
@@ -253,59 +232,13 @@ class Problem:
     def gap(self, theta: Theta, lam: float) -> float:
         """The duality gap: an upper bound on P(Θ) minus the least value of P."""
         lam = as_number("lam", lam)
-        return sum(
-            gap.value for gap in self.preprocessed.duality_gaps(self.as_theta(theta), lam).gaps
-        )
+        return self.preprocessed.gap(self.as_theta(theta), lam)
 
     def subgradient(self, theta: Theta, lam: float) -> Floats:
         """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
         design = self.preprocessed.design
         residual = design.residual(design.from_user_units(self.as_theta(theta)))
         return self.shaped(self.preprocessed.subgradient(residual, as_number("lam", lam)))
-
-    def as_theta(self, theta: Theta | Labelled, name: str = "theta") -> Floats:
-        """A user's Θ, or that of a result such as a `Solution`, as a finite p×r matrix."""
-        theta = in_order(
-            name,
-            theta_of(theta),
-            rows=self.blocks.row_axis.member_labels(self.feature_names),
-            columns=self.blocks.col_axis.member_labels(self.response_names),
-        )
-        matrix, shape = as_real_array(name, theta), (self.X.shape[1], self.Y.shape[1])
-        if matrix.shape != shape and (shape[1] != 1 or matrix.shape != shape[:1]):
-            remedy = "transpose it" if matrix.shape == shape[::-1] else "pass a row per predictor"
-            raise InputError(f"{name} has shape {matrix.shape}, but Θ is {shape}: {remedy}")
-        validation.require_finite(name, matrix)
-        return matrix.reshape(shape)
-
-    def as_support(self, support: Data) -> Mask:
-        """A user's support as a p̄×r̄ mask. Unpenalised blocks always belong to it."""
-        mask = self.blocks.as_support(support, self.feature_names, self.response_names)
-        return mask | (self.weights == 0)
-
-    def shaped(self, array: Floats) -> Any:
-        """Drop the last axis, that of the responses, if Y was a vector."""
-        return array.T[0] if self.is_vector else array
-
-    @cached_property
-    def block_names(self) -> tuple[tuple[str, ...], tuple[str, ...]]:
-        """The names of the block rows and of the block columns."""
-        return (
-            self.blocks.row_axis.names(self.feature_names),
-            self.blocks.col_axis.names(self.response_names),
-        )
-
-    def block_name(self, i: int, j: int) -> str:
-        """A printable name for block (i, j)."""
-        rows, cols = self.block_names
-        return plain(rows[i] if len(cols) == 1 else f"({rows[i]}, {cols[j]})")
-
-    def names_of(self, mask: Mask) -> Iterator[str]:
-        """The names of the blocks in a p̄×r̄ mask."""
-        return (self.block_name(i, j) for i, j in np.argwhere(mask))
-
-    def list_blocks(self, mask: Mask) -> str:
-        return listing(self.names_of(mask), int(mask.sum()))
 
     @printable
     def __repr__(self) -> str:
@@ -323,40 +256,10 @@ class Problem:
         )
 
 
-def require_problem(problem: object) -> None:
+def require_problem(problem: object) -> Problem:
     if not isinstance(problem, Problem):
         raise InputError(f"problem is a {type(problem).__name__}: pass a blockcvx.Problem")
-
-
-def theta_of(estimate: object) -> Labelled:
-    """A Θ with its labels. Those of a result, such as a `Solution`, are its problem's names."""
-    table = unpack(estimate)
-    if table is estimate or table.rows is not None:  # a table may have a column called theta
-        return table
-    problem = getattr(estimate, "problem", None)
-    theta = getattr(estimate, "theta", estimate)
-    if not isinstance(problem, Problem) or not isinstance(theta, np.ndarray):
-        return unpack(theta)
-    names = problem.feature_names, problem.response_names
-    rows, columns = (None if side is None else Labels(side) for side in names)
-    return Labelled(theta, rows, columns)
-
-
-def fitted_grid(blocks: object, penalty: object, p: int, r: int) -> tuple[Partition, Penalty]:
-    """A user's grid and penalty, checked and ready for a p×r matrix."""
-    if not isinstance(blocks, Partition):
-        raise InputError(f"blocks is a {type(blocks).__name__}: pass a blockcvx.Partition")
-    if not isinstance(penalty, Penalty | None):
-        raise InputError(
-            f"penalty is {penalty!r}: pass a penalty object such as LInf() or Custom(function)"
-        )
-    blocks = blocks.fitted_to(p, r)
-    return blocks, LInf() if penalty is None else penalty.for_shapes(_shapes_of(blocks))
-
-
-def _shapes_of(blocks: Partition) -> Iterator[tuple[int, int]]:
-    """The different shapes of a grid's blocks, worked out only if they are asked for."""
-    yield from product(sorted(set(blocks.rows)), sorted(set(blocks.cols or (1,))))
+    return problem
 
 
 def _check_responses(Y: Floats) -> None:
@@ -364,12 +267,3 @@ def _check_responses(Y: Floats) -> None:
     faint = validation.checked_column_squares("Y", Y) < validation.SMALLEST_MAGNITUDE**2 * len(Y)
     for c in faint.nonzero()[0]:
         validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
-
-
-def _as_names(
-    name: str, given: Iterable[object] | None, table: Labelled, count: int
-) -> tuple[str, ...] | None:
-    names = names_of(table.columns) if given is None else tuple(map(str, given))
-    if names is not None and len(names) != count:
-        raise InputError(f"{name} has {len(names)} names: pass {count}")
-    return names

@@ -67,7 +67,7 @@ def refit(problem: Problem, support: Data) -> Refit:
     fits = [refit_column(problem, j, np.flatnonzero(mask)) for j, mask in enumerate(selected)]
     theta = problem.preprocessed.assemble(fits)
     intercept = problem.preprocessed.design.intercept(theta)
-    return Refit(problem.shaped(theta), problem.shaped(intercept))
+    return Refit(problem.shaped(problem.in_own_columns(theta)), problem.shaped(intercept))
 
 
 def refit_column(problem: Problem, j: int, selected: Indices) -> Fit:

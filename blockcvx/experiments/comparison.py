@@ -11,11 +11,13 @@ from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_count, as_number, as_real_array
 from blockcvx.arguments.doubles import require_unrounded
 from blockcvx.certificate import certify
-from blockcvx.core.problem import Problem, Theta
+from blockcvx.core.block_problem import BlockProblem, Theta
+from blockcvx.core.problem import Problem
 from blockcvx.datasets import BlockRegression, make_block_regression
 from blockcvx.errors import InputError
 from blockcvx.penalties import L1, L2, LInf, Penalty
 from blockcvx.solvers import solve
+from blockcvx.solvers.path import largest_lam
 
 from .grids import Outcome
 
@@ -27,10 +29,11 @@ Penalties = Mapping[str, Penalty] | Iterable[Penalty]
 
 def compare_penalties(
     penalties: Penalties | None = None,
-    data: Problem | BlockRegression | Callable[..., BlockRegression] = make_block_regression,
+    data: BlockProblem | BlockRegression | Callable[..., BlockRegression] = make_block_regression,
     *,
     truth: Theta | None = None,
     lam_ratios: Data = (0.5, 0.3, 0.1),
+    lams: Data | None = None,
     n_trials: int = 5,
     seed: int = 0,
 ) -> "pd.DataFrame":
@@ -38,10 +41,11 @@ def compare_penalties(
 
     Args:
         penalties: a list, or a dict from names to penalties; `LInf`, `L2` and `L1` by default.
-        data: a `Problem`, whose own penalty is ignored; one synthetic instance; or a function
-            that makes an instance from `seed=`.
-        truth: Θ* for a `Problem`, if it is known.
+        data: a `Problem` or a `Model`, whose own penalty is ignored; one synthetic instance; or a
+            function that makes an instance from `seed=`.
+        truth: Θ* for a `Problem` or a `Model`, if it is known.
         lam_ratios: the fractions of λ_max.
+        lams: values of λ in their place, as are needed where λ_max is infinite.
         n_trials, seed: how many instances a function makes, and the seed of the first.
 
     Returns:
@@ -67,29 +71,30 @@ def compare_penalties(
     import pandas as pd
 
     named = _named(penalties)
-    ratios = np.ravel(as_real_array("lam_ratios", lam_ratios))
-    for ratio in ratios:
-        as_number("lam_ratios", ratio, positive=True)
-    if not len(ratios):
-        raise InputError("lam_ratios is empty: pass fractions of λ_max, such as [0.5, 0.1]")
-    if truth is not None and not isinstance(data, Problem):
+    argument, given = ("lam_ratios", lam_ratios) if lams is None else ("lams", lams)
+    values = np.ravel(as_real_array(argument, given))
+    for value in values:
+        as_number(argument, value, positive=True)
+    if not len(values):
+        raise InputError(f"{argument} is empty: pass positive numbers, such as [0.5, 0.1]")
+    if truth is not None and not isinstance(data, BlockProblem):
         raise InputError("truth is given, but synthetic data has its own: pass it with a Problem")
     seed = as_count("seed", seed, least=0)
     n_trials = as_count("n_trials", n_trials)
     trials = range(n_trials if callable(data) else 1)
     rows = []
-    with Progress("Comparing penalties", len(trials) * len(named) * len(ratios)) as progress:
+    with Progress("Comparing penalties", len(trials) * len(named) * len(values)) as progress:
         for trial in trials:
             base, theta = _instance(data(seed=seed + trial) if callable(data) else data, truth)
-            problems = {name: _with_penalty(base, penalty) for name, penalty in named.items()}
+            problems = {name: base.with_penalty(penalty) for name, penalty in named.items()}
             for name, problem in problems.items():
-                # With λ_max = 0 every positive λ gives the same solution.
-                lambda_max = problem.lambda_max or 1.0
+                unit = largest_lam(problem) if lams is None else 1.0
                 if trial == 0:
-                    solve(problem, lambda_max)  # compiles outside the timing
-                for ratio in ratios:
+                    solve(problem, unit * values.max())  # compiles outside the timing
+                for value in values:
+                    ratio = value if lams is None else value / (problem.lambda_max or np.nan)
                     labels = {"penalty": name, "trial": trial, "lam_ratio": ratio}
-                    rows.append(labels | _measures(problem, ratio * lambda_max, theta))
+                    rows.append(labels | _measures(problem, value * unit, theta))
                     progress.advance()
     return pd.DataFrame(rows)
 
@@ -113,30 +118,24 @@ def _named(penalties: Penalties | None) -> dict[str, Penalty]:
 
 
 def _instance(
-    data: Problem | BlockRegression, truth: Theta | None
-) -> tuple[Problem, Floats | None]:
+    data: BlockProblem | BlockRegression, truth: Theta | None
+) -> tuple[BlockProblem, Floats | None]:
     """A problem that can be certified, and its Θ* if that is known."""
     if isinstance(data, BlockRegression):
         truth = data.theta
         data = Problem(data.X, data.Y, data.blocks)
-    if not isinstance(data, Problem):
+    if not isinstance(data, BlockProblem):
         raise InputError(
-            f"data gives a {type(data).__name__}: pass a Problem, or an instance from "
+            f"data gives a {type(data).__name__}: pass a Problem, a Model, or an instance from "
             "datasets.make_block_regression"
         )
     data.require_samples()
-    require_unrounded(data.rounding)
+    if isinstance(data, Problem):
+        require_unrounded(data.rounding)
     return data, None if truth is None else data.as_theta(truth, "truth")
 
 
-def _with_penalty(base: Problem, penalty: Penalty) -> Problem:
-    # `base.Y` is a matrix even if the user gave a vector, so every Θ is p×r.
-    problem = base.restated(penalty=penalty, Y=base.Y)
-    problem.penalty.require_norm("compare_penalties")
-    return problem
-
-
-def _measures(problem: Problem, lam: float, truth: Floats | None) -> Outcome:
+def _measures(problem: BlockProblem, lam: float, truth: Floats | None) -> Outcome:
     """Solve and certify, for one row of the table."""
     started = time.perf_counter()
     solution = solve(problem, lam)
@@ -145,17 +144,19 @@ def _measures(problem: Problem, lam: float, truth: Floats | None) -> Outcome:
     support = None
     if truth is not None:
         support = problem.blocks.support_of(truth)
-        distance = np.linalg.norm(solution.theta - truth)
+        truth = problem.in_own_columns(truth)
+        distance = np.linalg.norm(solution.theta.reshape(truth.shape) - truth)
         row |= {
             "recovered": bool((solution.support == support).all()),
             "false_positives": int((solution.support & ~support).sum()),
             "false_negatives": int((~solution.support & support).sum()),
             "error": float(distance / (np.linalg.norm(truth) or 1.0)),
         }
-    squares = np.square(problem.Y - problem.X @ solution.theta - solution.intercept).sum(axis=1)
-    certificate = certify(problem, lam, support, solver=solution.solver)
+    certificate = certify(
+        problem, lam, support, solver="prox" if solution.solver == "prox" else "auto"
+    )
     return row | {
-        "loss": float(np.average(squares, weights=problem.sample_weight)) / 2,
+        "loss": problem.loss_at(solution),
         "verdict": str(certificate.verdict),
         "margin": np.nan if certificate.margin is None else certificate.margin,
         "rigorous": certificate.rigorous,

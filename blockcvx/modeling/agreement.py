@@ -107,7 +107,7 @@ def _prox_fault(
     elif not residuals.dual_excess <= 10 * slack:
         reason = f"s has dual norm {dual:.9g}, above 1"
     elif (np.einsum("jk,ijk->i", s, nearby) > penalty.value(nearby) + allowed).any():
-        reason = "the penalty falls below ⟨s, ·⟩ scaled_x x"
+        reason = "the penalty falls below ⟨s, ·⟩ near x"
     else:
         return None
     return f"is x = {show(x)}, but s = (block − x)/t is no subgradient at x: {reason}"

@@ -1,4 +1,4 @@
-"""A CVXPY function on blocks of one shape: its value, its dual norm, and whether it is a norm."""
+"""A CVXPY function on blocks of one shape: its value, its cone program, and its kind."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -7,22 +7,22 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, as_dense
-from blockcvx._utils.progress import track
-from blockcvx._utils.rounding import power_of_two_above
+from blockcvx._utils.arrays import Floats, as_dense
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
 from blockcvx.penalties.base import Shape
 
 from . import _compat
-from .conic import ConicProgram
-from .rescaling import rescaled
+from .conic import ConicForm, ConicProgram, ConicStatus, solve_conic
+from .unit_ball import UnitBall
 
-# A unit ball this many times longer than it is typically wide counts as unbounded.
-MAX_ELONGATION = 1e7
 # The relative error allowed in a value: computed directly, or by a conic solve.
 DIRECT_TOLERANCE = 1e-12
 SOLVER_TOLERANCE = 1e-7
+# The sizes of block at which a function is tried, to find where it is linear along each ray.
+SIZES = 2.0 ** np.arange(-72, 73, 4)
+LINEAR = 1e-10  # the relative change of slope that is still none
+KINKED = 1e-4  # with a larger change between the two smallest sizes, it is curved at zero
 
 # A convex scalar as a function of one block, both in CVXPY.
 BlockExpression = Callable[[cp.Expression], cp.Expression]
@@ -106,11 +106,22 @@ class BlockForm:
 
     def _least_value(self, block: Floats) -> float:
         """The minimum over the auxiliary variables, by a conic solve."""
-        size = float(power_of_two_above(np.abs(block).max()))
-        cost = rescaled(self.expression(cp.Constant(block)), own_unit=size)
-        problem = cp.Problem(cp.Minimize(cost.expression))
-        error = ConicProgram(problem).solve()
-        return cost.unit * (problem.solution.opt_val + error) if error < np.inf else np.inf
+        found = solve_conic(self.conic_form.with_fixed(block.ravel()))
+        return found.objective + found.error if found.status is ConicStatus.SOLVED else np.inf
+
+    @cached_property
+    def value_at_zero(self) -> float:
+        return 0.0 if self.is_homogeneous else self.value(np.zeros(self.shape))
+
+    @cached_property
+    def conic_form(self) -> ConicForm:
+        """The function as a cone program, whose first variables are the block's rows in turn."""
+        return self._compiled(self.tree, [])
+
+    def _compiled(self, cost: cp.Expression, constraints: list[cp.Constraint]) -> ConicForm:
+        # The block must be a variable of the program even if the function ignores it.
+        program = ConicProgram(cp.Problem(cp.Minimize(cost + 0 * cp.sum(self.block)), constraints))
+        return program.form.with_first(program.columns_of(self.block).ravel())[0]
 
     @cached_property
     def is_finite(self) -> bool:
@@ -136,30 +147,52 @@ class BlockForm:
         return True
 
     @cached_property
-    def _unit_ball(self) -> tuple[ConicProgram, Indices]:
-        """A linear objective over the unit ball, and where the block's entries are in its x."""
-        # Distinct costs show where canonicalisation has put each entry.
-        labels = np.arange(1.0, self.block.size + 1).reshape(self.shape)
-        objective = cp.Minimize(cp.sum(cp.multiply(labels, self.block)))
-        program = ConicProgram(cp.Problem(objective, [self.tree / self.unit <= 1]))
-        return program, np.argsort(program.data["c"])[-self.block.size :]
+    def unit_ball(self) -> UnitBall | None:
+        """That of the derivative at zero, h(B) = lim (f(tB) − f(0))/t, which is f for a norm.
+
+        None unless h is positive off zero: then no threshold is sure to make a block zero.
+        """
+        form = self.conic_form
+        at_zero = self.value_at_zero
+        if not form.b.any() and abs(at_zero - form.offset) <= SOLVER_TOLERANCE * self.unit:
+            rise = self.unit  # the function is h plus squares, which a ball leaves out
+        elif rise := self._linear_rise():
+            bound = cp.Variable()
+            form = self._compiled(bound, [self.tree <= bound])
+        else:
+            return None
+        ball = UnitBall(form, self.shape, rise, at_zero if form.b.any() else form.offset)
+        return ball if ball.is_bounded(self.probes[:2]) else None
+
+    def _linear_rise(self) -> float:
+        """A rise over f(0) up to which f is as good as h. Zero if f has no kink at zero."""
+        at_zero = self.value_at_zero
+        rays = (self.probes[0], np.abs(self.probes[0]), -np.abs(self.probes[0]))
+        if not np.isfinite(at_zero):
+            return 0.0
+        linear_rises = []
+        for ray in rays:
+            rises = ((size, self.value(size * ray) - at_zero) for size in SIZES)
+            # A smaller rise is lost in the rounding of f(0).
+            slopes = ((r, r / size) for size, r in rises if abs(r) > 1e-7 * abs(at_zero))
+            rise, least_slope = next(slopes, (0.0, 0.0))
+            if rise == np.inf:  # the ray leaves the domain at once
+                continue
+            for k, (larger_rise, slope) in enumerate(slopes):
+                if not k and not 0 < slope <= least_slope * (1 + KINKED):
+                    return 0.0
+                if not slope <= least_slope * (1 + LINEAR):
+                    break
+                rise = larger_rise
+            linear_rises.append(rise)
+        # Other rays may bend sooner.
+        return max(min(linear_rises, default=0.0), 0.0) / (1 if at_zero else 256)
 
     def dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
-        """The most that ⟨S, B⟩ can be where f(B) ≤ 1, for each S, and the solver's error in it."""
-        program, positions = self._unit_ball
-        results = np.zeros((2, len(stack)))
-        maxima = np.abs(stack).max(axis=(1, 2))
-        for b in track(maxima.nonzero()[0], "Dual norms", int(np.count_nonzero(maxima))):
-            cost = np.zeros(len(program.data["c"]))
-            cost[positions] = -stack[b].ravel() / maxima[b]
-            results[:, b] = np.abs(program.minimum(cost)) * (maxima[b] / self.unit)
-        return results[0], results[1]
-
-    @cached_property
-    def is_definite(self) -> bool:
-        """Whether only zero has the value zero: otherwise almost every dual norm is infinite."""
-        norms, errors = self.dual_norms(self.probes[:2])
-        return bool(((norms * self.unit < MAX_ELONGATION) & (errors < 1e-3 * norms)).all())
+        """The most that ⟨S, B⟩ can be in `unit_ball`, for each S, and the solver's error in it."""
+        if self.unit_ball is None:
+            return np.where(stack.any(axis=(1, 2)), np.inf, 0.0), np.zeros(len(stack))
+        return self.unit_ball.dual_norms(stack)
 
     def has_induced_norm(self) -> bool:
         """Whether the tree holds what `cp.norm` makes of a matrix for p = 1 or "inf"."""

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from itertools import product
 from types import ModuleType
 from typing import NamedTuple, Self
 
@@ -11,16 +12,20 @@ from cvxpy import Expression
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.rounding import above, power_of_two_above
 from blockcvx._utils.text import plain, printable
+from blockcvx.core.block_column import BlockColumn
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
 from blockcvx.penalties.base import Prox, Shape, or_one_block
 from blockcvx.penalties.supplied import BlockDualNorm, BlockProx, Supplied
 
 from .agreement import TOLERANCE, disagreement, show, trial_blocks
-from .block_form import MAX_ELONGATION, BlockExpression, BlockForm
+from .block_form import BlockExpression, BlockForm
+from .numerical import least_objective
+from .unit_ball import MAX_ELONGATION
 
 # In larger blocks a conic solve can take seconds, so a prox is checked without one.
 MAX_CONIC_ENTRIES = 150
+ENTRIES_PER_CALL = 256  # bounds the memory for the dual norms of single entries
 # Every bound is widened by this share, and by four times the error measured in it.
 IMPRECISION = 1e-11
 # Shares below a dual norm at which the prox is tried. Small ones lose digits to cancellation, and
@@ -90,17 +95,17 @@ class Custom(Penalty):
         prox: BlockProx | None = None,
         dual_norm: BlockDualNorm | None = None,
     ) -> None:
-        self._functions = _Functions(expression, prox, dual_norm)
-        for name, function in self._functions._asdict().items():
+        self.functions = _Functions(expression, prox, dual_norm)
+        for name, function in self.functions._asdict().items():
             if not callable(function) and (function is not None or name == "expression"):
                 raise InputError(f"{name} is {function!r}: pass a function of one block")
-        self._cache = _Cache(self._functions)
+        self._cache = _Cache(self.functions)
         self._shapes: tuple[Shape, ...] = ()
 
     @property
     def expression(self) -> BlockExpression:
         """The function that defines the penalty."""
-        return self._functions.expression
+        return self.functions.expression
 
     @property
     def is_compiled(self) -> bool | None:
@@ -112,13 +117,13 @@ class Custom(Penalty):
         shapes = tuple(shapes)
         known = self._cache.fingerprints
         if any(self.cached_form(shape).fingerprint() != known[shape] for shape in shapes):
-            self._cache = _Cache(self._functions)
+            self._cache = _Cache(self.functions)
         bound = object.__new__(type(self))
         vars(bound).update(vars(self), _shapes=shapes)
         bound.is_homogeneous = all(self.cached_form(shape).is_homogeneous for shape in shapes)
         bound.constrains = not all(self.cached_form(shape).is_finite for shape in shapes)
         bound.is_norm = not any(map(self._why_no_norm, shapes))
-        if bound.is_norm and not self._functions.is_expression_only:
+        if bound.is_norm and not self.functions.is_expression_only:
             for shape in shapes:
                 bound._check_functions(shape)
         return bound
@@ -135,7 +140,7 @@ class Custom(Penalty):
 
     def _is_checked_by_solver(self, shape: Shape) -> bool:
         """Whether dual norms are checked by a conic solve, rather than by the prox."""
-        return self._functions.prox is None or shape[0] * shape[1] <= MAX_CONIC_ENTRIES
+        return self.functions.prox is None or shape[0] * shape[1] <= MAX_CONIC_ENTRIES
 
     def _why_no_norm(self, shape: Shape) -> str | None:
         """Why the expression is no norm on blocks of `shape`."""
@@ -144,7 +149,7 @@ class Custom(Penalty):
             reason = None
             if not form.is_homogeneous:
                 reason = "f(cB) is not |c|·f(B)"
-            elif not (self._prox_reaches_zero(form) or form.is_definite):
+            elif not (self._prox_reaches_zero(form) or form.unit_ball is not None):
                 reason = "it is zero, or all but zero, on a block that is not"
             self._cache.why_no_norm[shape] = reason
         return self._cache.why_no_norm[shape]
@@ -170,8 +175,11 @@ class Custom(Penalty):
             if reason := self._why_no_norm(shape):
                 raise InputError(
                     f"{operation} needs a norm, but {self!r} is not a norm on {shape[0]}×"
-                    f"{shape[1]} blocks: {reason}. Use solve, or solve_path with your own lams"
+                    f"{shape[1]} blocks: {reason}"
                 )
+
+    def least_objective(self, column: BlockColumn, lam: float) -> float:
+        return least_objective(column, lam)
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:
@@ -188,10 +196,7 @@ class Custom(Penalty):
     @or_one_block
     def dual_norm(self, stack: Floats) -> Floats:
         shape = stack.shape[1:]
-        if self._why_no_norm(shape) and not stack.any():  # as at λ = 0
-            return np.zeros(len(stack))
-        self.require_norm("a dual norm", [shape])
-        if self._functions.is_expression_only:
+        if self.functions.is_expression_only or self._why_no_norm(shape):
             # Erring upwards can only enlarge a duality gap.
             norms, errors = self.cached_form(shape).dual_norms(stack)
             return norms + errors
@@ -211,7 +216,7 @@ class Custom(Penalty):
 
     @property
     def scalar_prox(self) -> Prox | None:
-        return self._cache.supplied if self._functions.prox is not None and self.is_norm else None
+        return self._cache.supplied if self.functions.prox is not None and self.is_norm else None
 
     def value_above(self, stack: Floats) -> Floats:
         return above(self.value(stack), 1) * (1 + IMPRECISION)
@@ -219,10 +224,9 @@ class Custom(Penalty):
     def dual_norm_bounds(self, stack: Floats) -> tuple[Floats, Floats]:
         """Bounds from the expression. A user's `dual_norm` must agree with them."""
         shape = stack.shape[1:]
-        self.require_norm("a dual norm", [shape])
         norms = np.zeros(len(stack))
         errors = np.full(len(stack), np.inf)
-        if not self._is_checked_by_solver(shape):
+        if not self._is_checked_by_solver(shape) and not self._why_no_norm(shape):
             norms = self.dual_norm(stack)
             errors = np.array(
                 [self._error_by_prox(*pair) for pair in zip(stack, norms, strict=True)]
@@ -251,9 +255,9 @@ class Custom(Penalty):
         return scale * abs(dual_norm - lower)
 
     def _derived_dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
-        """The dual norms and their errors, by a conic solve for each block."""
+        """The dual norms and their errors, by conic solves."""
         norms, errors = self.cached_form(stack.shape[1:]).dual_norms(stack)
-        if not self._functions.is_expression_only:
+        if not self.functions.is_expression_only and not self._why_no_norm(stack.shape[1:]):
             claimed = self.dual_norm(stack)
             for b in np.flatnonzero(np.abs(claimed - norms) > TOLERANCE * norms + 10 * errors):
                 raise InputError(
@@ -266,30 +270,35 @@ class Custom(Penalty):
         """The bound for each single entry. It is cached, as each may take a conic solve."""
         known = self._cache.entry_norms
         if shape not in known:
-            entries = (np.eye(1, shape[0] * shape[1], e) for e in range(shape[0] * shape[1]))
-            norms = [self.dual_norm(entry.reshape(1, *shape)) for entry in entries]
-            known[shape] = np.reshape(norms, shape) * (1 + 10 * TOLERANCE)
+            size = shape[0] * shape[1]
+            signs = (1, -1) if self._why_no_norm(shape) else (1,)
+            norms = np.zeros(size)
+            for start, sign in product(range(0, size, ENTRIES_PER_CALL), signs):
+                entries = sign * np.eye(min(ENTRIES_PER_CALL, size - start), size, start)
+                part = norms[start : start + len(entries)]
+                np.maximum(part, self.dual_norm(entries.reshape(-1, *shape)), out=part)
+            known[shape] = norms.reshape(shape) * (1 + 10 * TOLERANCE)
         return known[shape]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Custom) and self._functions == other._functions
+        return isinstance(other, Custom) and self.functions == other.functions
 
     def __hash__(self) -> int:
-        return hash(self._functions)
+        return hash(self.functions)
 
     def __deepcopy__(self, memo: dict[int, object]) -> Self:
         """Copies share their cache, so that a grid search compiles once."""
         return self
 
     def __reduce__(self) -> tuple[Callable[..., "Custom"], tuple[object, ...]]:
-        return _rebuilt, (tuple(self._functions), self._shapes)
+        return _rebuilt, (tuple(self.functions), self._shapes)
 
     @printable
     def __repr__(self) -> str:
         labels = ("", "prox=", "dual_norm=")
         given = (
             label + plain(getattr(function, "__name__", type(function).__name__))
-            for label, function in zip(labels, self._functions, strict=True)
+            for label, function in zip(labels, self.functions, strict=True)
             if function is not None
         )
         return f"Custom({', '.join(given)})"

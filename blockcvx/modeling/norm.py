@@ -9,8 +9,8 @@ from scipy import sparse
 
 from blockcvx._utils.arrays import Data, Floats, Indices, Mask
 from blockcvx._utils.validation import as_real_array, require_nonnegative
+from blockcvx.core.block_problem import fitted_grid
 from blockcvx.core.partition import Partition
-from blockcvx.core.problem import fitted_grid
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
 from blockcvx.penalties.base import Shape
@@ -75,7 +75,7 @@ def weighted_norms(
         is_penalised &= flat_weights > 0
 
     entries = cp.vec(expression, order="F")
-    stacks = _stacks(blocks, is_penalised, may_pad=penalty.is_entrywise)
+    stacks = stacks_of(blocks, is_penalised, may_pad=penalty.is_entrywise)
     norms = [
         penalty.cvxpy_form(cp, _gather(entries, stack.indices), shape)
         for shape, stack in stacks.items()
@@ -110,14 +110,14 @@ def _flat_weights(
     return grid.ravel(), np.isinf(grid).ravel()
 
 
-class _Stack(NamedTuple):
+class Stack(NamedTuple):
     """Blocks of one shape, which share an atom."""
 
     blocks: Indices  # counted block row after block row
     indices: Indices  # where their entries are in vec(Θ), one line a block; or PADDING
 
 
-def _stacks(blocks: Partition, wanted: Mask, may_pad: bool) -> dict[Shape, _Stack]:
+def stacks_of(blocks: Partition, wanted: Mask, may_pad: bool) -> dict[Shape, Stack]:
     """The wanted blocks, by shape.
 
     An entrywise norm ignores a block's shape and any zeros, so padding leaves its value alone.
@@ -136,9 +136,9 @@ def _stacks(blocks: Partition, wanted: Mask, may_pad: bool) -> dict[Shape, _Stac
                 indices = _padded(indices)
                 shape = (indices.shape[1], 1)
             if (kept := wanted[numbers]).any():
-                found[shape].append(_Stack(numbers[kept], indices[kept]))
+                found[shape].append(Stack(numbers[kept], indices[kept]))
     return {
-        shape: _Stack(
+        shape: Stack(
             np.concatenate([part.blocks for part in parts]),
             np.concatenate([part.indices for part in parts]),
         )

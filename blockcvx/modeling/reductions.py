@@ -33,17 +33,10 @@ class ModelData(NamedTuple):
 
 
 class ModelSolution(NamedTuple):
-    """A solver's answer.
-
-    Attributes:
-        dual: the dual variable ν of the residual equation.
-        error: how far the optimum may lie below `objective`.
-    """
+    """A solver's Θ, and its dual variable ν of the residual equation."""
 
     theta: Floats
     dual: Floats
-    objective: float
-    error: float
 
 
 class Reduction(Protocol):
@@ -86,8 +79,6 @@ class ScaleData:
         return ModelSolution(
             theta=solution.theta * self._y_unit / self._column_units[:, None],
             dual=solution.dual * self._y_unit,
-            objective=solution.objective * self._y_unit**2,
-            error=solution.error * self._y_unit**2,
         )
 
 
@@ -125,11 +116,7 @@ class CompressRows:
     def invert(self, solution: ModelSolution) -> ModelSolution:
         if self._rotation is None:
             return solution
-        leftover = self._rotation.leftover
-        return solution._replace(
-            dual=self._rotation.invert(solution.dual),
-            objective=solution.objective + 0.5 * float(np.vdot(leftover, leftover)),
-        )
+        return solution._replace(dual=self._rotation.invert(solution.dual))
 
 
 class Chain:

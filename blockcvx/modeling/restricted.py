@@ -20,8 +20,7 @@ from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import InputError, Option, SizeLimitError
 
-from .block_form import block_expression
-from .conic import SOLVER_OPTIONS, ConicProgram
+from .conic import SOLVER_OPTIONS, ConicProgram, ConicStatus, solve_conic
 from .norm import weighted_norms
 from .reductions import (
     CapThresholds,
@@ -32,9 +31,9 @@ from .reductions import (
     Reduction,
     ScaleData,
 )
-from .rescaling import rescaled
 
 MAX_MODEL_ENTRIES = 20_000_000
+_EARLY_STOP = {"eps_abs": 1e-8, "eps_rel": 1e-8, "max_iters": 1000}  # for SCS, before polishing
 
 
 def formulate(
@@ -65,23 +64,13 @@ def formulate(
     return cp.Problem(cp.Minimize(objective), [residual_equation]), theta_A, residual_equation
 
 
-def _penalty_term(
-    column: BlockColumn, data: ModelData, theta: cp.Variable
-) -> cp.Expression | float:
+def _penalty_term(column: BlockColumn, data: ModelData, theta: cp.Expression) -> cp.Expression:
     """Σ t_i‖Θ_i‖ over the support, with the thresholds t of `data`."""
     axis = column.axis.select(data.support)
-    if column.penalty.is_norm:
-        grid = Partition(axis, [theta.shape[1]])
-        return weighted_norms(theta, grid, column.penalty, data.thresholds)
-    # A function that is no norm must be given Θ in the design's units.
-    theta_units = np.broadcast_to(data.y_unit / data.x_units, len(axis))
-    terms = []
-    for i in np.flatnonzero(data.thresholds):
-        unit = float(theta_units[i])
-        block = unit * theta[axis.starts[i] : axis.starts[i + 1]]
-        value = rescaled(block_expression(column.penalty, block), unit, shared=theta)
-        terms.append(data.thresholds[i] * value.unit * cp.sum(value.expression))
-    return cp.sum(cp.hstack(terms)) if terms else 0.0
+    if not column.penalty.is_norm:  # it must be given Θ in the design's units
+        units = axis.expand(np.broadcast_to(data.y_unit / data.x_units, len(axis)))
+        theta = cp.multiply(units[:, None], theta)
+    return weighted_norms(theta, Partition(axis, [theta.shape[1]]), column.penalty, data.thresholds)
 
 
 class ColumnModel:
@@ -92,7 +81,6 @@ class ColumnModel:
         problem: the `cvxpy.Problem`.
         theta: its variable Θ_A. None if the support is empty.
         residual_equation: the constraint whose dual variable ν gives S̃ = Xᵀν/(dλ), or else None.
-        error: after `solve`, how far below `optimum()` the true one may lie.
         iterations: after `solve`, the conic solver's count.
     """
 
@@ -102,12 +90,11 @@ class ColumnModel:
     def __init__(self, column: BlockColumn, lam: float) -> None:
         self.column = column
         self.blocks = np.flatnonzero(np.isfinite(column.weights))
-        self.error = 0.0
         self.iterations = 0
         if not len(self.blocks):
             self.problem = cp.Problem(cp.Minimize(0))
             return
-        _require_small_enough(column)
+        require_few_coefficients(column.model_entries)
         self._reduction = Chain([ScaleData(column), CapThresholds(column), CompressRows()])
         self.problem, self.theta, self.residual_equation = formulate(
             column, lam, self.blocks, self._reduction
@@ -117,12 +104,17 @@ class ColumnModel:
         """Solve with "clarabel" or "scs". It leaves `is_solved` false if the solver gives up."""
         if self.theta is None:
             return
-        program = ConicProgram(self.problem, solver)
-        error = program.solve(full_accuracy=not self.column.penalty.rigorous, stop_early=stop_early)
-        self.iterations = program.iterations
-        self.error = np.inf
-        if self.is_solved:
-            self.error = self._solution(error).error / self.column.design.n_samples
+        penalty = self.column.penalty
+        options = None  # as many digits as the solver has, unless polishing will add them
+        if penalty.rigorous or solver == "scs":
+            options = SOLVER_OPTIONS[solver] | (
+                _EARLY_STOP if stop_early and solver == "scs" else {}
+            )
+        program = ConicProgram(self.problem)
+        found = solve_conic(program.form, solver, is_scaled=penalty.is_norm, options=options)
+        self.iterations = found.iterations
+        if found.status is ConicStatus.SOLVED:
+            program.unpack(found.x, found.z, found.objective)
 
     @property
     def is_solved(self) -> bool:
@@ -140,21 +132,13 @@ class ColumnModel:
             return self.column.Y
         return self._solution().dual
 
-    def optimum(self) -> float:
-        """The solver's own value of the objective, in the user's units."""
-        if self.theta is None:
-            return self.column.null_objective
-        return float(self._solution().objective / self.column.design.n_samples)
-
-    def _solution(self, error: float = np.nan) -> ModelSolution:
+    def _solution(self) -> ModelSolution:
         """The solver's numbers with the reductions undone, and NaN for any that it did not give."""
         assert self.theta is not None
         assert self.residual_equation is not None
         found = ModelSolution(
             theta=_or_nan(self.theta.value, self.theta.shape),
             dual=_or_nan(self.residual_equation.dual_value, self.residual_equation.shape),
-            objective=np.nan if self.problem.solution is None else self.problem.solution.opt_val,
-            error=error,
         )
         return self._reduction.invert(found)
 
@@ -163,8 +147,8 @@ def _or_nan(value: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     return np.full(shape, np.nan) if value is None else np.reshape(value, shape)
 
 
-def _require_small_enough(column: BlockColumn) -> None:
-    if (entries := column.model_entries) > MAX_MODEL_ENTRIES:
+def require_few_coefficients(entries: int) -> None:
+    if entries > MAX_MODEL_ENTRIES:
         raise SizeLimitError(
             f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
             f"{MAX_MODEL_ENTRIES:,}: use ",

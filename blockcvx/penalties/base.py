@@ -4,7 +4,7 @@ A *stack* is a 3-D array of equal-shaped blocks: stack[b] is one block.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -20,6 +20,7 @@ from blockcvx.errors import InputError
 if TYPE_CHECKING:
     from cvxpy import Expression
 
+    from blockcvx.core.block_column import BlockColumn
     from blockcvx.modeling.block_form import BlockForm
 
 Shape = tuple[int, int]
@@ -34,7 +35,8 @@ TIE_TOLERANCE = 1e-14
 class Penalty(ABC):
     """A norm on blocks: the base class of every penalty.
 
-    To try out a penalty, use `Custom`. A subclass must define `value`, `dual_norm` and
+    Penalties compose: `a + b` and `2 * a` are penalties. To try out a new one, use `Custom`.
+    A subclass must define `value`, `dual_norm` and
     `cvxpy_form`. It then solves through CVXPY and gets numerical certificates. The other methods
     have safe defaults; `scalar_prox` puts the penalty on the fast solver.
 
@@ -151,6 +153,10 @@ class Penalty(ABC):
         """
         return
 
+    def least_objective(self, column: "BlockColumn", lam: float) -> float:
+        """A lower bound on a block column's optimum. Only a penalty that is no norm needs it."""
+        return -np.inf
+
     def cached_form(self, shape: Shape) -> "BlockForm | None":
         """The CVXPY form on one block, if the penalty keeps one to compute its own values from."""
         return None
@@ -169,6 +175,33 @@ class Penalty(ABC):
     def nearest_feasible(self, theta: Floats) -> Floats:
         """The nearest Θ at which the penalty is finite."""
         return theta
+
+    # Sums and multiples
+
+    __array_ufunc__ = None  # so that a NumPy number times a penalty comes here
+
+    def __add__(self, other: "Penalty | int") -> "Penalty":
+        from .composition import Term, combination
+
+        if isinstance(other, Penalty):
+            return combination([Term(1.0, self), Term(1.0, other)])
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # as `sum` starts
+
+    __radd__ = __add__
+
+    def __mul__(self, factor: float) -> "Penalty":
+        from .composition import multiple
+
+        return multiple(factor, self)
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> "Penalty":
+        return self * (1 / as_number("the divisor of a penalty", divisor, positive=True))
+
+    def as_terms(self) -> tuple[Sequence[tuple[float, "Penalty"]], bool]:
+        """The factors and penalties of which this is the sum, and whether it adds Θ ≥ 0 to them."""
+        return [(1.0, self)], False
 
     # For the fast solver
 

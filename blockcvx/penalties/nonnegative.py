@@ -5,10 +5,11 @@ Its prox is the base's too, of max(V, 0).
 This is a gauge, not a norm. The gap and the checker need no symmetry, as `gain` covers both signs.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,11 +17,8 @@ from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.errors import InputError
 
 from .base import Penalty, Prox, Shape, as_stack, block_max, or_one_block, scalar_loop
-from .dirty import Dirty
-from .l1 import L1
-from .l2 import L2
 from .linf import LInf
-from .sparse_group import SparseGroup
+from .sums import SUMMABLE, Sum, Term
 
 if TYPE_CHECKING:
     from cvxpy import Expression
@@ -43,10 +41,10 @@ def of_positive_part(prox: Prox) -> Prox:
 
 @dataclass(frozen=True)
 class Nonnegative(Penalty):
-    """A built-in penalty with the constraint Θ ≥ 0. λ and all weights must be positive.
+    """A penalty with the constraint Θ ≥ 0. In a `Problem`, λ and all weights must be positive.
 
     Args:
-        base: `LInf()`, which is the default, `L2()`, `L1()`, `SparseGroup()` or `Dirty()`.
+        base: any penalty, `LInf()` by default. With a `Custom` one the result is a `Custom` too.
 
     Example:
         >>> import blockcvx as bc
@@ -64,13 +62,24 @@ class Nonnegative(Penalty):
     is_entrywise = True
     rigorous = True
 
+    def __new__(cls, base: Penalty | None = None) -> Any:
+        # The formulas need a norm that ignores signs, which only these are known to do.
+        if not isinstance(base, Penalty) or type(base) in (*SUMMABLE, Sum, Nonnegative):
+            return super().__new__(cls)
+        from .composition import combination
+
+        return combination([Term(1.0, base)], is_nonnegative=True)
+
     def __post_init__(self) -> None:
-        # The formulas need a norm that ignores signs, and the proofs need one that is built in.
-        if type(self.base) not in (LInf, L2, L1, SparseGroup, Dirty):
-            raise InputError(
-                f"base is {self.base!r}: Nonnegative takes LInf(), L2(), L1(), SparseGroup() or "
-                "Dirty(). For another penalty, add the constraint to a model with block_norm"
-            )
+        if isinstance(self.base, Nonnegative):
+            object.__setattr__(self, "base", self.base.base)
+        if not isinstance(self.base, Penalty):
+            raise InputError(f"base is {self.base!r}: pass a penalty object such as LInf()")
+        object.__setattr__(self, "rigorous", self.base.rigorous)
+
+    def as_terms(self) -> tuple[Sequence[tuple[float, Penalty]], bool]:
+        # A subclass may have changed the value.
+        return (self.base.as_terms()[0], True) if type(self) is Nonnegative else super().as_terms()
 
     def nearest_feasible(self, theta: Floats) -> Floats:
         return np.maximum(theta, 0.0)
@@ -94,9 +103,12 @@ class Nonnegative(Penalty):
     def prox_parameters(self) -> Floats:
         return self.base.prox_parameters
 
-    def jacobian(self, theta: Floats, subgradient: Floats, t: Floats) -> tuple[Floats, Floats]:
+    def jacobian(
+        self, theta: Floats, subgradient: Floats, t: Floats
+    ) -> tuple[Floats, Floats] | None:
         jacobian = self.base.jacobian(theta, np.maximum(subgradient, 0.0), t)
-        assert jacobian is not None
+        if jacobian is None:
+            return None
         diagonal, rank_one = jacobian
         return diagonal * (theta > 0), rank_one
 
@@ -109,11 +121,12 @@ class Nonnegative(Penalty):
     def gain(self, column_norms: Floats, n_cols: int) -> Floats:
         return self.base.gain(column_norms, n_cols)
 
-    def face(self, theta: Floats, guess: Floats) -> tuple[Floats, Floats]:
+    def face(self, theta: Floats, guess: Floats) -> tuple[Floats, Floats] | None:
         """The base's subgradient, or anything negative where the constraint holds Θ at zero."""
         feasible = np.where(as_stack(block_max(theta) > 0), np.maximum(theta, 0.0), -theta)
         face = self.base.face(feasible, np.maximum(guess, 0.0))
-        assert face is not None
+        if face is None:
+            return None
         point, subgradient = face
         return point, np.where((point == 0) & (guess < 0), guess, subgradient)
 

@@ -112,7 +112,7 @@ def window(result: "Window", ax: "Axes | None" = None) -> "Axes":
         ax.broken_barh(spans, (height - 0.2, 0.4), color=colour, linewidth=1.2)
         words = _in_words(intervals)
         ax.text(0.01, height + 0.25, words, transform=ax.get_yaxis_transform(), fontsize=9)
-    if result.lambda_max > 0:
+    if 0 < result.lambda_max < np.inf:
         ax.axvline(result.lambda_max, color="black", linewidth=0.8, linestyle=":", label="λ_max")
         canvas.legend_below(ax)
     ax.set_yticks(range(len(kinds)), list(kinds))

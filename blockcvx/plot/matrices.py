@@ -8,8 +8,8 @@ import numpy as np
 from blockcvx._utils.arrays import Data, Floats, Indices, Mask
 from blockcvx._utils.validation import as_real_array, require_finite
 from blockcvx.arguments.labels import names_of
+from blockcvx.core.block_problem import Theta, latent_of, theta_of
 from blockcvx.core.partition import Axis, Partition
-from blockcvx.core.problem import Theta, theta_of
 from blockcvx.errors import InputError
 
 from . import canvas
@@ -44,6 +44,7 @@ def theta(estimate: Theta, blocks: Partition | None = None, ax: "Axes | None" = 
         >>> bc.plot.theta([[1, 0], [2, 0], [0, 0]], bc.Partition([2, 1], [1, 1])).get_title()
         'Θ: 1 of 4 blocks are non-zero'
     """
+    estimate = latent_of(estimate)
     problem = getattr(estimate, "problem", None)
     values = as_real_array("estimate", getattr(estimate, "theta", estimate))
     if values.ndim not in (1, 2) or not values.size:

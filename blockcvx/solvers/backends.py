@@ -3,19 +3,24 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import partial
+from typing import TYPE_CHECKING, Self, cast
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.progress import track
 from blockcvx._utils.validation import as_count, as_n_jobs, as_number, require_choice
 from blockcvx.core.block_column import BlockColumn
+from blockcvx.core.block_problem import BlockProblem, require_block_problem
 from blockcvx.core.duality_gap import duality_gap
 from blockcvx.core.preprocessed import Preprocessed
-from blockcvx.core.problem import Problem, require_problem
+from blockcvx.core.problem import Problem
 from blockcvx.errors import ConvergenceWarning, InputError, Option
 
 from .outcome import Outcome
 from .prox.costs import compression_pays
+
+if TYPE_CHECKING:
+    from blockcvx.modeling import Model
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
@@ -23,37 +28,52 @@ MAX_ITER = 100_000
 
 @dataclass(frozen=True)
 class Settings:
-    """The arguments of `solve` that say how to solve; `solver` is never "auto"."""
+    """The arguments of `solve` that say how to solve; `solver` is never "auto".
+
+    With `is_automatic`, a large model tries a first-order solver before it goes to Clarabel.
+    """
 
     solver: str
     tol: float
     max_iter: int
     n_jobs: int | None
+    is_automatic: bool = False
 
     @classmethod
     def checked(
         cls,
-        problem: Problem,
+        problem: BlockProblem,
         solver: str,
         tol: float,
         max_iter: int = MAX_ITER,
         n_jobs: int | None = None,
     ) -> Self:
         """Validate a user's arguments, and choose the solver for `problem`."""
-        require_problem(problem)
+        require_block_problem(problem)
         solver = solver.lower() if isinstance(solver, str) else solver  # as in cp.CLARABEL
         require_choice("solver", solver, SOLVERS)
-        has_prox = problem.penalty.scalar_prox is not None
+        is_model = not isinstance(problem, Problem)
+        has_prox = problem.penalty.scalar_prox is not None and not is_model
+        if solver == "prox" and is_model:
+            raise InputError(
+                'solver is "prox", which is for least squares: for a Model use ',
+                Option("solver", "clarabel"),
+            )
         if solver == "prox" and not has_prox:
             problem.penalty.require_norm('solver="prox"')
             raise InputError(
                 f'solver is "prox", but {problem.penalty!r} has no prox: use ',
                 Option("solver", "clarabel"),
             )
+        is_automatic = solver == "auto" and not has_prox
         if solver == "auto":
             solver = "prox" if has_prox else "clarabel"
-        n_jobs = as_n_jobs(n_jobs)
-        return cls(solver, as_number("tol", tol), as_count("max_iter", max_iter), n_jobs)
+        tol = as_number("tol", tol)
+        return cls(solver, tol, as_count("max_iter", max_iter), as_n_jobs(n_jobs), is_automatic)
+
+    @property
+    def conic_solver(self) -> str:
+        return "auto" if self.is_automatic else self.solver
 
     def reached_max_iter(self, outcomes: Iterable[Outcome]) -> bool:
         """Whether some block column missed `tol` because its iterations ran out."""
@@ -64,7 +84,7 @@ class Settings:
 
 
 def solve_sequence(
-    problem: Problem,
+    problem: BlockProblem,
     lams: Sequence[float],
     settings: Settings,
     support: Mask | None = None,
@@ -75,6 +95,11 @@ def solve_sequence(
 
     CVXPY's answers are always polished, the prox solver's on request.
     """
+    if not isinstance(problem, Problem):
+        from .numerical import solve_model
+
+        yield from solve_model(cast("Model", problem), lams, settings.conic_solver, support)
+        return
     positive = [lam for lam in lams if lam > 0]
     n_zeros = len(lams) - len(positive)
     if n_zeros:
@@ -119,13 +144,22 @@ def _solve_by_prox(
 def _solve_by_cvxpy(
     problem: Preprocessed, lams: Sequence[float], settings: Settings, support: Mask | None
 ) -> Iterator[list[Outcome]]:
-    from .conic import solve_with_cvxpy
+    from .conic import can_polish, solve_with_cvxpy
+    from .numerical import solve_column
 
     columns = problem.block_columns(support)
-    may_grow = support is None
-    for lam in lams:
-        shown = track(columns, "Solving", len(columns))
-        yield [solve_with_cvxpy(column, lam, settings.solver, may_grow) for column in shown]
+    solvers: list[Iterator[Outcome]]
+    if can_polish(problem.penalty):
+        solvers = [
+            map(
+                partial(solve_with_cvxpy, c, solver=settings.solver, may_grow=support is None), lams
+            )
+            for c in columns
+        ]
+    else:
+        solvers = [solve_column(column, lams, settings.conic_solver) for column in columns]
+    for _ in lams:
+        yield [next(solver) for solver in track(solvers, "Solving", len(solvers))]
 
 
 def _least_squares(column: BlockColumn) -> Outcome:
@@ -136,7 +170,7 @@ def _least_squares(column: BlockColumn) -> Outcome:
 def warn_not_converged(what: str, settings: Settings, reached_max_iter: bool) -> None:
     """Warn that `what` missed `tol`; `reached_max_iter` says whether that limit stopped it."""
     if settings.solver != "prox":
-        remedy: list[str | Option] = ["try another solver"]
+        remedy: list[str | Option] = ["check that it has a minimum, or try another solver"]
     elif reached_max_iter:
         remedy = ["raise ", Option("max_iter"), " or ", Option("tol")]
     else:

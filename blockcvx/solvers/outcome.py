@@ -1,10 +1,20 @@
 """What every solver returns."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from blockcvx._utils.arrays import Floats
 from blockcvx.core.block_column import Fit
 from blockcvx.core.duality_gap import DualityGap
+
+if TYPE_CHECKING:
+    from cvxpy import Variable
+
+
+class ModelValues(NamedTuple):
+    """A `Model`'s solution besides Θ: minus a subgradient of its loss, and its variables."""
+
+    multiplier: Floats
+    variables: dict["Variable", Floats]
 
 
 class Outcome(NamedTuple):
@@ -14,3 +24,5 @@ class Outcome(NamedTuple):
     gap: DualityGap
     iterations: int
     dual_residual: Floats | None = None  # CVXPY's dual variable, where it was the solver
+    solver: str | None = None  # if it is not the one of the settings
+    of_model: ModelValues | None = None

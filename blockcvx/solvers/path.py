@@ -12,8 +12,8 @@ from blockcvx._utils.progress import track
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count, as_number, as_real_array
-from blockcvx.core.problem import Problem
-from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.core.block_problem import BlockProblem
+from blockcvx.errors import InputError, Option, SizeLimitError
 
 from .backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
 from .outcome import Outcome
@@ -49,7 +49,7 @@ class Path(Sequence[Solution]):
         Path of 2 solutions, λ from 2 to 1: 1 to 2 of 4 blocks, 2 converged (prox)
     """
 
-    problem: Problem
+    problem: BlockProblem
     lams: Floats
     settings: Settings
     outcomes: tuple[Sequence[Outcome], ...]
@@ -132,15 +132,25 @@ class Path(Sequence[Solution]):
         )
 
 
-def default_lams(problem: Problem, n_lams: int = 50, min_ratio: float = 0.01) -> Floats:
+def default_lams(problem: BlockProblem, n_lams: int = 50, min_ratio: float = 0.01) -> Floats:
     """`n_lams` values from λ_max down to `min_ratio`·λ_max, evenly spaced in logarithm."""
     if as_number("min_ratio", min_ratio, positive=True) > 1:
         raise InputError(
             f"min_ratio is {min_ratio}: pass a fraction of λ_max, at most 1", argument="min_ratio"
         )
     _check_length(as_count("n_lams", n_lams))
-    # With λ_max = 0 every positive λ gives the same solution.
-    return (problem.lambda_max or 1.0) * np.geomspace(1, min_ratio, n_lams)
+    return largest_lam(problem) * np.geomspace(1, min_ratio, n_lams)
+
+
+def largest_lam(problem: BlockProblem, option: str = "lams") -> float:
+    """λ_max, as the start of a grid. If there is none, the error asks for `option`."""
+    if problem.lambda_max == np.inf:
+        raise InputError(
+            "λ_max is infinite, as no λ makes every penalised block zero: the constraints exclude "
+            "that, or the penalty has no kink there. Pass ",
+            Option(option),
+        )
+    return problem.lambda_max or 1.0  # with λ_max = 0 every positive λ gives the same solution
 
 
 def as_lams(lams: ArrayLike) -> Floats:
@@ -165,7 +175,7 @@ def _check_length(n_lams: int) -> None:
 
 
 def trace_path(
-    problem: Problem,
+    problem: BlockProblem,
     lams: Floats,
     settings: Settings,
     support: Mask | None = None,
@@ -179,7 +189,7 @@ def trace_path(
 
 
 def solve_path(
-    problem: Problem,
+    problem: BlockProblem,
     lams: ArrayLike | None = None,
     tol: float = 1e-8,
     *,
@@ -193,7 +203,7 @@ def solve_path(
     """Solve at many values of λ. The prox solver starts each from the solution at the next larger.
 
     Args:
-        problem: the data, the blocks and the penalty.
+        problem: a `Problem`; or a `Model`, whose variables are then given the last solution.
         lams: values of λ ≥ 0, in any order. By default `n_lams` values run from λ_max down to
             `min_ratio`·λ_max, evenly spaced in logarithm.
         tol: the relative duality gap that counts as converged, as in `solve`.
@@ -225,6 +235,8 @@ def solve_path(
     mask = None if support is None else problem.as_support(support)
     values = default_lams(problem, n_lams, min_ratio) if lams is None else as_lams(lams)
     path = trace_path(problem, values, settings, mask)
+    if values_of_model := path.outcomes[-1][0].of_model:
+        problem.assign(values_of_model.variables)
     if missed := int((~path.converged).sum()):
         warn_not_converged(
             f"{missed} of the path's {len(path)} solves", settings, path.reached_max_iter

@@ -1,19 +1,23 @@
 """The result of a solve."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
+from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.problem import Problem
 
-from .outcome import Outcome
+from .outcome import ModelValues, Outcome
+
+if TYPE_CHECKING:
+    from cvxpy import Variable
 
 _JSON_FIELDS = (
     "lam",
@@ -57,13 +61,15 @@ class Solution:
         problem, lam: what was solved.
         theta: p×r, in the user's units; a vector if Y was one. Zero blocks are exact zeros.
         intercept: one per response, or a number if Y was a vector; zero without `fit_intercept`.
+            NaN for a `Model` with further variables: see `variables`.
         support: p̄×r̄, the non-zero blocks.
         objective: P(Θ).
         gap: an upper bound on P(Θ) minus the optimum (the restricted one, given a support).
         status: whether the gap reached the tolerance.
-        solver: "prox", "clarabel" or "scs".
+        solver: "prox", "clarabel", "scs" or, for a large problem with a `Custom` penalty, "admm".
         iterations: the most that a block column took: epochs and Newton iterations of the prox
             solver, or the conic solver's own.
+        latent: for `LatentGroups`, the same solution with a row of Θ for each copy of a column.
 
     Example:
         Here Θ soft-thresholds (3, 0.5, 0, 0) at λ = 1, so P(Θ) = (2² + 1²)/8 + 2.
@@ -79,7 +85,7 @@ class Solution:
         (2.625, True)
     """
 
-    problem: Problem
+    problem: BlockProblem
     lam: float
     theta: Floats
     intercept: Floats
@@ -89,33 +95,38 @@ class Solution:
     status: Status
     solver: str
     iterations: int
+    latent: "Solution | None" = None
+    _of_model: ModelValues | None = None
 
     @classmethod
     def from_outcomes(
-        cls, problem: Problem, lam: float, outcomes: Sequence[Outcome], solver: str, tol: float
+        cls, problem: BlockProblem, lam: float, outcomes: Sequence[Outcome], solver: str, tol: float
     ) -> Self:
         """Put a solver's outcomes, one for each block column, together in the user's units."""
-        preprocessed = problem.preprocessed
-        theta = preprocessed.assemble([outcome.fit for outcome in outcomes])
+        theta = problem.assemble([outcome.fit for outcome in outcomes])
         support = np.zeros(problem.blocks.shape, dtype=bool)
         for j, outcome in enumerate(outcomes):
             support[outcome.fit.blocks, j] = True
         converged = all(outcome.gap.meets(tol) for outcome in outcomes)
         objective = sum(outcome.gap.objective for outcome in outcomes)
-        if not problem.penalty.is_homogeneous:  # blocks outside a support may cost something too
+        if isinstance(problem, Problem) and not problem.penalty.is_homogeneous:
+            # Blocks outside a support may cost something too.
             objective = problem.objective(theta, lam)
-        return cls(
+        solution = cls(
             problem=problem,
             lam=lam,
             theta=problem.shaped(theta),
-            intercept=problem.shaped(preprocessed.design.intercept(theta)),
+            intercept=problem.intercept_of(theta),
             support=support,
             objective=objective,
             gap=sum(outcome.gap.value for outcome in outcomes),
             status=Status.CONVERGED if converged else Status.NOT_CONVERGED,
-            solver=solver,
+            solver=outcomes[-1].solver or solver,
             iterations=max(outcome.iterations for outcome in outcomes),
+            _of_model=outcomes[0].of_model,
         )
+        own = problem.in_own_columns(solution.theta)
+        return solution if own is solution.theta else replace(solution, theta=own, latent=solution)
 
     @property
     def converged(self) -> bool:
@@ -124,8 +135,19 @@ class Solution:
 
     @cached_property
     def subgradient(self) -> Floats:
-        """S = Xᵀ(Y − XΘ)/(dλ) on all blocks, with X standardised if the problem is."""
-        return self.problem.subgradient(self.theta, self.lam)
+        """S = Xᵀ(Y − XΘ)/(dλ) on all blocks, with X standardised if the problem is.
+
+        For a `Model` it is a multiplier over λ, which need not be the only one.
+        """
+        if self._of_model is not None:
+            return self.problem.shaped(self._of_model.multiplier / (self.lam or np.inf))
+        assert isinstance(self.problem, Problem)
+        return self.problem.subgradient(self, self.lam)
+
+    @property
+    def variables(self) -> dict["Variable", Floats]:
+        """For a `Model`, the value of each of its CVXPY variables; for a `Problem`, nothing."""
+        return {} if self._of_model is None else dict(self._of_model.variables)
 
     def to_dict(self) -> dict[str, Json]:
         """As plain data: what `blockcvx solve --json` prints of it."""

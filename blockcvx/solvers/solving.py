@@ -2,14 +2,14 @@
 
 from blockcvx._utils.arrays import Data
 from blockcvx._utils.validation import as_number
-from blockcvx.core.problem import Problem, Theta
+from blockcvx.core.block_problem import BlockProblem, Theta
 
 from .backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
 from .solution import Solution
 
 
 def solve(
-    problem: Problem,
+    problem: BlockProblem,
     lam: float,
     solver: str = "auto",
     tol: float = 1e-8,
@@ -22,7 +22,7 @@ def solve(
     """Minimise the problem's objective at one λ.
 
     Args:
-        problem: the data, the blocks and the penalty.
+        problem: a `Problem`, or a `Model`, whose variables are then given the solution.
         lam: λ ≥ 0. Zero gives the least-squares solution of least norm.
         solver: "prox", "clarabel" or "scs". "auto" is "prox" if the penalty has a prox.
         tol: converged means gap ≤ tol·objective in each block column, up to rounding. A constant
@@ -56,6 +56,7 @@ def solve(
     theta = None if start is None else problem.as_theta(start, "start")
     (outcomes,) = solve_sequence(problem, [lam], settings, support=mask, start=theta)
     solution = Solution.from_outcomes(problem, lam, outcomes, settings.solver, settings.tol)
+    problem.assign(solution.variables)
     if not solution.converged:
         what = f"the solve at λ = {lam:.6g} (gap {solution.gap:.2g})"
         warn_not_converged(what, settings, settings.reached_max_iter(outcomes))

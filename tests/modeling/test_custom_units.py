@@ -3,10 +3,10 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from blockcvx.modeling.rescaling import rescaled
 from cvxpy.transforms.partial_optimize import partial_optimize
 
 import blockcvx as bc
-from blockcvx.modeling.rescaling import rescaled
 
 RNG = np.random.default_rng(0)
 # XᵀX/d = I, so the solution is the prox of λ·f at CENTRE.

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple, NoReturn
 
 from blockcvx._utils.arrays import Floats, Mask
-from blockcvx.core.problem import Problem
+from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.rational import RationalTheta
 
 
@@ -60,7 +60,7 @@ class Claims:
     """
 
     # The question
-    problem: Problem
+    problem: BlockProblem
     lam: float
     support: Mask
 

@@ -11,12 +11,16 @@ from blockcvx._utils.arrays import Mask
 from blockcvx._utils.progress import track
 from blockcvx.certificate.checker import Verdict
 from blockcvx.certificate.result import Certificate
+from blockcvx.core.block_problem import BlockProblem
+from blockcvx.core.problem import Problem
+from blockcvx.errors import UnboundedError
 
 from .intervals import midpoint
 from .restricted import RestrictedColumn, fits_in_memory
 from .state import WindowState
 
 END_PRECISION = 1e-6
+NUMERICAL_END_PRECISION = 1e-4  # nearer to an end, a conic solver decides nothing
 MAX_BISECTIONS = 80  # between two points of the grid
 RESIDUAL_ALLOWANCE = 2e-4  # of ‖Y‖, for a solve that is only as good as its tolerance
 
@@ -30,27 +34,33 @@ class _Point(NamedTuple):
     causes: Mask  # the blocks that violate or, if there are none, those that are zero
 
 
-def search_grid(state: WindowState, resolution: float, min_ratio: float) -> None:
-    """Fill in the state from λ_max down, until the witness is known to fail below."""
+def end_precision(problem: BlockProblem) -> float:
+    return END_PRECISION if problem.has_checker else NUMERICAL_END_PRECISION
+
+
+def search_grid(state: WindowState, resolution: float, min_ratio: float, top: float) -> None:
+    """Fill in the state from λ = `top` down, until the witness is known to fail below."""
     problem = state.problem
-    if not problem.lambda_max:  # every positive λ has the same solution
+    if not problem.lambda_max and problem.has_checker:  # every positive λ has the same solution
         _record(state, 0.0, math.inf, _point(state.certify(1.0)))
         return
-    columns = [
-        RestrictedColumn(column, support, state.spend)
-        for column, support in zip(
-            problem.preprocessed.block_columns(), state.support.T, strict=True
-        )
-        if fits_in_memory(column, support)
-    ]
+    columns = _restricted_columns(state)
     # Half a step off λ_max, where a ratio is at 1 and nothing could be decided.
     steps = np.arange(math.ceil(-math.log(min_ratio) / math.log1p(resolution) + 0.5) + 1) - 0.5
-    lams = problem.lambda_max / (1 + resolution) ** steps
+    lams = top / (1 + resolution) ** steps
     previous = None
     for lam in track(lams.tolist(), "Searching the grid of λ", len(lams)):
-        certificate = state.certify(lam)
+        try:
+            certificate = state.certify(lam)
+        except UnboundedError:  # and so it is at every smaller λ
+            if previous is None:
+                raise
+            state.give_up_below(previous.lam, may_fail=True)
+            return
         point = _point(certificate)
-        if previous is None:
+        if previous is None and problem.lambda_max == math.inf:
+            state.undecided.append((lam, math.inf))
+        elif previous is None:
             _record(state, lam, math.inf, point)
         else:
             for low, high in pairwise(_bisect(state, point, previous)):
@@ -64,6 +74,15 @@ def search_grid(state: WindowState, resolution: float, min_ratio: float) -> None
     state.give_up_below(lams[-1], may_fail=bool(may_enter.any()))
 
 
+def _restricted_columns(state: WindowState) -> list[RestrictedColumn]:
+    """Those from which the witness can be shown to fail at all smaller λ."""
+    problem = state.problem
+    if not (isinstance(problem, Problem) and problem.has_checker):
+        return []
+    pairs = zip(problem.preprocessed.block_columns(), state.support.T, strict=True)
+    return [RestrictedColumn(*pair, state.spend) for pair in pairs if fits_in_memory(*pair)]
+
+
 def _point(certificate: Certificate) -> _Point:
     if certificate.verdict is Verdict.FAILURE:
         return _Point(certificate.lam, certificate.verdict, False, certificate.violating)
@@ -75,7 +94,7 @@ def _point(certificate: Certificate) -> _Point:
 def _fails_up_to(restricted: RestrictedColumn, certificate: Certificate) -> float:
     """`RestrictedColumn.fails_up_to`, from the residual of a certificate's Θ̃."""
     column = restricted.column
-    theta = column.design.from_user_units(certificate.problem.as_theta(certificate.theta))
+    theta = column.design.from_user_units(certificate.problem.as_theta(certificate))
     residual = restricted.Y - restricted.X @ theta[np.ix_(restricted.rows, column.responses)]
     residual_norm = np.linalg.norm(residual) + RESIDUAL_ALLOWANCE * np.linalg.norm(restricted.Y)
     return restricted.fails_up_to(certificate.lam, float(residual_norm))
@@ -92,9 +111,10 @@ def _bisect(state: WindowState, low: _Point, high: _Point) -> list[_Point]:
     """Two neighbours of the grid, and points between them wherever the outcome may change."""
     points = [low, high]
     pairs = deque([(low, high)])
+    precision = end_precision(state.problem)
     while pairs and len(points) < MAX_BISECTIONS:
         low, high = pairs.popleft()
-        if _may_change(low, high) and high.lam > low.lam * (1 + END_PRECISION):
+        if _may_change(low, high) and high.lam > low.lam * (1 + precision):
             middle = _point(state.certify(midpoint(low.lam, high.lam)))
             points.append(middle)
             pairs += [(low, middle), (middle, high)]

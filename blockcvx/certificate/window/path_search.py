@@ -13,6 +13,7 @@ import numpy as np
 from blockcvx._utils.progress import track
 from blockcvx._utils.threads import one_blas_thread
 from blockcvx.certificate.checker import Proof, StandardisedProblem, Verdict
+from blockcvx.core.problem import require_problem
 from blockcvx.core.rational import RationalColumn, fits_exact_arithmetic
 from blockcvx.solvers.exact import solve_in_rationals
 
@@ -39,7 +40,7 @@ Block = tuple[int, int]
 
 def search_path(state: WindowState) -> None:
     """Fill in the state one block column after another, and check the result against `certify`."""
-    columns = state.problem.preprocessed.block_columns()
+    columns = require_problem(state.problem).preprocessed.block_columns()
     near_ties: dict[Block, Intervals] = defaultdict(list)
     for j, column in enumerate(track(columns, "Following the path", len(columns))):
         restricted = RestrictedColumn(column, state.support[:, j], state.spend)
@@ -178,7 +179,7 @@ def _succeeds_in_the_limit(state: WindowState, high: float) -> bool:
 
 def _succeeds_in_rationals(state: WindowState, lam: float) -> bool:
     """The witness by pivoting from Θ = 0, for a λ too small for the floating-point solvers."""
-    problem = state.problem
+    problem = require_problem(state.problem)
     solutions = {}
     for j, column in enumerate(problem.preprocessed.block_columns(state.support)):
         if not fits_exact_arithmetic(problem, np.isfinite(problem.weights[:, j])):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from blockcvx._utils.arrays import Mask
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import listing, printable
-from blockcvx.core.problem import Problem
+from blockcvx.core.block_problem import BlockProblem
 
 from .intervals import Intervals
 
@@ -52,7 +52,7 @@ class Window:
         λ 0.5 to 1.5 (0.333 to 1 of λ_max)
     """
 
-    problem: Problem
+    problem: BlockProblem
     support: Mask
     success: Intervals
     exact: Intervals
@@ -76,7 +76,8 @@ class Window:
                 return f"above {low / unit:.{digits}g}"
             return f"{low / unit:.{digits}g} to {high / unit:.{digits}g}"
 
-        relative = f" ({ends(self.lambda_max, digits)} of λ_max)" if self.lambda_max else ""
+        has_lambda_max = 0 < self.lambda_max < math.inf
+        relative = f" ({ends(self.lambda_max, digits)} of λ_max)" if has_lambda_max else ""
         return f"λ {ends(1.0, digits + 3)}{relative}"
 
     @property

@@ -7,9 +7,10 @@ from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_number, require_choice
 from blockcvx.certificate.checker import Verdict
 from blockcvx.certificate.result import Certificate
-from blockcvx.core.problem import Problem
+from blockcvx.core.block_problem import BlockProblem
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.solvers.backends import Settings
+from blockcvx.solvers.path import largest_lam
 
 from .intervals import Intervals, union, without
 from .result import Window
@@ -26,25 +27,27 @@ MAX_PATH_WORK = 2e11  # operations on one path, unless method="path"
 
 
 def recovery_window(
-    problem: Problem,
+    problem: BlockProblem,
     support: Data,
     *,
     method: str = "auto",
     resolution: float = RESOLUTION,
     min_ratio: float = MIN_RATIO,
+    max_lam: float | None = None,
 ) -> Window:
     """The intervals of λ in which the witness succeeds for `support`, and recovers it exactly.
 
     They are computed in floating point and not proved: `certify` proves any one λ.
 
     Args:
-        problem: the data and the penalty, which must be a norm.
+        problem: a `Problem` or a `Model`.
         support: p̄×r̄. Unpenalised blocks always belong to it.
         method: "auto" follows the piecewise-linear path for `LInf` and `L1`, which misses no narrow
-            interval, and uses a grid for other penalties. It leaves the end of a very long path
-            undecided; "path" follows it however long it is. "grid" uses the grid for all.
+            interval, and uses a grid for other penalties and for a `Model`. It leaves the end of a
+            very long path undecided; "path" follows it however long it is. "grid" is for all.
         resolution: the relative step of the grid.
         min_ratio: where the grid ends, as a fraction of λ_max.
+        max_lam: what stands in for λ_max if that is infinite. Above it all is undecided.
 
     Returns:
         The window. Print it for a summary.
@@ -60,10 +63,12 @@ def recovery_window(
     """
     Settings.checked(problem, "auto", tol=0.0)
     problem.require_samples()
-    problem.penalty.require_norm("recovery_window")
     require_choice("method", method, ("auto", "path", "grid"))
-    if method == "path" and not problem.penalty.has_linear_path:
-        raise InputError(f'method is "path", which {problem.penalty!r} does not have: pass "grid"')
+    if method == "path" and not _has_linear_path(problem):
+        lacking = repr(problem.penalty) if problem.has_checker else "this problem"
+        raise InputError(f'method is "path", which {lacking} does not have: pass "grid"')
+    if max_lam is not None:
+        max_lam = as_number("max_lam", max_lam, positive=True)
     if not FINEST_RESOLUTION <= as_number("resolution", resolution) <= 1:
         raise InputError(f"resolution is {resolution}: pass a step from {FINEST_RESOLUTION} to 1")
     if not SMALLEST_MIN_RATIO <= as_number("min_ratio", min_ratio) < 1:
@@ -73,7 +78,11 @@ def recovery_window(
         )
     path_budget = MAX_PATH_WORK if method == "auto" else math.inf
     state = WindowState(problem, read_only(problem.as_support(support)), path_budget=path_budget)
-    return _search(state, method, resolution, min_ratio)
+    return _search(state, method, resolution, min_ratio, max_lam)
+
+
+def _has_linear_path(problem: BlockProblem) -> bool:
+    return problem.has_checker and problem.penalty.has_linear_path
 
 
 def window_near(certificate: Certificate, limited: bool = True) -> Window | None:
@@ -98,20 +107,23 @@ def _search(
     method: str = "auto",
     resolution: float = RESOLUTION,
     min_ratio: float = MIN_RATIO,
+    max_lam: float | None = None,
 ) -> Window:
     # These import scipy.linalg, which is slow.
-    from .grid_search import END_PRECISION, search_grid
+    from .grid_search import end_precision, search_grid
     from .path_search import END_WIDTH, search_path
 
     problem = state.problem
     if (state.support & (problem.weights == math.inf)).any():
         state.zero_block.append((0.0, math.inf))
-    if method != "grid" and problem.penalty.has_linear_path:
+    if method != "grid" and _has_linear_path(problem):
         with Progress("Following the path"):
             search_path(state)
         return _window_of(state, resolution=0.0, end_width=END_WIDTH)
-    search_grid(state, resolution, min_ratio)
-    return _window_of(state, resolution=float(resolution), end_width=10 * END_PRECISION)
+    if max_lam is None or problem.lambda_max < math.inf:
+        max_lam = largest_lam(problem, "max_lam")
+    search_grid(state, resolution, min_ratio, max_lam)
+    return _window_of(state, resolution=float(resolution), end_width=10 * end_precision(problem))
 
 
 def _window_of(state: WindowState, resolution: float, end_width: float) -> Window:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from blockcvx._utils.arrays import Mask
 from blockcvx.certificate.certifying import certify
 from blockcvx.certificate.result import Certificate
-from blockcvx.core.problem import Problem
+from blockcvx.core.block_problem import BlockProblem
+from blockcvx.core.problem import require_problem
 
 from .intervals import Interval, Intervals, complement, union, without
 
@@ -29,7 +30,7 @@ class WindowState:
             where one may be.
     """
 
-    problem: Problem
+    problem: BlockProblem
     support: Mask
     budget: float = math.inf
     spent: float = 0.0
@@ -72,12 +73,21 @@ class WindowState:
 
     def certify(self, lam: float) -> Certificate:
         """The support's certificate at λ, from the fastest solver."""
+        if not self.problem.has_checker:
+            from blockcvx.certificate.multipliers import certify_by_multipliers
+
+            return certify_by_multipliers(
+                self.problem, lam, self.support, "auto", with_margin=False
+            )
         has_prox = self.problem.penalty.scalar_prox is not None
         self.spend(certificate_work(self.problem))
         return certify(self.problem, lam, self.support, solver="prox" if has_prox else "clarabel")
 
 
-def certificate_work(problem: Problem) -> float:
+def certificate_work(problem: BlockProblem) -> float:
     """Roughly the operations in one certificate: set-up per block column, and passes over X."""
     set_up = 2e8 if problem.penalty.scalar_prox is None else 6e6
-    return set_up * problem.blocks.shape[1] + 2.0 * problem.X.size * problem.Y.shape[1]
+    return (
+        set_up * problem.blocks.shape[1]
+        + 2.0 * require_problem(problem).X.size * problem.theta_shape[1]
+    )

@@ -8,7 +8,7 @@ from blockcvx._utils.arrays import Data, Mask, read_only
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.threads import one_blas_thread
 from blockcvx._utils.validation import as_flag, as_n_jobs, require_choice
-from blockcvx.core.problem import Problem
+from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import InputError
 from blockcvx.estimators.refitting import UndeterminedRefitError, refit_column
 from blockcvx.solvers.backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
@@ -82,6 +82,7 @@ def cross_validate(
     """
     from joblib import Parallel
 
+    require_problem(problem)
     settings = Settings.checked(problem, solver, tol, max_iter)
     refit = as_flag("refit", refit)
     require_choice("rule", rule, RULES)

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from types import CellType, FunctionType
-from typing import TypeVar
+from typing import TypeGuard, TypeVar
 
 import numba
 import numpy as np
@@ -52,16 +52,21 @@ def _jitted(function: Callable[..., Result]) -> Callable[..., Result]:
     if is_jitted(function):
         return function
 
+    def is_other(value: object) -> TypeGuard[FunctionType]:
+        return isinstance(value, FunctionType) and value is not function
+
     def compiled_if_helper(value: object) -> object:
-        if not isinstance(value, FunctionType) or value is function:
-            return value
-        return _jitted(value) if value.__module__ == function.__module__ else value
+        if is_other(value) and value.__module__ == function.__module__:
+            return _jitted(value)
+        return value
 
     code = function.__code__
     names = function.__globals__
     helpers = {name: compiled_if_helper(names[name]) for name in code.co_names if name in names}
     closure = function.__closure__ or ()
-    cells = tuple(CellType(compiled_if_helper(cell.cell_contents)) for cell in closure)
+    # A function that is enclosed, as a multiple encloses its prox, may be from any module.
+    enclosed = (cell.cell_contents for cell in closure)
+    cells = tuple(CellType(_jitted(item) if is_other(item) else item) for item in enclosed)
     copy = FunctionType(code, names | helpers, None, function.__defaults__, cells)
     return numba.njit(error_model="numpy")(copy)
 

@@ -10,14 +10,16 @@ from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_number, as_real_array
-from blockcvx.core.problem import Problem, Theta, theta_of
+from blockcvx.core.block_problem import BlockProblem, Theta
+from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.solvers.backends import Settings
 
-from .diagnosis import Diagnosis, diagnose
+from .diagnosis import Diagnosis
+from .findings import Findings, GapFindings
 from .optimality import OptimalityTest
-from .supports import SupportComparison, compare_supports
-from .violations import Violation, worst_violations
+from .supports import SupportComparison
+from .violations import Violation
 
 _JSON_FIELDS = (
     "optimal",
@@ -39,19 +41,24 @@ _JSON_FIELDS = (
 
 
 def audit(
-    problem: Problem, lam: float, theta: Theta, tol: float = 1e-6, *, reference: Theta | None = None
+    problem: BlockProblem,
+    lam: float,
+    theta: Theta,
+    tol: float = 1e-6,
+    *,
+    reference: Theta | None = None,
 ) -> "AuditReport":
     """Test a Θ from any solver for optimality, and say why it is wrong if it is.
 
     Args:
-        problem: what the solver was meant to solve. Its penalty must be a norm.
+        problem: the `Problem` or the `Model` that the solver was meant to solve.
         lam: the λ that the solver was given.
         theta: p×r, in the user's units, without the intercept; or a result with `.theta`. NaN,
             infinity and an r×p shape fail the audit; any other shape is an error.
         tol: Θ is optimal if, in each block column, P(Θ) exceeds the optimum by at most
             `tol` times P(Θ), where a constant in P that no Θ can change counts only up to a limit.
         reference: a known solution, in place of our own solve. It is trusted only as far as its
-            duality gap goes.
+            duality gap goes, so it is used only for a `Problem` with a norm.
 
     Returns:
         The verdict, with the distance from the optimum and hints at the cause of a failure.
@@ -70,12 +77,11 @@ def audit(
     tol = Settings.checked(problem, "auto", tol).tol
     if tol >= 1:
         raise InputError(f"tol is {tol:g}, which every Θ would meet: pass a number below 1")
-    problem.penalty.require_norm("audit")
-    table = theta_of(theta)
+    table = problem.table_of(theta)
     lam = as_number("lam", lam)
     values = as_real_array("theta", table.values)
     known = None if reference is None else problem.as_theta(reference, "reference").copy()
-    shape = problem.X.shape[1], problem.Y.shape[1]
+    shape = problem.theta_shape
     is_transposed = values.shape == shape[::-1] != shape
     if is_transposed:
         table = table.transposed()
@@ -92,20 +98,27 @@ def audit(
     if is_transposed and min(shape) > 1 and defect is None:
         defect = f"Θ is transposed: its shape is {shape[::-1]}, not {shape}."
 
-    test = OptimalityTest(problem, lam, values.copy(), tol, known_solution=known)
+    findings: Findings
+    if isinstance(problem, Problem) and problem.has_checker:
+        test = OptimalityTest(problem, lam, values.copy(), tol, known_solution=known)
+        findings = GapFindings(test)
+    else:
+        from .numerical import NumericalFindings
+
+        findings = NumericalFindings(problem, lam, values.copy(), tol)
     return AuditReport(
         problem,
         lam,
         tol,
-        optimal=False if defect else test.optimal,
-        _test=test,
+        optimal=False if defect else findings.optimal,
+        _findings=findings,
         _defect=defect,
         _is_finite=not non_finite.any(),
     )
 
 
 def assert_optimal(
-    problem: Problem, lam: float, theta: Theta, tol: float = 1e-6, *, support: bool = False
+    problem: BlockProblem, lam: float, theta: Theta, tol: float = 1e-6, *, support: bool = False
 ) -> "AuditReport":
     """Assert, in a test, that an audit shows Θ to be optimal.
 
@@ -157,57 +170,52 @@ class AuditReport:
         [False, True, False]
     """
 
-    problem: Problem
+    problem: BlockProblem
     lam: float
     tol: float
     optimal: bool | None
-    _test: OptimalityTest
+    _findings: Findings
     _defect: str | None  # why Θ has no objective at all
     _is_finite: bool
 
-    def _figure(self, value: float | np.floating) -> float:
+    def _figure(self, value: float) -> float:
         """`value`, or infinity for a Θ that has no objective."""
         return np.inf if self._defect else float(value)
 
     @property
     def objective(self) -> float:
         """P(Θ), at the best intercept if there is one."""
-        return self._figure(self._test.answer.objectives.sum())
+        return self._figure(self._findings.objective)
 
     @property
     def gap(self) -> float:
         """The duality gap at Θ: an upper bound on `suboptimality`, often a loose one."""
-        return self._figure(self._test.answer.gaps.sum())
+        return self._figure(self._findings.gap)
 
     @property
     def reference(self) -> Floats:
         """Our own polished solution; where there are many, one reached from Θ."""
-        return self.problem.shaped(self._test.reference.theta)
+        return self.problem.in_own_columns(self.problem.shaped(self._findings.reference))
 
     @property
     def suboptimality(self) -> float:
         """P(Θ) − P(reference), in the units of the objective."""
-        return self._figure(self._test.suboptimality.sum())
+        return self._figure(self._findings.suboptimality)
 
     @property
     def relative_suboptimality(self) -> float:
         """The suboptimality as the share that `tol` bounds, in the worst block column."""
-        answer = self._test.answer
-        if answer.is_infinite:
-            return np.inf
-        return self._figure(answer.relative(self._test.suboptimality).max())
+        return self._figure(self._findings.relative_suboptimality)
 
     @property
     def distance(self) -> float:
         """The Frobenius distance from Θ to `reference`."""
-        with np.errstate(over="ignore"):
-            difference = self._test.answer.theta - self._test.reference.theta
-            return self._figure(np.linalg.norm(difference))
+        return self._figure(self._findings.distance)
 
     @cached_property
     def _supports(self) -> SupportComparison:
         if not self._defect:
-            return compare_supports(self._test)
+            return self._findings.supports
         none = np.zeros(self.problem.blocks.shape, dtype=bool)
         return SupportComparison(none, none, none, matches=False)
 
@@ -231,25 +239,25 @@ class AuditReport:
         """p̄×r̄: blocks read as zero, as no entry moves the fit by more than 1e-6·‖Y‖."""
         return self._supports.negligible
 
-    @cached_property
+    @property
     def violations(self) -> tuple[Violation, ...]:
         """The five blocks that break their optimality conditions most, worst first."""
-        return () if self._defect else worst_violations(self._test.answer)
+        return () if self._defect else self._findings.violations
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
-        test = self._test
+        findings = self._findings
         if self._defect:
             if not self._is_finite:
                 return Diagnosis(None, (self._defect,))
-            if test.optimal:
+            if findings.optimal:
                 return Diagnosis(None, (f"{self._defect} Its transpose passes.",))
-            further = () if test.optimal is None else diagnose(test).hints
+            further = () if findings.optimal is None else findings.diagnose().hints
             return Diagnosis(None, (f"{self._defect} Its transpose does not pass.", *further))
         if self.optimal is None:
             hint = "Our own solution is not accurate enough to decide: try a larger tol."
             return Diagnosis(None, (hint,))
-        return Diagnosis(self.lam, ()) if self.optimal else diagnose(test)
+        return Diagnosis(self.lam, ()) if self.optimal else findings.diagnose()
 
     @property
     def implied_lam(self) -> float | None:
@@ -293,7 +301,7 @@ class AuditReport:
                 lines.append(f"{title}: {self.problem.list_blocks(blocks)}")
         if self.negligible.any():
             lines.append(f"Negligible blocks, read as zero: {self.negligible.sum()}")
-        if self._test.was_made_feasible:
+        if self._findings.was_made_feasible:
             lines.append("Negligible infeasible entries were set to zero first.")
         if not self.optimal and self.violations:
             lines.append("Worst KKT violations:")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockcvx._utils.arrays import Mask
+from blockcvx._utils.arrays import Floats, Mask
 
 from .optimality import CONVERGED, OptimalityTest
 
@@ -25,15 +25,18 @@ def compare_supports(test: OptimalityTest) -> SupportComparison:
     """The answer's non-zero blocks against those of the reference."""
     given = test.answer.effects
     true = test.reference.effects
-    # A tiny block is real if the solution has a block there that is about as tiny.
-    is_similar = (true > 0) & (given > true / SIMILAR) & (given < true * SIMILAR)
-    present = test.answer.support | is_similar
+    present = test.answer.support | are_similar(given, true)
     wrongly_zero, zeros_decided = _wrongly_zero(test, ~present & (true > 0))
     wrongly_nonzero, nonzeros_decided = _wrongly_nonzero(test, present & (true <= given / SIMILAR))
     matches = True if zeros_decided and nonzeros_decided and test.converged.all() else None
     if wrongly_zero.any() or wrongly_nonzero.any():
         matches = False
     return SupportComparison(wrongly_zero, wrongly_nonzero, (given > 0) & ~present, matches)
+
+
+def are_similar(given: Floats, true: Floats) -> Mask:
+    """A tiny block is real if the solution has a block there that is about as tiny."""
+    return (true > 0) & (given > true / SIMILAR) & (given < true * SIMILAR)
 
 
 def _wrongly_zero(test: OptimalityTest, lacking: Mask) -> tuple[Mask, bool]:

@@ -1,0 +1,175 @@
+"""One block column of a `Problem` as a subproblem, for any convex penalty."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from blockcvx._utils.arrays import Floats, Mask, as_dense, is_sparse, remove_span
+from blockcvx.core.block_column import BlockColumn, Fit
+from blockcvx.core.compression import Rotation
+from blockcvx.core.partition import Partition
+from blockcvx.modeling.conic import Cones, ConicForm, ConicSolution
+from blockcvx.modeling.conic.projection import Projection
+from blockcvx.modeling.conic.solving import ACCEPTED_ERROR, ROUNDING
+from blockcvx.modeling.restricted import MAX_MODEL_ENTRIES, require_few_coefficients
+
+from .admm import Admm, Copies
+from .loss_forms import LossSolution, RestrictedLoss
+from .minimum import minimise
+from .subproblem import Answer, Subproblem
+
+LEAST_ADMM_COEFFICIENTS = 10_000  # Clarabel is as quick on a smaller model
+MAX_ADMM_VARIABLES = 1500  # in one block's program, which ADMM holds as dense matrices
+
+
+class LeastSquaresLoss:
+    """‖Y − XΘ‖²/2d in one block column. Only the columns of X that are asked for are read."""
+
+    is_smooth = True
+
+    def __init__(self, column: BlockColumn) -> None:
+        self._column = column
+        self.n_coefficients = column.model_entries
+
+    def root_curvatures(self, cost_unit: float) -> Floats:
+        design = self._column.design
+        roots = design.column_norms[:, None] / np.sqrt(design.n_samples)
+        return np.broadcast_to(roots, (len(roots), len(self._column.responses)))
+
+    @property
+    def typical_size(self) -> float:
+        return float(np.sqrt(self._column.null_objective))
+
+    def value(self, theta: Floats) -> tuple[float, float]:
+        column = self._column
+        residual = column.residual(Fit.of_values(theta, column.axis))
+        loss = column.loss.value(residual) / column.design.n_samples
+        return loss, ROUNDING * (loss + column.null_objective)
+
+    def nearest_feasible(self, theta: Floats) -> Floats:
+        return theta
+
+    def on_entries(self, entries: Mask) -> RestrictedLoss:
+        column = self._column
+        design = column.design
+        require_few_coefficients(column.restricted_to(column.axis.nonzero(entries)).model_entries)
+        X = column.solver_columns(np.flatnonzero(entries[:, 0]))
+        Y = column.Y
+        rotation = None
+        offset = 0.0
+        if not is_sparse(X) and len(X) > X.shape[1]:
+            rotation = Rotation(X, Y)
+            X = rotation.X
+            Y = rotation.Y
+            offset = column.loss.value(rotation.leftover) / design.n_samples
+        # XΘ + R = Y, with an intercept for a sparse X, which is not centred.
+        parts = [X] if design.constant is None else [X, design.constant]
+        each_response = sparse.eye_array(Y.shape[1])
+        fitted = [sparse.kron(each_response, sparse.coo_array(part), "coo") for part in parts]
+        A = sparse.hstack([*fitted, sparse.eye_array(Y.size)], format="coo")
+        free = ConicForm.of_cost(np.zeros(A.shape[1]))
+        R = np.arange(A.shape[1] - Y.size, A.shape[1])
+        P = sparse.coo_array((np.full(Y.size, 1 / design.n_samples), (R, R)), shape=free.P.shape)
+        form = replace(free, P=P, A=A, b=Y.ravel(order="F"), cones=Cones(Y.size), offset=offset)
+
+        def read(x: Floats, z: Floats) -> LossSolution:
+            residual = -design.n_samples * z.reshape(Y.shape, order="F")
+            residual = residual if rotation is None else rotation.invert(residual)
+            return LossSolution(design.correlate(residual) / design.n_samples, x, residual)
+
+        return RestrictedLoss(form, read)
+
+
+class ColumnSubproblem(Subproblem):
+    """With the solver "auto", a large model goes to ADMM first, and to Clarabel if that stalls."""
+
+    def __init__(self, column: BlockColumn, solver: str) -> None:
+        grid = Partition(column.axis, [len(column.responses)])
+        loss = LeastSquaresLoss(column)
+        conic_solver = "clarabel" if solver == "auto" else solver
+        super().__init__(loss, grid, column.penalty, column.weights[:, None], conic_solver, {})
+        self._column = column
+        self._may_use_admm = solver == "auto"
+
+    def solve(self, thresholds: Floats, tilt: Floats | None = None) -> Answer:
+        if self._suits_admm(thresholds):
+            answer = self._solve_by_admm(thresholds, tilt)
+            if answer.found.error <= ACCEPTED_ERROR * answer.found.size:
+                return answer
+            self._may_use_admm = False
+        return super().solve(thresholds, tilt)
+
+    def _suits_admm(self, thresholds: Floats) -> bool:
+        column = self._column
+        in_model = np.isfinite(thresholds[:, 0])
+        n_columns = int(column.axis.sizes[in_model].sum())
+        n_coefficients = column.restricted_to(in_model).model_entries
+        forms = [form for form, _, _ in self.programs(in_model[:, None])]
+        return (
+            self._may_use_admm
+            and n_coefficients >= LEAST_ADMM_COEFFICIENTS
+            and n_columns * len(column.Y) <= MAX_MODEL_ENTRIES
+            and not self.never_zero.any()
+            and all(Projection.has_formula(form.cones) for form in forms)
+            and all(form.n_variables <= MAX_ADMM_VARIABLES for form in forms)
+        )
+
+    def _solve_by_admm(self, thresholds: Floats, tilt: Floats | None) -> Answer:
+        column = self._column
+        design = column.design
+        in_model = np.isfinite(thresholds)
+        entries = self.entries_of(in_model)
+        rows = np.flatnonzero(entries[:, 0])
+        X = remove_span(design.constant, as_dense(column.solver_columns(rows)))
+
+        # In these units the columns of each block have norms near one, and so has a typical entry.
+        y_unit = float(np.linalg.norm(column.Y)) / np.sqrt(entries.sum()) or 1.0
+        cost_unit = y_unit**2 / design.n_samples
+        owners = column.axis.owner[rows]
+        squares = np.bincount(owners, np.einsum("ij,ij->j", X, X), len(column.axis))
+        units = y_unit / np.sqrt(
+            np.where(squares, squares, squares.max() or 1.0) / column.axis.sizes
+        )
+        places = np.zeros(entries.shape, dtype=np.intp)
+        places[rows] = np.arange(entries.sum()).reshape(len(rows), -1)
+        slopes = np.zeros(entries.size) if tilt is None else tilt.ravel(order="F")
+
+        groups = {}
+        for form, blocks, indices in self.programs(in_model):
+            groups[
+                Copies(
+                    form,
+                    places.ravel(order="F")[indices],
+                    thresholds[blocks, 0] / cost_unit,
+                    units[blocks],
+                    slopes[indices] / cost_unit,
+                )
+            ] = blocks
+        with np.errstate(all="ignore"):
+            result = Admm(X * (units[owners] / y_unit), column.Y / y_unit, list(groups)).solve()
+
+        theta = np.zeros(entries.shape)
+        theta[rows] = result.theta * units[owners, None]
+        residual = column.Y - X @ theta[rows]
+        objective = column.loss.value(residual) / design.n_samples + float(
+            slopes @ theta.ravel(order="F")
+        )
+        values = np.zeros(thresholds.shape)
+        for blocks, costs in zip(groups.values(), result.costs, strict=True):
+            values[blocks, 0] = costs
+        objective += float(thresholds[in_model] @ values[in_model])
+        found = ConicSolution.of_figures(
+            objective, cost_unit * result.error, cost_unit * result.size, "admm", result.iterations
+        )
+        of_loss = LossSolution(design.correlate(residual) / design.n_samples, theta, residual)
+        return Answer(self, thresholds, found, theta, values, of_loss)
+
+
+def least_objective(column: BlockColumn, lam: float) -> float:
+    """A lower bound on a block column's optimum, for any convex penalty."""
+    subproblem = ColumnSubproblem(column, "auto")
+    answer = minimise(subproblem, subproblem.thresholds(lam)).answer
+    if not answer.is_solved:
+        return -np.inf
+    return answer.objective - answer.error + subproblem.constant(lam)

@@ -1,0 +1,171 @@
+"""f, which is the loss with its other variables and its constraints, as a cone program."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+
+from blockcvx._utils.arrays import Floats, Mask
+from blockcvx.errors import InputError
+from blockcvx.modeling import _compat
+from blockcvx.modeling.conic import ConicForm, ConicProgram, ConicStatus, joined, solve_conic
+from blockcvx.modeling.conic.equilibration import equilibrate
+from blockcvx.modeling.conic.form import DROPPED
+from blockcvx.modeling.conic.solving import ROUNDING
+
+
+class LossSolution(NamedTuple):
+    """f's part of a solution.
+
+    Attributes:
+        multiplier: p×r, minus a subgradient of f. On the entries that are held at zero, it is the
+            dual variable of (41b).
+        x, z: the primal and the dual solution of all of f; for least squares, z is the residual.
+    """
+
+    multiplier: Floats
+    x: Floats
+    z: Floats
+
+
+class RestrictedLoss(NamedTuple):
+    """f with some entries of Θ held at zero. The others come first in `form`, column by column."""
+
+    form: ConicForm
+    read: Callable[[Floats, Floats], LossSolution]  # from the x and z of `form`
+
+
+class LossForm(Protocol):
+    is_smooth: bool  # f is known to be differentiable, so that there is only one multiplier
+
+    @property
+    def n_coefficients(self) -> int:
+        """Of the cone program with no entry held at zero."""
+
+    def on_entries(self, entries: Mask) -> RestrictedLoss:
+        """f with Θ zero outside the p×r mask `entries`."""
+
+    def root_curvatures(self, cost_unit: float) -> Floats:
+        """p×r: √c, where moving one entry of Θ by δ moves its multiplier by about cδ at most.
+
+        `cost_unit` is that of the whole objective, in case f has none or a much smaller one.
+        """
+
+    @property
+    def typical_size(self) -> float:
+        """Of `root_curvatures(0)` times a Θ that changes f by a typical amount."""
+
+    def value(self, theta: Floats) -> tuple[float, float]:
+        """f(Θ) and its error. It is infinite if Θ is infeasible, and NaN if the solver fails."""
+
+    def nearest_feasible(self, theta: Floats) -> Floats:
+        """A nearest Θ that meets the constraints; NaN if the solver finds none."""
+
+
+class CompiledLoss:
+    """A user's model without its penalty, compiled once.
+
+    Attributes:
+        form: the cone program. Its first variables are the entries of Θ, column by column.
+    """
+
+    def __init__(
+        self,
+        theta: cp.Variable,
+        loss: cp.Expression,
+        constraints: Sequence[cp.Constraint],
+    ) -> None:
+        self._shape = (theta.shape[0], theta.size // theta.shape[0])
+        self.is_smooth = False
+        self._entries = theta
+        if _compat.has_attributes(theta):
+            self._entries = cp.Variable(theta.shape)
+            constraints = [*constraints, self._entries == theta]
+        self._is_copy = self._entries is not theta
+        self._program = ConicProgram(cp.Problem(cp.Minimize(loss), list(constraints)))
+        columns = self._program.columns_of(self._entries).ravel(order="F")
+        form, self._numbers = self._program.form.with_first(columns)
+        if not all(np.isfinite(v).all() for v in (form.P.data, form.c, form.A.data, form.b)):
+            raise InputError("the loss or a constraint holds NaN or infinity: correct its data")
+        self.n_coefficients = form.n_coefficients
+        self._units = np.ones(form.n_variables)
+        self._set_form(form)
+
+    def rescale(self, scale: Floats) -> None:
+        """From now on Θ stands for the user's variable with each row multiplied by its scale."""
+        self._units[: self._entries.size] = 1 / np.tile(scale, self._shape[1])
+        self._set_form(self.form.in_units(self._units))
+
+    def _set_form(self, form: ConicForm) -> None:
+        self.form = form
+        self._P = form.P.tocsr()
+        self._A_transposed = form.A.T.tocsr()
+        self._gains, self._cost_unit = self._typical_sizes()
+
+    def _typical_sizes(self) -> tuple[Floats, float]:
+        """Once f is scaled, every coefficient is near one, and so is the curvature in each row."""
+        form = self.form
+        scaling = equilibrate(form)
+        scaled = scaling.apply(form)
+        squares = np.bincount(scaled.A.col, scaled.A.data**2, form.n_variables)
+        squares = squares + scaled.P.diagonal()
+        # A copy of Θ, or a variable that is tied to it, is curved by the rows that it leads to.
+        gains = np.where(squares > 0, np.sqrt(squares.max()) / scaling.units, 0.0)
+        has_cost = form.P.nnz or form.c.any()
+        return self._as_matrix(gains), scaling.cost_unit if has_cost else 0.0
+
+    def _as_matrix(self, values: Floats) -> Floats:
+        return values[: self._entries.size].reshape(self._shape, order="F")
+
+    def root_curvatures(self, cost_unit: float) -> Floats:
+        return self._gains * np.sqrt(max(self._cost_unit, cost_unit))
+
+    def on_entries(self, entries: Mask) -> RestrictedLoss:
+        # (41b), by substitution. Its dual variable is then the reduced cost of each entry.
+        kept = np.ones(self.form.n_variables, dtype=bool)
+        kept[: entries.size] = entries.ravel(order="F")
+        numbers = np.where(kept, kept.cumsum() - 1, DROPPED)
+        form, rows = self.form.renumbered(numbers, int(kept.sum())).without_constant_rows()
+
+        def read(x_kept: Floats, z_kept: Floats) -> LossSolution:
+            x = np.zeros(len(kept))
+            z = np.zeros(len(rows))
+            x[kept] = x_kept
+            z[rows] = z_kept
+            gradient = self.form.c + self._P @ x + self._A_transposed @ z
+            return LossSolution(-self._as_matrix(gradient), x, z)
+
+        return RestrictedLoss(form, read)
+
+    @property
+    def typical_size(self) -> float:
+        return float(np.sqrt(self._cost_unit))
+
+    def value(self, theta: Floats) -> tuple[float, float]:
+        found = solve_conic(self.form.with_fixed(theta.ravel(order="F")))
+        if found.status is ConicStatus.SOLVED:
+            return found.objective, found.error + ROUNDING * abs(found.objective)
+        return (np.inf if found.status is ConicStatus.INFEASIBLE else np.nan), 0.0
+
+    def nearest_feasible(self, theta: Floats) -> Floats:
+        # In the sum of magnitudes, as a solver resolves a sharp minimum better than a smooth one.
+        n = self.form.n_variables
+        size = theta.size
+        changes = self.form.without_cost().shifted(theta.ravel(order="F"))
+        change = sparse.eye_array(size, n + size)
+        bound = sparse.eye_array(size, n + size, k=n)
+        bounds = sparse.vstack([change - bound, -change - bound])
+        costs = np.pad(self._gains.ravel(order="F"), (n, 0))
+        distance = replace(ConicForm.of_inequalities(bounds, np.zeros(2 * size)), c=costs)
+        found = solve_conic(joined([changes.renumbered(np.arange(n), n + size), distance])[0])
+        return theta + (self._as_matrix(found.x) if found.status is ConicStatus.SOLVED else np.nan)
+
+    def values(self, solution: LossSolution) -> dict[cp.Variable, Floats]:
+        """The user's variables at a solution."""
+        values = self._program.values((solution.x * self._units)[self._numbers], solution.z)
+        if self._is_copy:
+            del values[self._entries]
+        return values

@@ -1,0 +1,130 @@
+"""The solution of a subproblem: from a working set of blocks, and with exact zeros."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx.errors import InputError, UnboundedError
+from blockcvx.modeling.conic import ConicStatus
+
+from .subproblem import Answer, Subproblem
+
+WHOLE_MODEL_COEFFICIENTS = 20_000  # a model up to this size is stated whole
+# A block that passes its threshold by a smaller share adds no more than that to the relative gap.
+VIOLATION = 1e-9
+FIRST_BLOCKS = 32
+ENTER_ABOVE = 0.9  # of the threshold: letting in blocks that nearly violate saves a round
+# Sizes, as in `Answer.sizes`, up to which a block is tried at zero. A tie has a size of about one.
+NEGLIGIBLE_SIZES = (10.0, 0.1, 1e-3, 0.0)
+NO_SIZE = 1e-4  # setting so small a block to zero calls for no other change
+ACCURATE = 1e-9  # a relative error that no solve needs to beat
+
+
+@dataclass(frozen=True, eq=False)
+class Minimum:
+    """A subproblem's solution at these thresholds.
+
+    Attributes:
+        answer: from the working set. Its multiplier holds for all blocks, and its objective less
+            its error is a lower bound. An interior-point answer has no exact zeros.
+    """
+
+    thresholds: Floats
+    answer: Answer
+
+    @cached_property
+    def screened(self) -> Mask:
+        """The blocks that the multiplier shows to be zero in every solution."""
+        answer = self.answer
+        room = self.thresholds - answer.dual_norm_errors
+        may_be = np.isfinite(self.thresholds) & (room > 0)
+        return may_be & (answer.dual_norms(may_be) < room)
+
+    @cached_property
+    def sparse(self) -> Answer:
+        """An answer with exact zeros that the multiplier's bound shows to be as good.
+
+        Besides the screened blocks, it tries those that are too small to tell from zero. They are
+        ties, or are zero for another reason than the penalty, such as a term of the loss.
+        """
+        answer = self.answer
+        subproblem = answer.subproblem
+        may_leave = np.isfinite(answer.thresholds) & ~subproblem.never_zero
+        sizes = answer.sizes()
+        # The loss may ignore a block that the penalty holds away from zero.
+        penalties = np.where(may_leave, answer.thresholds, 0.0) * answer.penalty_values
+        may_leave &= (sizes > 0) | (penalties >= -answer.error)
+        tried: Mask = np.empty(0, dtype=bool)
+        for limit in NEGLIGIBLE_SIZES:
+            zeros = may_leave & (self._screened_in_model | (sizes <= limit))
+            if np.array_equal(zeros, tried):
+                continue
+            tried = zeros
+            if (self._screened_in_model & (sizes <= NO_SIZE))[zeros].all():
+                theta = np.where(subproblem.entries_of(zeros), 0.0, answer.theta)
+                return replace(answer, theta=theta)
+            trial = subproblem.solve(np.where(zeros, np.inf, answer.thresholds))
+            is_accurate = trial.error <= max(10 * answer.error, ACCURATE * answer.found.size)
+            if trial.is_solved and is_accurate and answer.improvement_on(trial) <= 0:
+                return trial
+        return answer
+
+    @cached_property
+    def _screened_in_model(self) -> Mask:
+        return Minimum(self.answer.thresholds, self.answer).screened
+
+    @property
+    def gap(self) -> float:
+        """The most by which `sparse` can be suboptimal."""
+        lower_bound = self.answer.objective - self.answer.found.error
+        return abs(self.sparse.objective - lower_bound) + self.sparse.found.error
+
+
+def minimise(
+    subproblem: Subproblem,
+    thresholds: Floats,
+    first: Mask | None = None,
+) -> Minimum:
+    """Solve on a working set, which starts from `first` and grows while a block violates."""
+    allowed = np.isfinite(thresholds)
+    if subproblem.loss.n_coefficients <= WHOLE_MODEL_COEFFICIENTS:
+        return Minimum(thresholds, subproblem.solve(thresholds))
+    working = allowed & ((thresholds == 0) | subproblem.never_zero)
+    if first is not None:
+        working |= allowed & first
+    while True:
+        answer = subproblem.solve(np.where(working, thresholds, np.inf))
+        outside = allowed & ~working
+        if not outside.any() or answer.status is ConicStatus.UNBOUNDED:
+            return Minimum(thresholds, answer)
+        ratios = np.full(thresholds.shape, np.inf)  # the constraints may need any block
+        if answer.is_solved:
+            ratios = answer.dual_norms(outside) / np.where(outside, thresholds, 1.0)
+        if ratios[outside].max() <= 1 + VIOLATION:
+            return Minimum(thresholds, answer)
+        working.flat[_entering(ratios, outside, int(working.sum()))] = True
+
+
+def _entering(ratios: Floats, outside: Mask, n_working: int) -> Indices:
+    """Those with the largest ratios: all infinite ones, or enough to triple the working set."""
+    candidates = np.flatnonzero(outside & (ratios > ENTER_ABOVE))
+    ranked = candidates[np.argsort(-ratios.flat[candidates], kind="stable")]
+    return ranked[: max(FIRST_BLOCKS, 2 * n_working, int(np.isinf(ratios[outside]).sum()))]
+
+
+def require_solution(answer: Answer, lam: float | None, support: str = "") -> None:
+    """Raise if the answer shows that there is no solution. `support` says on which blocks."""
+    if answer.is_infeasible:
+        raise InputError(
+            f"the model is infeasible{support}: no Θ meets its constraints, those of the penalty "
+            "and the zeros of infinite weights"
+        )
+    if answer.status is ConicStatus.UNBOUNDED:
+        where = "at every λ" if lam is None else f"at λ = {lam:.6g}"
+        remedy = "" if lam is None else "raise λ, or "
+        raise UnboundedError(
+            f"the model is unbounded {where}, as its objective falls without limit: {remedy}"
+            "constrain the variables that the penalty does not hold"
+        )

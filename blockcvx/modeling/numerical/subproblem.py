@@ -1,0 +1,229 @@
+"""One solve of f(Θ) + Σ t_i·g(Θ_i), with the blocks of infinite threshold t_i held at zero.
+
+g is measured from g(0) throughout, so that a zero block costs nothing.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx.core.partition import Partition
+from blockcvx.modeling.block_form import BlockForm, form_of
+from blockcvx.modeling.conic import ConicForm, ConicSolution, ConicStatus, joined, solve_conic
+from blockcvx.modeling.norm import stacks_of
+from blockcvx.penalties import Penalty
+from blockcvx.penalties.base import Shape, block_dot
+
+from .loss_forms import LossForm, LossSolution
+
+SAFETY = 2  # on an error in the objective, before anything is concluded from it
+
+
+class Subproblem:
+    """A `Model`, or one block column of a `Problem`. Its Θ is in the units that g is given.
+
+    Args:
+        blocks, weights: its own grid, and one weight for each block.
+        solver: "clarabel", "scs" or "auto".
+        forms: the penalty on each shape of block, as far as that has been compiled.
+    """
+
+    def __init__(
+        self,
+        loss: LossForm,
+        blocks: Partition,
+        penalty: Penalty,
+        weights: Floats,
+        solver: str,
+        forms: dict[Shape, BlockForm],
+    ) -> None:
+        self.loss = loss
+        self.blocks = blocks
+        self.penalty = penalty
+        self.weights = weights
+        self.solver = solver
+        self._forms = forms
+        self._stacks = stacks_of(blocks, np.ones(weights.size, dtype=bool), may_pad=False)
+
+    def thresholds(self, lam: float, support: Mask | None = None) -> Floats:
+        """λ·w on the support, and infinity on the other blocks and on those of infinite weight."""
+        allowed = np.isfinite(self.weights) & (True if support is None else support)
+        return np.where(allowed, lam * np.where(allowed, self.weights, 0.0), np.inf)
+
+    def entries_of(self, blocks: Mask) -> Mask:
+        return blocks[np.ix_(self.blocks.row_axis.owner, self.blocks.col_axis.owner)]
+
+    def per_block(
+        self, function: Callable[[Floats], Floats], matrix: Floats, wanted: Mask | None = None
+    ) -> Floats:
+        """A function of stacks on the `wanted` blocks of a p×r matrix; zero on the others."""
+        values = np.zeros(self.weights.size)
+        entries = matrix.ravel(order="F")
+        for shape, (blocks, indices) in self._stacks.items():
+            kept = slice(None) if wanted is None else wanted.ravel()[blocks]
+            if len(blocks[kept]):
+                values[blocks[kept]] = function(entries[indices[kept]].reshape(-1, *shape))
+        return values.reshape(self.weights.shape)
+
+    def _form(self, shape: Shape) -> BlockForm:
+        if shape not in self._forms:
+            self._forms[shape] = form_of(self.penalty, shape)
+        return self._forms[shape]
+
+    @cached_property
+    def _values_at_zero(self) -> Floats:
+        values = np.zeros(self.weights.size)
+        if not self.penalty.is_homogeneous:
+            for shape, stack in self._stacks.items():
+                values[stack.blocks] = self._form(shape).value_at_zero
+        is_counted = np.isfinite(self.weights) & ((self.weights > 0) | self.penalty.constrains)
+        return np.where(is_counted, values.reshape(self.weights.shape), 0.0)
+
+    @property
+    def never_zero(self) -> Mask:
+        """The blocks at whose zero the penalty is infinite."""
+        return np.isinf(self._values_at_zero)
+
+    def constant(self, lam: float) -> float:
+        """λ·Σ w·g(0), which every objective here leaves out."""
+        counted = (self._values_at_zero != 0) & ~self.never_zero
+        return lam * float(self.weights[counted] @ self._values_at_zero[counted])
+
+    def programs(self, wanted: Mask) -> Iterator[tuple[ConicForm, Indices, Indices]]:
+        """By shape of the wanted blocks: g − g(0), the blocks, and their entries in vec(Θ)."""
+        for shape, (blocks, indices) in self._stacks.items():
+            if (kept := wanted.ravel()[blocks]).any():
+                form = self._form(shape)
+                at_zero = 0.0 if self.penalty.is_homogeneous else form.value_at_zero
+                offset = form.conic_form.offset - (at_zero if at_zero < np.inf else 0.0)
+                yield replace(form.conic_form, offset=offset), blocks[kept], indices[kept]
+
+    def penalty_term(self, thresholds: Floats, theta: Floats) -> float:
+        """Σ t_i·(g(Θ_i) − g(0)), over the blocks of finite threshold."""
+        wanted = np.isfinite(thresholds) & ((thresholds > 0) | self.penalty.constrains)
+        values = self.per_block(self.penalty.value, theta, wanted)
+        if np.isinf(values).any():
+            return np.inf
+        rises = values - np.where(self.never_zero, 0.0, self._values_at_zero)
+        return float(thresholds[wanted] @ rises[wanted])
+
+    def solve(self, thresholds: Floats, tilt: Floats | None = None) -> "Answer":
+        """Minimise, with ⟨tilt, Θ⟩ added to the objective if it is given."""
+        entries = self.entries_of(np.isfinite(thresholds))
+        loss = self.loss.on_entries(entries)
+        is_free = entries.ravel(order="F")
+        n_free = int(is_free.sum())
+        form, loss_rows, copies = self._with_penalty(loss.form, thresholds, is_free.cumsum() - 1)
+        if tilt is not None:
+            slopes = np.pad(tilt.ravel(order="F")[is_free], (0, form.n_variables - n_free))
+            form = replace(form, c=form.c + slopes)
+
+        found = solve_conic(form, self.solver)
+        if (self.never_zero & np.isinf(thresholds)).any():
+            found = replace(found, status=ConicStatus.INFEASIBLE)
+
+        theta = np.zeros(entries.size)
+        theta[is_free] = found.x[:n_free]
+        values = np.zeros(thresholds.size)
+        with np.errstate(all="ignore"):  # a solve that failed may return anything
+            for one_block, blocks, numbers in copies:
+                values[blocks] = one_block.costs(found.x[numbers])
+            of_loss = loss.read(found.x[: loss.form.n_variables], found.z[loss_rows])
+        matrix = theta.reshape(entries.shape, order="F")
+        return Answer(self, thresholds, found, matrix, values.reshape(thresholds.shape), of_loss)
+
+    def _with_penalty(
+        self, loss: ConicForm, thresholds: Floats, places: Indices
+    ) -> tuple[ConicForm, Indices, list[tuple[ConicForm, Indices, Indices]]]:
+        """Add a copy of g's program for each penalised block. Θ's entries are at `places` in x.
+
+        Returns:
+            The program; the rows of `loss` in it; and for each shape g's program, the blocks that
+            have a copy, and the variables of each copy.
+        """
+        is_penalised = np.isfinite(thresholds) & ((thresholds > 0) | self.penalty.constrains)
+        n_variables = loss.n_variables
+        copies = []
+        for one_block, blocks, indices in self.programs(is_penalised):
+            own_shape = (len(blocks), one_block.n_variables - indices.shape[1])
+            own = n_variables + np.arange(own_shape[0] * own_shape[1]).reshape(own_shape)
+            copies.append((one_block, blocks, np.hstack([places[indices], own])))
+            n_variables += own.size
+        forms = [loss.renumbered(np.arange(loss.n_variables), n_variables)]
+        for one_block, blocks, numbers in copies:
+            tiled, _ = one_block.tiled(thresholds.ravel()[blocks])
+            forms.append(tiled.renumbered(numbers.ravel(), n_variables))
+        return *joined(forms), copies
+
+    def gains(self, root_curvatures: Floats) -> Floats:
+        """The most that a block's dual norm moves, if each entry moves by its root curvature."""
+
+        def gain(stack: Floats) -> Floats:
+            with np.errstate(invalid="ignore"):
+                gains = self.penalty.gain(stack.max(axis=2, keepdims=True), stack.shape[2])
+            return np.where(np.isnan(gains), np.inf, gains)  # from an infinite dual norm
+
+        return self.per_block(gain, root_curvatures)
+
+
+@dataclass(frozen=True, eq=False)
+class Answer:
+    """What `Subproblem.solve` found. Only its `status` means anything unless it `is_solved`.
+
+    Attributes:
+        penalty_values: g(Θ_i) − g(0) for each penalised block.
+    """
+
+    subproblem: Subproblem
+    thresholds: Floats
+    found: ConicSolution
+    theta: Floats
+    penalty_values: Floats
+    of_loss: LossSolution
+
+    @property
+    def status(self) -> ConicStatus:
+        return self.found.status
+
+    @property
+    def is_solved(self) -> bool:
+        return self.status is ConicStatus.SOLVED
+
+    @property
+    def is_infeasible(self) -> bool:
+        return self.status is ConicStatus.INFEASIBLE
+
+    @property
+    def objective(self) -> float:
+        return self.found.objective
+
+    @property
+    def error(self) -> float:
+        return SAFETY * self.found.error
+
+    def improvement_on(self, other: "Answer") -> float:
+        """The least by which the objective is below the other's. Only a positive one is real."""
+        return other.objective - self.objective - self.error - other.error
+
+    @cached_property
+    def root_curvatures(self) -> Floats:
+        return self.subproblem.loss.root_curvatures(self.found.cost_unit)
+
+    @cached_property
+    def dual_norm_errors(self) -> Floats:
+        """For each block: an error ε in the objective allows √(2cε) in the multiplier."""
+        return self.subproblem.gains(self.root_curvatures) * np.sqrt(2 * self.error)
+
+    def dual_norms(self, wanted: Mask) -> Floats:
+        """Of the multiplier, on the `wanted` blocks."""
+        subproblem = self.subproblem
+        return subproblem.per_block(subproblem.penalty.dual_norm, self.of_loss.multiplier, wanted)
+
+    def sizes(self, theta: Floats | None = None) -> Floats:
+        """Each block of Θ, or of another matrix, in multiples of what the error allows in Θ."""
+        theta = self.theta if theta is None else theta
+        scaled = theta * self.root_curvatures / np.sqrt(2 * self.error)
+        return np.sqrt(self.subproblem.per_block(lambda stack: block_dot(stack, stack), scaled))
