@@ -30,14 +30,14 @@ class DualityGap(NamedTuple):
         value: the bound.
         null_objective: P(0).
         changeable: the size of the part of the objective that depends on Θ.
-        size: what a tolerance is a share of, in place of P(Θ), if P's terms can cancel.
+        size: unless zero, what a tolerance is a share of in place of P(Θ), whose terms can cancel.
     """
 
     objective: float
     value: float
     null_objective: float
     changeable: float = np.inf
-    size: float | None = None
+    size: float = 0.0
 
     def allowance(self, tol: float) -> float:
         """The largest gap that counts as converged.
@@ -46,11 +46,11 @@ class DualityGap(NamedTuple):
         """
         most = MOST_PER_CHANGEABLE * self.changeable + self.rounding
         floor = min(self.rounding, GAP_FLOOR * math.sqrt(self.null_objective * most))
-        return tol * min(abs(self.objective) if self.size is None else self.size, most) + floor
+        return tol * min(self.size or abs(self.objective), most) + floor
 
     def shared_by(self, count: int) -> "DualityGap":
         """One of `count` equal parts, which meets a tolerance if the whole does."""
-        return DualityGap._make(None if value is None else value / count for value in self)
+        return DualityGap._make(value / count for value in self)
 
     @property
     def rounding(self) -> float:

@@ -99,6 +99,11 @@ def numeric_function(node: Node) -> Callable[[list[Floats]], Floats] | None:
     return getattr(node, "numeric", None) if isinstance(node, Atom) else None
 
 
+def violation(constraint: cp.Constraint, sides: list[Floats]) -> float:
+    """How far the constraint is broken if its arguments have these values."""
+    return float(np.max(constraint.copy(list(map(cp.Constant, sides))).violation()))
+
+
 def settings_of(node: Node) -> list[object] | None:
     """What an atom holds besides its arguments, such as an axis or an exponent."""
     if not isinstance(node, Atom):

@@ -14,15 +14,13 @@ from blockcvx.penalties.base import Shape
 
 from . import _compat
 from .conic import ConicForm, ConicProgram, ConicStatus, solve_conic
-from .unit_ball import UnitBall
+from .unit_ball import Level, UnitBall, limit_of_balls, linear_level
 
 # The relative error allowed in a value: computed directly, or by a conic solve.
 DIRECT_TOLERANCE = 1e-12
 SOLVER_TOLERANCE = 1e-7
-# The sizes of block at which a function is tried, to find where it is linear along each ray.
-SIZES = 2.0 ** np.arange(-72, 73, 4)
-LINEAR = 1e-10  # the relative change of slope that is still none
-KINKED = 1e-4  # with a larger change between the two smallest sizes, it is curved at zero
+# An indicator's constraint may be off by this share of its terms. CVXPY's allowance is absolute.
+FEASIBILITY_TOLERANCE = 1e-6
 
 # A convex scalar as a function of one block, both in CVXPY.
 BlockExpression = Callable[[cp.Expression], cp.Expression]
@@ -134,14 +132,17 @@ class BlockForm:
         """Whether f(cB) = |c|·f(B). For a convex f, f(cB)/c is monotone, so extremes tell most."""
         is_direct = not self._auxiliary and self._evaluate is not None
         tolerance = (DIRECT_TOLERANCE if is_direct else SOLVER_TOLERANCE) * self.unit
+        if self.conic_form.P.nnz:  # in some units no trial would notice a square
+            return False
         if not self.is_finite or not abs(self.value(np.zeros(self.shape))) <= tolerance:
             return False
+        has_indicator = any(isinstance(node, cp.transforms.indicator) for node in _nodes(self.tree))
         for block in self.probes:
             value = self.value(block)
             for exponent in (0, -3, 3, -12, 12, -40, 40):
                 scaled = self.value(-block * 2.0**exponent) / 2.0**exponent
                 # High powers overflow, but an infinite indicator is meant.
-                overflowed = abs(exponent) > 8 and scaled in (0, np.inf) and self._evaluate
+                overflowed = abs(exponent) > 8 and scaled in (0, np.inf) and not has_indicator
                 if not overflowed and not abs(scaled - value) <= tolerance:
                     return False
         return True
@@ -154,39 +155,16 @@ class BlockForm:
         """
         form = self.conic_form
         at_zero = self.value_at_zero
+        probes = np.concatenate([self.probes, -self.probes])
         if not form.b.any() and abs(at_zero - form.offset) <= SOLVER_TOLERANCE * self.unit:
-            rise = self.unit  # the function is h plus squares, which a ball leaves out
-        elif rise := self._linear_rise():
-            bound = cp.Variable()
-            form = self._compiled(bound, [self.tree <= bound])
-        else:
+            # The function is h plus squares, which a ball leaves out.
+            ball = UnitBall(form, self.shape, Level(self.unit), form.offset)
+            return ball if ball.is_bounded(probes) else None
+        if (level := linear_level(self.value, self.probes[0])) is None:
             return None
-        ball = UnitBall(form, self.shape, rise, at_zero if form.b.any() else form.offset)
-        return ball if ball.is_bounded(self.probes[:2]) else None
-
-    def _linear_rise(self) -> float:
-        """A rise over f(0) up to which f is as good as h. Zero if f has no kink at zero."""
-        at_zero = self.value_at_zero
-        rays = (self.probes[0], np.abs(self.probes[0]), -np.abs(self.probes[0]))
-        if not np.isfinite(at_zero):
-            return 0.0
-        linear_rises = []
-        for ray in rays:
-            rises = ((size, self.value(size * ray) - at_zero) for size in SIZES)
-            # A smaller rise is lost in the rounding of f(0).
-            slopes = ((r, r / size) for size, r in rises if abs(r) > 1e-7 * abs(at_zero))
-            rise, least_slope = next(slopes, (0.0, 0.0))
-            if rise == np.inf:  # the ray leaves the domain at once
-                continue
-            for k, (larger_rise, slope) in enumerate(slopes):
-                if not k and not 0 < slope <= least_slope * (1 + KINKED):
-                    return 0.0
-                if not slope <= least_slope * (1 + LINEAR):
-                    break
-                rise = larger_rise
-            linear_rises.append(rise)
-        # Other rays may bend sooner.
-        return max(min(linear_rises, default=0.0), 0.0) / (1 if at_zero else 256)
+        bound = cp.Variable()
+        epigraph = self._compiled(bound, [self.tree <= bound])
+        return limit_of_balls(partial(UnitBall, epigraph, self.shape, base=at_zero), level, probes)
 
     def dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
         """The most that ⟨S, B⟩ can be in `unit_ball`, for each S, and the solver's error in it."""
@@ -221,21 +199,37 @@ def _nodes(node: _compat.Node) -> Iterator[_compat.Node]:
 def _evaluator(node: _compat.Node) -> Callable[[Floats], Floats] | None:
     """The tree as nested calls of its atoms, which is quicker than `.value` and safe in threads.
 
-    None if it holds something other than atoms, such as an indicator.
+    None if it holds something other than atoms and indicators, as `partial_optimize` makes.
     """
     if isinstance(node, cp.Variable):
         return lambda block: block
     if isinstance(node, cp.Expression) and not node.variables():
         constant: Any = node.value  # a number, an array or a sparse matrix
         return lambda block: constant
-    if (function := _compat.numeric_function(node)) is None:
+    function = _compat.numeric_function(node)
+    if function is None and not isinstance(node, cp.Constraint | cp.transforms.indicator):
         return None
     arguments = []
     for argument in _compat.arguments_of(node):
         if (evaluate := _evaluator(argument)) is None:
             return None
         arguments.append(evaluate)
-    return lambda block: function([evaluate(block) for evaluate in arguments])
+    if isinstance(node, cp.Constraint):
+        return partial(_indicator_value, node, arguments)
+    combine = function or sum
+    return lambda block: combine([evaluate(block) for evaluate in arguments])
+
+
+def _indicator_value(
+    constraint: cp.Constraint, sides: list[Callable[[Floats], Floats]], block: Floats
+) -> Floats:
+    """Zero if the block meets the constraint, and otherwise infinity."""
+    values = [side(block) for side in sides]
+    # The terms of a side may cancel, but not on another block that is as large.
+    other = np.abs(block).max() * np.cos(np.arange(block.size) ** 2).reshape(block.shape)
+    size = max(np.abs(as_dense(side(point))).max() for side in sides for point in (block, other))
+    is_met = _compat.violation(constraint, values) <= FEASIBILITY_TOLERANCE * size
+    return np.array(0.0 if is_met else np.inf)
 
 
 def _fingerprint(node: _compat.Node) -> bytes:

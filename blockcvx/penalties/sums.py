@@ -15,6 +15,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.rounding import up
+from blockcvx._utils.text import printable
 
 from .base import Penalty, Prox, Shape, n_entries, or_one_block, scalar_loop, sorted_magnitudes
 from .dirty import Dirty, prox_dirty
@@ -36,6 +37,7 @@ class Term(NamedTuple):
     factor: float
     penalty: Penalty
 
+    @printable
     def __str__(self) -> str:
         return repr(self.penalty) if self.factor == 1 else f"{self.factor!r}*{self.penalty!r}"
 
@@ -128,6 +130,7 @@ class Sum(Penalty):
         gains = [penalty.gain(column_norms, n_cols) / factor for factor, penalty in self.terms]
         return up(np.min(gains, axis=0))
 
+    @printable
     def __repr__(self) -> str:
         return " + ".join(map(str, self.terms))
 

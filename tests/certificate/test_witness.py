@@ -156,7 +156,7 @@ def test_more_active_rows_than_samples_still_gives_tight_enclosures():
 def test_rejected_duals_are_not_credited_to_their_solver(monkeypatch):
     solve = conic.solve_with_cvxpy
     monkeypatch.setattr(
-        conic, "solve_with_cvxpy", lambda *given: solve(*given)._replace(dual_residual=None)
+        conic, "solve_with_cvxpy", lambda *a, **k: solve(*a, **k)._replace(dual_residual=None)
     )
     data, problem = planted(1, bc.LInf())
     cert = bc.certify(problem, 0.4, data.support)

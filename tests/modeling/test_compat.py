@@ -3,45 +3,62 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from cvxpy.transforms.partial_optimize import partial_optimize
 
 from blockcvx.modeling import _compat
-from blockcvx.modeling.conic import SOLVER_OPTIONS, ConicProgram
+from blockcvx.modeling.conic import Cones, ConicProgram, solve_conic
 
 VALUE = np.array([[3.0, -4.0], [1.0, 2.0]])
 
 
-def least_x_within_one_of_three():
+def test_cvxpy_problem_data_holds_the_matrices_the_offset_and_the_columns():
+    x = cp.Variable((2, 2))
+    other = cp.Variable()
+    cost = cp.sum_squares(other) + cp.sum(cp.multiply(VALUE, x)) + 7
+    program = ConicProgram(cp.Problem(cp.Minimize(cost)))
+    assert program.form.offset == 7
+    assert program.form.P.data.tolist() == [2]
+    assert (program.form.c[program.columns_of(x)] == VALUE).all()
+
+
+def test_cvxpy_dims_lists_the_cones():
+    x = cp.Variable(3)
+    matrix = cp.Variable((2, 2), symmetric=True)
+    constraints = [
+        cp.sum(x) == 1,
+        x >= 0,
+        cp.SOC(x[0], x[1:]),
+        matrix >> 0,
+        cp.ExpCone(*x),
+        cp.PowCone3D(*x, 0.25),
+        cp.PowConeND(x, x[0], np.array([0.5, 0.25, 0.25])),
+    ]
+    form = ConicProgram(cp.Problem(cp.Minimize(0), constraints)).form
+    assert form.cones == Cones(1, 3, (3,), (2,), 1, (0.25,), ((0.5, 0.25, 0.25),))
+    assert len(form.b) == len(form.cones.kinds)
+
+
+def test_cvxpy_chain_invert_and_problem_unpack_take_a_solution_in_clarabels_form():
     x = cp.Variable()
-    return x, cp.Problem(cp.Minimize(x), [cp.abs(x - 3) <= 1])
-
-
-def test_cvxpy_chain_invert_and_problem_unpack_give_a_status_and_a_count():
-    x, problem = least_x_within_one_of_three()
+    bound = x >= 2
+    problem = cp.Problem(cp.Minimize(3 * x + 1), [bound])
     program = ConicProgram(problem)
-    assert program.solve() < 1e-9
-    assert (program.problem.status, x.value) == (cp.OPTIMAL, pytest.approx(2))
-    assert program.iterations > 0
-    assert ConicProgram(cp.Problem(cp.Minimize(x), [x >= 1, x <= 0])).solve() == float("inf")
+    found = solve_conic(program.form)
+    assert program.values(found.x, found.z) == {x: pytest.approx(2)}
+    assert x.value is None
+    program.unpack(found.x, found.z, found.objective)
+    assert problem.status == cp.OPTIMAL
+    assert (problem.value, x.value, bound.dual_value) == pytest.approx((7, 2, 3))
 
 
-def test_cvxpy_scs_solve_via_data_gives_the_vectors_and_the_info():
-    data = ConicProgram(least_x_within_one_of_three()[1], "scs").data
-    raw = _compat.solve_with_scs(data, dict(SOLVER_OPTIONS["scs"]))
-    assert raw.keys() >= _compat.ScsSolution.__required_keys__
-    assert raw["info"].keys() >= _compat.ScsInfo.__required_keys__
-    assert raw["info"]["pobj"] == pytest.approx(2)
-
-
-def test_cvxpy_dims_to_solver_cones_and_parse_solver_opts_set_up_clarabel():
-    data = ConicProgram(least_x_within_one_of_three()[1]).data
-    assert _compat.solve_with_clarabel(data, {}, lambda: False).obj_val == pytest.approx(2)
-    assert _compat.solve_with_clarabel(data, {"max_iter": 1}, lambda: False).iterations == 1
-
-
-def test_clarabel_set_termination_callback_stops_a_solve():
-    data = ConicProgram(least_x_within_one_of_three()[1]).data
-    assert str(_compat.solve_with_clarabel(data, {}, lambda: True).status) == "CallbackTerminated"
+def test_cvxpy_variable_attributes_and_save_value():
+    assert not _compat.has_attributes(cp.Variable(2))
+    for attribute in ({"nonneg": True}, {"symmetric": True}, {"bounds": [0, 1]}):
+        assert _compat.has_attributes(cp.Variable((2, 2), **attribute))
+    assert _compat.is_discrete(cp.Variable(2, boolean=True))
+    assert not _compat.is_discrete(cp.Variable(2))
+    x = cp.Variable(1, nonneg=True)
+    _compat.set_value(x, np.array([-1.0]))
+    assert x.value == -1
 
 
 @pytest.mark.parametrize(
@@ -52,25 +69,15 @@ def test_cvxpy_supports_diffengine_is_asked_of_each_atom(reshape, supported):
     assert problem._supports_diffengine() is supported
 
 
-def test_cvxpy_args_and_copy_rebuild_an_atom_and_a_constraint():
+def test_cvxpy_args_holds_an_atoms_arguments():
     x = cp.Variable((2, 2))
-    atom = cp.max(x, axis=1)
-    assert _compat.arguments_of(atom)[0] is x
-    assert _compat.with_arguments(atom, [cp.Constant(VALUE)]).value.tolist() == [3, 2]
-    assert _compat.with_arguments(x <= 0, [cp.Constant(1), cp.Constant(2)]).value()
+    assert _compat.arguments_of(cp.max(x, axis=1))[0] is x
 
 
-def test_cvxpy_indicator_keeps_its_err_tol():
-    x = cp.Variable()
-    rebuilt = _compat.with_arguments(cp.transforms.indicator([x >= 0], 0.25), [x >= 1])
-    assert rebuilt.err_tol == 0.25
-
-
-def test_cvxpy_partial_optimize_makes_no_atom():
-    x, y = cp.Variable(), cp.Variable()
-    partial = partial_optimize(cp.Problem(cp.Minimize(cp.abs(x - y))), [y])
-    assert not _compat.is_rebuildable(partial)
-    assert _compat.is_rebuildable(cp.abs(x))
+def test_cvxpy_constraint_copy_takes_other_arguments():
+    x = cp.Variable((2, 2))
+    assert _compat.violation(x <= 0, [VALUE, np.array(1.0)]) == 2
+    assert _compat.violation(x >> 0, [np.diag([1.0, -3.0])]) == pytest.approx(3)
 
 
 def test_cvxpy_atom_numeric_evaluates_without_setting_a_variable():
@@ -84,24 +91,6 @@ def test_cvxpy_get_data_holds_axes_and_exponents():
     x = cp.Variable((2, 2))
     assert _compat.settings_of(cp.max(x, axis=0)) != _compat.settings_of(cp.max(x, axis=1))
     assert _compat.settings_of(cp.power(x, 2)) != _compat.settings_of(cp.power(x, 4))
-
-
-def test_cvxpy_builds_expressions_from_the_atom_classes_of_degree_one():
-    x = cp.Variable((2, 2))
-    nodes = [x + x, -x, x[0], cp.hstack([x, x]), cp.vstack([x, x]), cp.norm(x[0]), x <= 1, x == 1]
-    assert all(map(_compat.has_degree_one, nodes))
-    assert not _compat.has_degree_one(cp.exp(x))
-
-
-def test_cvxpy_power_p_used_and_the_classes_of_products_give_the_degrees():
-    x = cp.Variable(2)
-    nodes = [cp.power(x, 1.5), VALUE @ x, x / 2, cp.sum_squares(x), cp.quad_form(x, np.eye(2))]
-    assert list(map(_compat.degrees_of, nodes)) == [(1.5,), (1, 1), (1, -1), (2, -1), (2, 1)]
-
-
-def test_cvxpy_huber_atom_has_its_threshold_in_m():
-    assert _compat.huber_threshold(cp.huber(cp.Variable(), 2.5)) == 2.5
-    assert _compat.huber_threshold(cp.abs(cp.Variable())) is None
 
 
 def test_cvxpy_norm_of_a_matrix_is_a_max_of_norm1():

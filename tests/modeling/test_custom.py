@@ -225,7 +225,7 @@ def test_a_distant_bound_is_no_norm():
         lambda b: -cp.sum(cp.entr(b)),
     ],
 )
-def test_convex_penalties_that_are_no_norms_solve(expression):
+def test_convex_penalties_that_are_no_norms_solve_and_are_certified_and_audited(expression):
     problem, theta = problem_with(bc.Custom(expression)), cp.Variable((20, 2))
     total = sum(expression(theta[GRID.row_axis.block(i)]) for i in range(8))
     model = cp.Problem(cp.Minimize(cp.sum_squares(DATA.Y - DATA.X @ theta) / 80 + 0.4 * total))
@@ -233,15 +233,17 @@ def test_convex_penalties_that_are_no_norms_solve(expression):
     assert solution.objective == pytest.approx(model.solve("CLARABEL"), rel=1e-7)
     assert problem.objective(solution.theta, 0.4) == pytest.approx(solution.objective)
     np.testing.assert_array_equal(solution.support, GRID.support_of(np.abs(theta.value) > 1e-5))
-    for call in (
-        lambda: problem.lambda_max,
-        lambda: problem.gap(solution.theta, 0.4),
-        lambda: bc.certify(problem, 0.4),
-        lambda: bc.solve_path(problem),
-        lambda: bc.solve(problem, 0.4, "prox"),
-    ):
-        with pytest.raises(bc.InputError, match="needs a norm"):
-            call()
+    assert 0 <= problem.gap(solution, 0.4) < 1e-8
+    worse = np.abs(solution.theta) + 0.1
+    excess = problem.objective(worse, 0.4) - model.value
+    assert problem.gap(worse, 0.4) == pytest.approx(excess, rel=1e-6)
+    assert bc.audit(problem, 0.4, solution).optimal
+    assert bc.audit(problem, 0.4, worse).optimal is False
+    assert bc.certify(problem, 0.4).verdict is bc.Verdict.SUCCESS
+    too_few = solution.support & (np.arange(8) != solution.support.argmax())[:, None]
+    assert bc.certify(problem, 0.4, too_few).verdict is bc.Verdict.FAILURE
+    with pytest.raises(bc.InputError, match="needs a norm"):
+        bc.solve(problem, 0.4, "prox")
 
 
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
@@ -252,10 +254,10 @@ def test_ridge_in_any_units(scale):
     np.testing.assert_allclose(found.theta, expected, rtol=1e-6)
 
 
-def test_an_unbounded_problem_does_not_converge():
+def test_an_unbounded_problem_is_refused():
     problem = bc.Problem(DATA.X[:5], DATA.Y[:5], GRID, bc.Custom(cp.sum))
-    with pytest.warns(bc.ConvergenceWarning):
-        assert not bc.solve(problem, 1).converged
+    with pytest.raises(bc.InputError, match="unbounded at λ = 1"):
+        bc.solve(problem, 1)
 
 
 @pytest.mark.parametrize(

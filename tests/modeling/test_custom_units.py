@@ -3,8 +3,6 @@
 import cvxpy as cp
 import numpy as np
 import pytest
-from blockcvx.modeling.rescaling import rescaled
-from cvxpy.transforms.partial_optimize import partial_optimize
 
 import blockcvx as bc
 
@@ -69,35 +67,6 @@ def test_an_unchanged_elastic_net_on_large_responses(lam):
     np.testing.assert_allclose(solution.theta, expected, atol=1e-5 * expected.max())
 
 
-@pytest.mark.parametrize(
-    "function",
-    [
-        *(cp.sum_squares, cp.normNuc, cp.sigma_max, cp.tv, cp.log_sum_exp),
-        lambda b: cp.quad_form(b[0], np.array([[2.0, 1], [1, 3]])),
-        lambda b: cp.quad_over_lin(b, 7) + cp.pnorm(b[0], 3) ** 2,
-        lambda b: cp.sum_largest(cp.abs(b), 2) + cp.max(cp.maximum(b, 2, -3 * b)),
-        lambda b: cp.sum(cp.huber(b - 1, 5)) + cp.sum(cp.inv_pos(b)) + cp.sum(0 * b),
-        lambda b: cp.norm(cp.kron(np.ones((2, 1)), b), "fro") - cp.min(cp.minimum(b, 9)),
-        lambda b: cp.norm1(cp.hstack([b[0], np.ones(2)])) + cp.norm_inf(cp.vstack([b, b / 3])[0]),
-    ],
-)
-def test_cvxpy_atom_classes_and_their_copy_keep_the_value_when_rescaled(function):
-    theta = cp.Variable((2, 2), value=np.array([[0.3, 0.9], [0.1, 0.5]]))
-    expression = function(37.0 * theta)
-    scaled = rescaled(expression, 37.0, shared=theta)
-    assert scaled.expression is not expression
-    assert scaled.unit * scaled.expression.value == pytest.approx(expression.value, rel=1e-12)
-
-
-def test_a_partial_optimize_is_left_as_it_is():
-    theta, inner = cp.Variable(2), cp.Variable(2)
-    cost = cp.sum_squares(inner) + cp.norm1(theta - inner)
-    expression = partial_optimize(cp.Problem(cp.Minimize(cost)), opt_vars=[inner])
-    scaled = rescaled(expression, 8.0, shared=theta)
-    assert scaled.expression is expression
-    assert scaled.unit == 1
-
-
 def shrink_singular_values(block, t):
     left, values, right = np.linalg.svd(block, full_matrices=False)
     return (left * np.maximum(values - t, 0)) @ right
@@ -131,3 +100,11 @@ def test_a_dual_norm_that_is_wrong_only_on_the_data_is_caught_on_large_blocks():
     block[0, 0, :2] = 3, 4
     with pytest.raises(bc.InputError, match="contradicts its expression"):
         penalty.dual_norm_bounds(block)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1, 1e9])
+def test_an_indicator_allows_the_same_share_of_error_in_any_units(unit):
+    penalty = bc.Custom(lambda b: cp.transforms.indicator([b >= 0, b[0] - b[1] == 0]))
+    assert penalty.value(unit * np.array([1, 1 + 1e-9, -1e-9])) == 0
+    assert penalty.value(unit * np.array([1, 1, -1e-4])) == np.inf
+    assert penalty.value(unit * np.array([1, 1.0001, 0])) == np.inf

@@ -168,7 +168,7 @@ def test_dirty_split_attains_the_penalty_in_standardised_units():
         lambda: bc.SparseGroup(base=bc.L1()),
         lambda: bc.Dirty(0),
         lambda: bc.Dirty("0.5"),
-        lambda: bc.Nonnegative(bc.Custom(cp.normNuc)),
+        lambda: bc.Nonnegative(cp.normNuc),
         lambda: from_record({"name": "dirty", "l1_ratio": 0.5}),
         PenaltyChoice(penalty="linf", l1_ratio=0.5).build,
         PenaltyChoice(penalty="dirty", base="l2").build,

@@ -101,5 +101,3 @@ def test_a_custom_penalty_is_planted_with_its_prox_and_audited_without():
     assert bc.audit(problem, 2 * made.lam, made.theta).implied_lam == made.lam
     with pytest.raises(bc.InputError, match="has no prox"):
         planted_problem(penalty=bare)
-    with pytest.raises(bc.InputError, match="audit needs a norm"):
-        bc.audit(bc.Problem([[1]], [1], penalty=bc.Custom(cp.sum_squares)), 1.0, [0])

@@ -16,14 +16,17 @@ from blockcvx._utils.arrays import Floats, Indices
 
 from .form import Cones, ConicForm
 
-COST_WEIGHT = 0.01  # a cost sets the unit of a variable only if the constraints do not
+# With the first, a cost sets the unit of a variable only if the constraints do not.
+COST_WEIGHTS = (0.01, 1.0)
 FIT_TOLERANCE = 1e-9
 MAX_FIT_ITERATIONS = 300
-SINKHORN_STEPS = 12
+SINKHORN_STEPS = 13
 MAX_FITS = 30
 LARGEST_LOG = 300.0  # the square of such a number does not overflow
 NEGLIGIBLE_LOG = -4.0  # a smaller scaled coefficient loses weight, as a power of its logarithm
 SHARE_DECAY = 6
+ROUNDING_LOG = -30.0  # a coefficient this far below its neighbours is probably rounding error
+MANY = 0.25
 SETTLED = 0.1  # the most that a logarithm moves in the last fit
 
 
@@ -63,18 +66,19 @@ class Scaling(NamedTuple):
         )
 
 
-def equilibrate(form: ConicForm) -> Scaling:
+def equilibrate(form: ConicForm, cost_weight: float = COST_WEIGHTS[0]) -> Scaling:
     """The scaling that brings the coefficients nearest to ±1, and maps each cone onto itself."""
     m, n = form.A.shape
     rotated = _rotated_cones(form)
     rotation = _rotation(rotated, m)
     A = (rotation @ form.A).tocoo() if len(rotated) else form.A
-    incidence, logarithms, weights = _coefficients(replace(form, A=A, b=rotation @ form.b))
+    rotated_form = replace(form, A=A, b=rotation @ form.b)
+    incidence, logarithms, weights = _coefficients(rotated_form, cost_weight)
     ties = _ties(form.cones, rotated, m + n + 2)
-    incidence = incidence @ ties
+    fallback = _beside_neighbours(incidence, logarithms)
 
     # A factor for each row, each column, the column b, and the cost.
-    factors = ties @ _fit(incidence, logarithms, weights)
+    factors = ties @ _fit(incidence @ ties, logarithms, weights, fallback, m)
     of_rows = factors[:m] + factors[-2]
     rows = _diagonal(np.exp(of_rows)) + _shear(form.cones, of_rows)
     return Scaling(
@@ -84,7 +88,7 @@ def equilibrate(form: ConicForm) -> Scaling:
     )
 
 
-def _coefficients(form: ConicForm) -> tuple[sparse.csr_array, Floats, Floats]:
+def _coefficients(form: ConicForm, cost_weight: float) -> tuple[sparse.csr_array, Floats, Floats]:
     """For each non-zero coefficient: the factors that it takes, its logarithm and its weight."""
     m, n = form.A.shape
     A = form.A
@@ -97,7 +101,8 @@ def _coefficients(form: ConicForm) -> tuple[sparse.csr_array, Floats, Floats]:
     is_cost = np.arange(len(values)) >= A.nnz + m
     # A row of data says more about the size of x than a bound does, which may be far away.
     lengths = np.maximum(np.bincount(A.row, minlength=m), 1)
-    weights = np.concatenate([np.ones(A.nnz), lengths**2, np.full(n + P.nnz, COST_WEIGHT)])
+    of_b = (lengths / lengths.max(initial=1)) ** 2
+    weights = np.concatenate([np.ones(A.nnz), of_b, np.full(n + P.nnz, cost_weight)])
 
     kept = np.flatnonzero(values)
     factors = np.column_stack([first[kept], second[kept], np.full(len(kept), m + n + 1)])
@@ -109,27 +114,46 @@ def _coefficients(form: ConicForm) -> tuple[sparse.csr_array, Floats, Floats]:
     return incidence, np.log(np.abs(values[kept])), weights[kept]
 
 
-def _fit(incidence: sparse.csr_array, logarithms: Floats, weights: Floats) -> Floats:
-    """The logarithms of the factors. It fits again without the coefficients that are negligible."""
+def _beside_neighbours(incidence: sparse.csr_array, logarithms: Floats) -> Floats:
+    """Each logarithm less the largest in its row, or the largest in its column if that is less."""
+    lines = incidence.indices.reshape(-1, 3)[:, :2].T
+    largest = np.full(incidence.shape[1], -np.inf)
+    for line in lines:
+        np.maximum.at(largest, line, logarithms)
+    return logarithms - largest[lines].min(axis=0)
+
+
+def _fit(
+    incidence: sparse.csr_array, logarithms: Floats, weights: Floats, fallback: Floats, n_rows: int
+) -> Floats:
+    """The logarithms of the factors.
+
+    If many coefficients are negligible, as in a kernel matrix, the first fit is too far off to tell
+    which. `fallback` then does, though it depends on the units.
+    """
     factors = np.zeros(incidence.shape[1])
-    shares = np.ones(len(weights))
+    is_row = np.arange(len(factors)) < n_rows
     scaled = logarithms
-    for _ in range(MAX_FITS):
+    guess = np.where(fallback < ROUNDING_LOG, fallback, 0.0)  # at `scaled`
+    for fit in range(MAX_FITS):
+        shares = np.maximum(guess / NEGLIGIBLE_LOG, 1.0) ** -SHARE_DECAY
         weighted = incidence.T.multiply(weights * shares).tocsr()
         factors += _least_squares_step(weighted, incidence, scaled)
         totals = weighted.sum(axis=1)
-        used = totals > 0
-        for _ in range(SINKHORN_STEPS):
+        for step in range(SINKHORN_STEPS):
+            # Rows go first, to take in a huge bound. Of the others, several act on one coefficient.
+            used = (totals > 0) & (is_row != step % 2)
             clipped = np.clip(logarithms + incidence @ factors, -LARGEST_LOG, LARGEST_LOG)
             mean_squares = (weighted @ np.exp(2 * clipped))[used] / totals[used]
-            factors[used] -= np.log(mean_squares) / 4  # half a step, as all factors move at once
-        previous = scaled
+            factors[used] -= np.log(mean_squares) / (3 if step % 2 else 2)
         scaled = logarithms + incidence @ factors
-        if not len(scaled) or scaled.min() > 3 * NEGLIGIBLE_LOG:
+        is_negligible = scaled < 3 * NEGLIGIBLE_LOG
+        if (
+            not (fit or guess.any() or is_negligible.any())
+            or np.abs(scaled - guess).max() < SETTLED
+        ):
             break
-        if np.abs(scaled - previous).max() < SETTLED:
-            break
-        shares = np.maximum(scaled / NEGLIGIBLE_LOG, 1.0) ** -SHARE_DECAY
+        guess = fallback if not fit and is_negligible.mean() > MANY else scaled
     return factors
 
 

@@ -12,6 +12,7 @@ from scipy.sparse import coo_array, sparray
 from blockcvx._utils.arrays import Floats, Indices, Mask
 
 DROPPED = -1  # the new number of a variable that is held at zero
+FIXED_ERROR = 1e-11  # relative, in values that a solver has found
 
 
 class Cones(NamedTuple):
@@ -87,6 +88,11 @@ class ConicForm:
     def n_coefficients(self) -> int:
         return self.A.nnz + self.P.nnz
 
+    @property
+    def has_variables(self) -> Mask:
+        """For each row, whether it is more than a constant."""
+        return np.bincount(self.A.row, minlength=len(self.b)) > 0
+
     def costs(self, points: Floats) -> Floats:
         """The objective at each line of `points`."""
         slopes = self.c + points @ self.P.tocsr() / 2
@@ -121,7 +127,10 @@ class ConicForm:
         n_free = self.n_variables - len(values)
         numbers = np.concatenate([np.full(len(values), DROPPED), np.arange(n_free)])
         fixed = self.shifted(values).renumbered(numbers, n_free)
-        return fixed.without_constant_rows()[0]
+        # A constraint on those alone may be off by their own error.
+        errors = FIXED_ERROR * (abs(self.A).tocsr() @ np.pad(np.abs(values), (0, n_free)))
+        is_met = ~fixed.has_variables & (np.abs(fixed.b) <= errors)
+        return replace(fixed, b=np.where(is_met, 0.0, fixed.b)).without_constant_rows()[0]
 
     def renumbered(self, numbers: Indices, n_variables: int) -> Self:
         """The same program in which variable k is number `numbers[k]`, or is `DROPPED`."""
@@ -150,7 +159,7 @@ class ConicForm:
         """
         kinds = self.cones.kinds
         is_true = ((kinds == 0) & (self.b == 0)) | ((kinds == 1) & (self.b >= 0))
-        kept = ~is_true | (np.bincount(self.A.row, minlength=len(self.b)) > 0)
+        kept = ~is_true | self.has_variables
         zero, nonneg = np.bincount(kinds[kept], minlength=2)[:2].tolist()
         shape = (int(kept.sum()), self.n_variables)
         A = _moved(self.A, kept.cumsum() - 1, np.arange(self.n_variables), shape)

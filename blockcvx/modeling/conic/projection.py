@@ -8,12 +8,15 @@ from .form import Cones
 
 
 class Projection:
-    """Maps each line of a matrix to its nearest point in the cones, if `has_formula` for them."""
+    """Maps each line of a matrix to its nearest point in the cones.
+
+    The rows of exponential and power cones, which come last, have no formula and mean nothing.
+    """
 
     def __init__(self, cones: Cones) -> None:
         self._cones = cones
-        self._second_order = _rows_by_size(cones.first_row("soc"), np.array(cones.soc))
-        lengths = np.array([side * (side + 1) // 2 for side in cones.psd])
+        self._second_order = _rows_by_size(cones.first_row("soc"), np.array(cones.soc, np.intp))
+        lengths = np.array([side * (side + 1) // 2 for side in cones.psd], np.intp)
         self._semidefinite = _rows_by_size(cones.first_row("psd"), lengths)
 
     @staticmethod

@@ -7,11 +7,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.sparse import eye_array, vstack
 
 from blockcvx._utils.arrays import Floats, Indices
 
-from .equilibration import Scaling, equilibrate
-from .form import ConicForm
+from .equilibration import COST_WEIGHTS, Scaling, equilibrate
+from .form import ConicForm, joined
+from .projection import Projection
 from .running import SolverOptions, SolverResult, run_clarabel, run_scs
 
 
@@ -33,13 +35,14 @@ SOLVER_OPTIONS: dict[str, SolverOptions] = {
 # sooner, then give a better answer. These are tried until the relative error is small enough.
 _CLARABEL_ATTEMPTS = (
     _clarabel_options(tolerance=1e-13, step=0.99),
-    _clarabel_options(tolerance=1e-12, step=0.8),
+    _clarabel_options(tolerance=1e-13, step=0.8),
+    _clarabel_options(tolerance=1e-13, step=0.5),
     _clarabel_options(tolerance=1e-10, step=0.7),
-    _clarabel_options(tolerance=1e-11, step=0.5),
-    _clarabel_options(tolerance=1e-9, step=0.8),
 )
-ACCEPTED_ERROR = 1e-10
+ACCEPTED_ERROR = 2e-11
+POOR = 1e-9  # an error that is worth another scaling
 UNUSABLE_ERROR = 1e-3
+WIDE_BOUNDS = (1e2, 10**3.5, 1e5)
 # On a large least-squares model, SCS often ends before Clarabel has factorised a second time.
 LEAST_SCS_COEFFICIENTS = 10_000
 _SCS_ATTEMPT: SolverOptions = {"eps_abs": 1e-12, "eps_rel": 1e-12, "max_iters": 1000}
@@ -47,6 +50,7 @@ ROUNDING = 2e-15  # of an objective, relative to the size of its terms
 # Sizes of an objective, in the unit of its coefficients.
 SMALL_SIZE = 1e-3
 LEAST_SIZE = 1e-5
+MAX_RESCALINGS = 2
 
 
 class ConicStatus(Enum):
@@ -119,17 +123,60 @@ def solve_conic(
     with np.errstate(all="ignore"):
         if is_scaled:
             return _best_run(form, solver, options)
-        scaling = equilibrate(form)
-        found = _best_run(scaling.apply(form), solver, options)
-        best = _in_own_units(found, scaling)
-        # The coefficients can mislead about the size of the solution, as a distant bound does.
+        # Bad scaling can make any program look infeasible or unbounded, so a second must agree.
+        found = []
+        for cost_weight in COST_WEIGHTS:
+            found.append(_solve_scaled(form, equilibrate(form, cost_weight), solver, options))
+            if found[-1].status is ConicStatus.SOLVED and found[-1].error <= POOR * found[-1].size:
+                return found[-1]
+        if solved := [run for run in found if run.status is ConicStatus.SOLVED]:
+            return min(solved, key=lambda run: run.error)
+        statuses = {run.status for run in found}
+        if statuses in ({ConicStatus.INFEASIBLE}, {ConicStatus.UNBOUNDED}):
+            return found[0]
+        is_unbounded = _keeps_falling(equilibrate(form).apply(form))
+        return replace(
+            found[0], status=ConicStatus.UNBOUNDED if is_unbounded else ConicStatus.FAILED
+        )
+
+
+def _solve_scaled(
+    form: ConicForm, scaling: Scaling, solver: str, options: SolverOptions | None
+) -> ConicSolution:
+    cost_unit = scaling.cost_unit
+    found = _best_run(scaling.apply(form), solver, options)
+    best = _in_own_units(found, scaling)
+    # The coefficients can mislead about the size of the solution, as a distant bound does.
+    for _ in range(MAX_RESCALINGS):
+        if found.status is not ConicStatus.SOLVED or found.size >= SMALL_SIZE:
+            break
         x_size = np.abs(found.x).max(initial=0.0)
-        if found.status is ConicStatus.SOLVED and found.size < SMALL_SIZE and x_size > 0:
-            nearer = scaling.times(np.clip(x_size, LEAST_SIZE, 1.0), found.size)
-            again = _in_own_units(_best_run(nearer.apply(form), solver, options), nearer)
-            if again.status is ConicStatus.SOLVED and again.error < best.error:
-                return replace(again, cost_unit=scaling.cost_unit)
-        return best
+        scaling = scaling.times(np.clip(x_size, LEAST_SIZE, 1.0), found.size)
+        found = _best_run(scaling.apply(form), solver, options)
+        again = _in_own_units(found, scaling)
+        if found.status is not ConicStatus.SOLVED or not again.error < best.error / 10:
+            break
+        best = replace(again, cost_unit=cost_unit)
+    return best
+
+
+def _keeps_falling(scaled: ConicForm) -> bool:
+    """Whether the optimum within ever wider bounds falls steadily, as −log x does.
+
+    Solvers report only an objective that falls linearly along a ray.
+    """
+    identity = eye_array(scaled.n_variables)
+    objectives = []
+    for bound in WIDE_BOUNDS:
+        box = ConicForm.of_inequalities(
+            vstack([identity, -identity]), np.full(2 * len(scaled.c), bound)
+        )
+        found = _best_run(joined([scaled, box])[0], "clarabel", None)
+        if found.status is not ConicStatus.SOLVED:
+            return False
+        objectives.append(found.objective)
+    first, second = -np.diff(objectives)
+    return bool(second > 0.9 * first > 10 * UNUSABLE_ERROR * min(found.size, 1.0))
 
 
 def _in_own_units(found: ConicSolution, scaling: Scaling) -> ConicSolution:
@@ -163,11 +210,12 @@ def _best_run(form: ConicForm, solver: str, options: SolverOptions | None) -> Co
 
 
 def _attempts(form: ConicForm, solver: str) -> Iterator[tuple[str, SolverOptions]]:
-    if solver == "scs" and len(form.b) and len(form.c):  # SCS takes no empty matrix
+    suits_scs = len(form.b) and len(form.c)  # it takes no empty matrix
+    if solver == "scs" and suits_scs:
         yield "scs", SOLVER_OPTIONS["scs"]
         return
     is_large = form.n_coefficients >= LEAST_SCS_COEFFICIENTS
-    if solver == "auto" and is_large and form.P.nnz and len(form.b) and not form.cones.pnd:
+    if solver == "auto" and suits_scs and is_large and form.P.nnz and not form.cones.pnd:
         yield "scs", _SCS_ATTEMPT
     for options in _CLARABEL_ATTEMPTS:
         yield "clarabel", options
@@ -180,7 +228,13 @@ def _measured(form: ConicForm, result: SolverResult, solver: str) -> ConicSoluti
     A = form.A.tocsr()
     slope = P @ x
     dual_residual = form.c + slope + A.T @ z
-    primal_residual = A @ x + s - form.b
+    # Only what is outside the cones counts: the solver's own slack may be further off.
+    slack = form.b - A @ x
+    known = form.cones.first_row("exp")
+    s = s.copy()
+    if np.isfinite(slack).all():
+        s[:known] = Projection(form.cones)(slack[None])[0, :known]
+    primal_residual = s - slack
     quadratic = float(slope @ x) / 2
     found = ConicSolution(
         x,

@@ -10,6 +10,7 @@ from .subproblem import Subproblem
 
 # A change that moves the loss's terms by a smaller share is within any solver's tolerance.
 NEGLIGIBLE = 1e-6
+TRACE = 1e-6  # of such a change
 
 
 class Value(NamedTuple):
@@ -36,12 +37,16 @@ def evaluate(subproblem: Subproblem, lam: float, theta: Floats) -> Value:
     thresholds = subproblem.thresholds(lam)
     forbidden = subproblem.entries_of(np.isinf(thresholds))
     point = np.where(forbidden, 0.0, subproblem.penalty.nearest_feasible(theta))
+    roots = loss.root_curvatures(0.0 if loss.typical_size else 1.0)
+    allowed = NEGLIGIBLE * max(float(np.linalg.norm(roots * theta)), loss.typical_size)
     value, error = loss.value(point)
     if not value < np.inf:
-        point = np.where(forbidden, 0.0, loss.nearest_feasible(point))
-        value, error = loss.value(point) if np.isfinite(point).all() else (np.inf, 0.0)
-    roots = loss.root_curvatures(0.0 if loss.typical_size else 1.0)
-    distance = np.linalg.norm(roots * (point - theta))
-    if not distance <= NEGLIGIBLE * max(float(np.linalg.norm(roots * theta)), loss.typical_size):
+        nearest = loss.nearest_feasible(point)
+        # The solver leaves a trace of rounding on an entry that belongs at zero.
+        point = np.where(forbidden | (np.abs(roots * nearest) < TRACE * allowed), 0.0, nearest)
+    if not np.linalg.norm(roots * (point - theta)) <= allowed:
         return Value(theta, np.inf, 0.0, 0.0)
+    if not value < np.inf:
+        value, error = loss.value(point)
+        value = value if value < np.inf else np.nan
     return Value(point, value, subproblem.penalty_term(thresholds, point), error)

@@ -38,9 +38,9 @@ class Minimum:
     def screened(self) -> Mask:
         """The blocks that the multiplier shows to be zero in every solution."""
         answer = self.answer
-        room = self.thresholds - answer.dual_norm_errors
-        may_be = np.isfinite(self.thresholds) & (room > 0)
-        return may_be & (answer.dual_norms(may_be) < room)
+        errors = answer.dual_norm_errors
+        may_be = np.isfinite(self.thresholds) & (errors < self.thresholds)
+        return may_be & (answer.dual_norms(may_be) + errors < self.thresholds)
 
     @cached_property
     def sparse(self) -> Answer:
