@@ -1,7 +1,4 @@
-"""Overlapping groups: each gets its own copy of its columns, and the copies are added up.
-
-The selected predictors are then a union of groups.
-"""
+"""Overlapping groups: the selected predictors are a union of groups."""
 
 import numpy as np
 
@@ -13,9 +10,7 @@ X, truth = rng.standard_normal((150, 32)), np.zeros(32)
 truth[6:14] = 1  # groups 2 and 3
 y = X @ truth + 0.3 * rng.standard_normal(150)
 
-columns = np.concatenate(groups)
-problem = bc.Problem(X[:, columns], y, bc.Partition(map(len, groups)), bc.L2())
+problem = bc.LatentGroups(X, y, groups)
 certificate = bc.certify(problem, 0.2 * problem.lambda_max)
-theta = np.bincount(columns, weights=certificate.theta)
 print(certificate)
-print("Selected predictors:", np.flatnonzero(theta))
+print("Selected predictors:", np.flatnonzero(certificate.theta))

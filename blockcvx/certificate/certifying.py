@@ -93,7 +93,7 @@ def certify(
 
     problem.require_samples()
     certificate = certify_by_multipliers(
-        problem, lam, mask, settings.conic_solver, with_margin=True
+        problem, lam, mask, settings.conic_solver, is_thorough=True
     )
     if true_theta is not None:
         certificate = with_errors(certificate, true_theta)

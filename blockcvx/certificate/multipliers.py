@@ -28,6 +28,7 @@ from .result import Certificate
 
 DECIDING_PRECISION = 1e-5  # of τ*, while the verdict is open
 MARGIN_PRECISION = 1e-4  # and afterwards, for the margin
+MAX_THOROUGH_COEFFICIENTS = 100_000
 UNINFORMATIVE = 0.1  # ratios with a larger error leave the verdict to a tilt
 
 
@@ -172,14 +173,17 @@ def _own_support(subproblem: Subproblem, lam: float) -> Mask:
 
 
 def certify_by_multipliers(
-    problem: BlockProblem, lam: float, support: Mask | None, solver: str, *, with_margin: bool
+    problem: BlockProblem, lam: float, support: Mask | None, solver: str, *, is_thorough: bool
 ) -> Certificate:
-    """The certificate. Without `with_margin`, any multiplier that gives the verdict will do."""
+    """The certificate. `is_thorough` works harder on an open verdict, and on the margin."""
     witnesses = []
     for subproblem, block_columns in subproblems_of(problem, solver):
         blocks = _own_support(subproblem, lam) if support is None else support[:, block_columns]
         witness = Witness(subproblem, lam, blocks)
-        if with_margin:
+        is_small = subproblem.loss.n_coefficients <= MAX_THOROUGH_COEFFICIENTS
+        if witness.verdict is Verdict.UNDECIDED and is_thorough and is_small and solver != "scs":
+            witness = Witness(subproblem.thorough(), lam, blocks)
+        if is_thorough:
             witness.search.narrow(MARGIN_PRECISION, least_scale=1.0)
         witnesses.append(witness)
 

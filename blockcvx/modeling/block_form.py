@@ -164,7 +164,7 @@ class BlockForm:
             return None
         bound = cp.Variable()
         epigraph = self._compiled(bound, [self.tree <= bound])
-        return limit_of_balls(partial(UnitBall, epigraph, self.shape, base=at_zero), level, probes)
+        return limit_of_balls(epigraph, self.shape, level, at_zero, probes)
 
     def dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
         """The most that ⟨S, B⟩ can be in `unit_ball`, for each S, and the solver's error in it."""

@@ -120,7 +120,7 @@ class Model(BlockProblem):
         if not is_sparse(design.X) and len(design.X) > design.X.shape[1] + 1:
             design = design.compressed()
         p, r = problem.theta_shape
-        require_few_coefficients(design.X.size * r)
+        require_few_coefficients(design.X.size * r, remedy=["take fewer predictors or responses"])
         theta = cp.Variable(p if problem.is_vector else (p, r), name="theta")
         X = design.X if design.scale is None else design.X * design.scale
         residual = design.Y - X @ cp.reshape(theta, (p, r), order="C")

@@ -3,6 +3,7 @@
 `formulate` is the specification. The rest of this file solves it and reads off the answer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -18,7 +19,7 @@ from blockcvx._utils.validation import as_number, require_choice
 from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem, require_problem
-from blockcvx.errors import InputError, Option, SizeLimitError
+from blockcvx.errors import InputError, Option, Part, SizeLimitError
 
 from .conic import SOLVER_OPTIONS, ConicProgram, ConicStatus, solve_conic
 from .norm import weighted_norms
@@ -147,13 +148,15 @@ def _or_nan(value: ArrayLike | None, shape: tuple[int, ...]) -> Floats:
     return np.full(shape, np.nan) if value is None else np.reshape(value, shape)
 
 
-def require_few_coefficients(entries: int) -> None:
+def require_few_coefficients(
+    entries: int,
+    remedy: Sequence[Part] = ("use ", Option("solver", "prox"), " or a smaller support"),
+) -> None:
     if entries > MAX_MODEL_ENTRIES:
         raise SizeLimitError(
             f"the CVXPY model would hold {entries:,} coefficients, past the limit of "
-            f"{MAX_MODEL_ENTRIES:,}: use ",
-            Option("solver", "prox"),
-            " or a smaller support",
+            f"{MAX_MODEL_ENTRIES:,}",
+            remedy=remedy,
         )
 
 

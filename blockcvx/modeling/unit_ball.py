@@ -22,6 +22,7 @@ SIZES = 2.0 ** np.arange(-80, 81)
 LINEAR = 1e-6  # a relative change of slope that counts as none
 KINKED = 1e-3  # with a larger change between the two smallest sizes, it is curved at zero
 LEVEL_STEP = 64
+LEVEL_STEP_ON_BASE = 4
 MAX_LEVELS = 3
 BIAS_MARGIN = 3  # for the rays that are not tried
 LEAST_RISE = 2e-6  # of f(0): a smaller one is lost in its rounding
@@ -111,18 +112,22 @@ class UnitBall:
 
 
 def limit_of_balls(
-    ball_at: Callable[[Level], UnitBall], level: Level, probes: Floats
+    form: ConicForm, shape: Shape, level: Level, base: float, probes: Floats
 ) -> UnitBall | None:
     """The ball at the first level below which it no longer grows.
 
     None if it keeps growing, as it does along a direction in which the function starts out flat.
     """
-    ball = ball_at(level)
+    step = LEVEL_STEP
+    if base:  # which a lower level would be lost in
+        step = LEVEL_STEP_ON_BASE
+        level = Level(step * level.rise, step * level.bias)
+    ball = UnitBall(form, shape, level, base)
     for _ in range(MAX_LEVELS):
         if not ball.is_bounded(probes):
             return None
-        level = level._replace(rise=level.rise / LEVEL_STEP)
-        lower = ball_at(level)
+        level = level._replace(rise=level.rise / step)
+        lower = UnitBall(form, shape, level, base)
         (norms, errors), (limits, limit_errors) = ball.dual_norms(probes), lower.dual_norms(probes)
         allowed = np.minimum(errors + limit_errors, KINKED * norms.max())
         if np.isfinite(limit_errors).all() and (limits - norms <= allowed).all():

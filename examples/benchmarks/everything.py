@@ -43,6 +43,17 @@ def solve_with(penalty, w):
     return bc.solve(problem, 0.4 * problem.lambda_max)
 
 
+def solve_overlapping(w):
+    groups = [range(first, first + 2 * w.side) for first in range(0, w.p - w.side, w.side)]
+    problem = bc.LatentGroups(w.X, w.Y, groups)
+    return bc.solve(problem, 0.4 * problem.lambda_max)
+
+
+def solve_as_model(w):
+    problem = bc.Problem(w.X, w.Y[:, : w.side], bc.Partition(w.blocks.rows))
+    return bc.solve(bc.Model.from_problem(problem), w.lam)
+
+
 def solve_on_support(solver, w):
     return bc.solve(w.problem(), w.lam, solver, support=w.support)
 
@@ -87,6 +98,9 @@ FUNCTIONS = {
         for kind in (bc.LInf, bc.L2, bc.L1, bc.SparseGroup, bc.Dirty, bc.Nonnegative)
     },
     "`solve`, `Custom` with no prox": lambda w: bc.solve(w.problem(FROBENIUS), w.lam / 4),
+    "`solve`, a sum of built-ins": partial(solve_with, bc.L2() + bc.LInf()),
+    "`solve`, `LatentGroups`": solve_overlapping,
+    "`solve`, `Model.from_problem`, one block column": solve_as_model,
     "`solve`, Clarabel": lambda w: bc.solve(w.problem(), w.lam, "clarabel"),
     "`solve`, Clarabel, on a support": partial(solve_on_support, "clarabel"),
     "`solve`, SCS, on a support": partial(solve_on_support, "scs"),

@@ -1,7 +1,7 @@
 """Convex models with a known τ*, from CVXPY models that use nothing of blockcvx.
 
 `python -m tests.oracles.models 500 0` compares `certify` with them on 500 seeds from 0, and
-`Model.from_problem` with the proved certificate on as many problems.
+with the proved certificate on as many problems, through `Model.from_problem` and restated.
 """
 
 import sys
@@ -116,17 +116,57 @@ def problem_near_the_boundary(seed):
     return bc.Problem(X, Y, grid, penalty, weights, **options), lam, support
 
 
+def restated_problem(seed):
+    """Least squares in another form with the same τ*, which is 1e-8 to 0.1 away from 1.
+
+    The residual may be tiny, which makes a square-root loss far more curved than it looks.
+    """
+    rng = np.random.default_rng(seed)
+    grid = bc.Partition(rng.integers(1, 4, 6))
+    p = sum(grid.rows)
+    d = rng.integers(p + 3, 200)
+    X = rng.standard_normal((d, p)) + rng.choice([0, 1, 10]) * rng.standard_normal((d, 1))
+    support = np.arange(6) < 2
+    y = X @ (support.repeat(grid.rows) * rng.standard_normal(p))
+    y += 10 ** rng.uniform(-4, 0) * rng.standard_normal(d)
+    X *= 10 ** rng.uniform(-2, 2, rng.choice([1, p]))
+    penalty = list(NORMS)[rng.integers(len(NORMS))]
+    problem = bc.Problem(X, y, grid, penalty)
+    lam = bc.Problem(X, y, grid, penalty, np.where(support, 1, np.inf)).lambda_max
+    lam *= 10 ** rng.uniform(-4, -0.3)
+    proved = bc.certify(problem, lam, support)
+    score = 1 + rng.choice([-1, 1]) * 10.0 ** rng.integers(-8, 0)
+    weights = np.where(support, 1, proved.upper[~support].max() / score)
+
+    theta = cp.Variable(p)
+    copy = cp.Variable(p)
+    residual = y - X @ theta
+    at_solution = y - X @ proved.theta
+    radius = np.linalg.norm(at_solution)
+    loss, constraints = [
+        (cp.sum_squares(residual) / (2 * d), []),
+        (cp.norm(residual) * radius / d, []),
+        (cp.quad_form(theta, X.T @ X / d, assume_PSD=True) / 2 - y @ X @ theta / d, []),
+        (cp.sum_squares(y - X @ copy) / (2 * d), [copy == theta]),
+        (cp.sum(cp.huber(residual, 2 * np.abs(at_solution).max())) / (2 * d), []),
+        (0, [cp.norm(residual) <= radius]),
+    ][seed % 6]
+    return Instance(bc.Model(theta, loss, grid, penalty, weights, constraints), lam, support, score)
+
+
+def outcome_of(model, lam, support, score):
+    verdict = bc.certify(model, lam, support).verdict
+    if verdict is bc.Verdict.UNDECIDED:
+        return "undecided"
+    return "right" if (verdict is bc.Verdict.SUCCESS) == (score < 1) else "WRONG"
+
+
 def main(count, first):
     seeds = range(first, first + count)
-    outcomes = Counter()
-    worst = 0.0
-    for seed in seeds:
-        model, lam, support, score = instance(seed)
-        certificate = bc.certify(model, lam, support)
-        is_right = certificate.verdict is (bc.Verdict.SUCCESS if score < 1 else bc.Verdict.FAILURE)
-        outcomes["right" if is_right else f"{certificate.verdict} at seed {seed}"] += 1
-        worst = max(worst, abs(1 - certificate.margin - score))
-    print(f"Models: {dict(outcomes)}; largest error in the margin {worst:.1e}")
+    print("Models:", dict(Counter(outcome_of(*instance(seed)) for seed in seeds)))
+    restated = map(restated_problem, seeds)
+    by_margin = Counter((float(f"{abs(1 - i.score):.0e}"), outcome_of(*i)) for i in restated)
+    print("Restated problems, by margin:", dict(sorted(by_margin.items())))
     outcomes = Counter()
     worst = 0.0
     for seed in seeds:

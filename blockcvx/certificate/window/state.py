@@ -77,7 +77,7 @@ class WindowState:
             from blockcvx.certificate.multipliers import certify_by_multipliers
 
             return certify_by_multipliers(
-                self.problem, lam, self.support, "auto", with_margin=False
+                self.problem, lam, self.support, "auto", is_thorough=False
             )
         has_prox = self.problem.penalty.scalar_prox is not None
         self.spend(certificate_work(self.problem))

@@ -2,7 +2,7 @@
 
 from .form import Cones, ConicForm, joined
 from .program import ConicProgram
-from .solving import SOLVER_OPTIONS, ConicSolution, ConicStatus, solve_conic
+from .solving import SOLVER_OPTIONS, ConicSolution, ConicStatus, earlier_iterate, solve_conic
 
 __all__ = [
     "SOLVER_OPTIONS",
@@ -11,6 +11,7 @@ __all__ = [
     "ConicProgram",
     "ConicSolution",
     "ConicStatus",
+    "earlier_iterate",
     "joined",
     "solve_conic",
 ]

@@ -18,6 +18,8 @@ from .form import Cones, ConicForm
 
 # With the first, a cost sets the unit of a variable only if the constraints do not.
 COST_WEIGHTS = (0.01, 1.0)
+WHOLE_ENTRIES = 50_000  # a matrix with more is sampled
+SAMPLE_PER_LINE = 30
 FIT_TOLERANCE = 1e-9
 MAX_FIT_ITERATIONS = 300
 SINKHORN_STEPS = 13
@@ -91,8 +93,8 @@ def equilibrate(form: ConicForm, cost_weight: float = COST_WEIGHTS[0]) -> Scalin
 def _coefficients(form: ConicForm, cost_weight: float) -> tuple[sparse.csr_array, Floats, Floats]:
     """For each non-zero coefficient: the factors that it takes, its logarithm and its weight."""
     m, n = form.A.shape
-    A = form.A
-    P = form.P
+    A, a_weights = _sample(form.A)
+    P, p_weights = _sample(form.P)
     rows = np.arange(m)
     columns = m + np.arange(n)
     values = np.concatenate([A.data, form.b, form.c, P.data])
@@ -100,9 +102,9 @@ def _coefficients(form: ConicForm, cost_weight: float) -> tuple[sparse.csr_array
     second = np.concatenate([m + A.col, np.full(m + n, m + n), m + P.col])
     is_cost = np.arange(len(values)) >= A.nnz + m
     # A row of data says more about the size of x than a bound does, which may be far away.
-    lengths = np.maximum(np.bincount(A.row, minlength=m), 1)
+    lengths = np.maximum(np.bincount(form.A.row, minlength=m), 1)
     of_b = (lengths / lengths.max(initial=1)) ** 2
-    weights = np.concatenate([np.ones(A.nnz), of_b, np.full(n + P.nnz, cost_weight)])
+    weights = np.concatenate([a_weights, of_b, np.full(n, cost_weight), cost_weight * p_weights])
 
     kept = np.flatnonzero(values)
     factors = np.column_stack([first[kept], second[kept], np.full(len(kept), m + n + 1)])
@@ -112,6 +114,17 @@ def _coefficients(form: ConicForm, cost_weight: float) -> tuple[sparse.csr_array
     shape = (len(kept), m + n + 2)
     incidence = sparse.csr_array((powers.ravel(), factors.ravel(), starts), shape=shape)
     return incidence, np.log(np.abs(values[kept])), weights[kept]
+
+
+def _sample(matrix: sparse.coo_array) -> tuple[sparse.coo_array, Floats]:
+    """Enough entries to judge each row and column by, and how many entries each stands for."""
+    if matrix.nnz <= WHOLE_ENTRIES:
+        return matrix, np.ones(matrix.nnz)
+    rows, columns = matrix.row, matrix.col
+    weights = np.minimum(np.bincount(rows)[rows], np.bincount(columns)[columns]) / SAMPLE_PER_LINE
+    kept = np.random.default_rng(0).random(matrix.nnz) * weights < 1
+    sample = sparse.coo_array((matrix.data[kept], (rows[kept], columns[kept])), shape=matrix.shape)
+    return sample, np.maximum(weights[kept], 1.0)
 
 
 def _beside_neighbours(incidence: sparse.csr_array, logarithms: Floats) -> Floats:

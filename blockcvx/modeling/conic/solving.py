@@ -24,6 +24,7 @@ def _clarabel_options(tolerance: float, step: float = 0.99) -> SolverOptions:
         "tol_feas": tolerance,
         "max_step_fraction": step,
         "max_iter": 200,
+        "max_threads": 1,  # more made models of this size two to three times slower
     }
 
 
@@ -40,8 +41,10 @@ _CLARABEL_ATTEMPTS = (
     _clarabel_options(tolerance=1e-10, step=0.7),
 )
 ACCEPTED_ERROR = 2e-11
-POOR = 1e-9  # an error that is worth another scaling
+POOR = 2e-9  # a larger error is worth another scaling, or another attempt at a large model
+LARGE_COEFFICIENTS = 50_000
 UNUSABLE_ERROR = 1e-3
+EARLIER = 1000
 WIDE_BOUNDS = (1e2, 10**3.5, 1e5)
 # On a large least-squares model, SCS often ends before Clarabel has factorised a second time.
 LEAST_SCS_COEFFICIENTS = 10_000
@@ -70,6 +73,7 @@ class ConicSolution:
         residual_terms: likewise, the first-order effect of each residual on the objective.
         size: the sum of the magnitudes of the objective's terms.
         cost_unit: the size of a typical term, where all variables have their typical sizes.
+        scaling, options: what the solver was run with.
     """
 
     x: Floats
@@ -82,6 +86,8 @@ class ConicSolution:
     solver: str
     iterations: int
     cost_unit: float = 1.0
+    scaling: Scaling | None = None
+    options: SolverOptions | None = None
 
     @classmethod
     def of_figures(
@@ -117,6 +123,7 @@ def solve_conic(
 
     Args:
         solver: "clarabel", "scs", or "auto", which tries SCS first where that is likely to pay.
+            "thorough" makes all of Clarabel's attempts, and takes the best.
         is_scaled: whether the numbers are of order one already.
         options: for one run with these, in place of the attempts at the last digits.
     """
@@ -137,6 +144,21 @@ def solve_conic(
         is_unbounded = _keeps_falling(equilibrate(form).apply(form))
         return replace(
             found[0], status=ConicStatus.UNBOUNDED if is_unbounded else ConicStatus.FAILED
+        )
+
+
+def earlier_iterate(form: ConicForm, found: ConicSolution) -> ConicSolution:
+    """Where Clarabel is while its error is still `EARLIER` times that of `found`."""
+    assert found.scaling is not None
+    assert found.options is not None
+    gap = EARLIER * found.error / found.scaling.cost_unit
+    # With the same steps it takes the same path, also among multipliers that are equally good.
+    stop = {"tol_gap_abs": gap, "tol_feas": 1e-4, "max_iter": max(found.iterations - 2, 1)}
+    options = found.options | stop
+    with np.errstate(all="ignore"):
+        scaled = found.scaling.apply(form)
+        return _in_own_units(
+            _measured(scaled, run_clarabel(scaled, options), "clarabel"), found.scaling
         )
 
 
@@ -191,18 +213,20 @@ def _in_own_units(found: ConicSolution, scaling: Scaling) -> ConicSolution:
         residual_terms=unit * found.residual_terms,
         size=unit * found.size,
         cost_unit=unit,
+        scaling=scaling,
     )
 
 
 def _best_run(form: ConicForm, solver: str, options: SolverOptions | None) -> ConicSolution:
+    accepted = ACCEPTED_ERROR if form.n_coefficients < LARGE_COEFFICIENTS else POOR
     runs: list[ConicSolution] = []
     for name, attempt in _attempts(form, solver) if options is None else [(solver, options)]:
         result = run_scs(form, attempt) if name == "scs" else run_clarabel(form, attempt)
-        run = _measured(form, result, name)
+        run = replace(_measured(form, result, name), options=attempt)
         if run.status in (ConicStatus.INFEASIBLE, ConicStatus.UNBOUNDED):
             if all(earlier.status is ConicStatus.FAILED for earlier in runs):
                 return run
-        elif run.error <= ACCEPTED_ERROR * run.size:
+        elif run.error <= accepted * run.size and solver != "thorough":
             return run
         else:
             runs.append(run)

@@ -79,7 +79,7 @@ class MultiplierSearch:
         thresholds = np.where(has_ratio, self._thresholds, 1.0)
         no_ratio = np.where(blocks, np.inf, 0.0)  # at λ = 0
         ratios = np.where(has_ratio, answer.dual_norms(has_ratio) / thresholds, no_ratio)
-        errors = np.where(has_ratio, answer.dual_norm_errors / thresholds, no_ratio)
+        errors = np.where(has_ratio, answer.measured_errors(has_ratio) / thresholds, no_ratio)
         return Multiplier(answer, ratios, errors)
 
     def ratio_bounds(self, answer: Answer, blocks: Mask) -> tuple[Floats, Floats]:

@@ -53,7 +53,8 @@ class LeastSquaresLoss:
     def on_entries(self, entries: Mask) -> RestrictedLoss:
         column = self._column
         design = column.design
-        require_few_coefficients(column.restricted_to(column.axis.nonzero(entries)).model_entries)
+        part = column.restricted_to(column.axis.nonzero(entries))
+        require_few_coefficients(part.model_entries, ["raise λ, or use a norm with a prox"])
         X = column.solver_columns(np.flatnonzero(entries[:, 0]))
         Y = column.Y
         rotation = None

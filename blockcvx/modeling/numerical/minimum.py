@@ -19,7 +19,7 @@ ENTER_ABOVE = 0.9  # of the threshold: letting in blocks that nearly violate sav
 # Sizes, as in `Answer.sizes`, up to which a block is tried at zero. A tie has a size of about one.
 NEGLIGIBLE_SIZES = (10.0, 0.1, 1e-3, 0.0)
 NO_SIZE = 1e-4  # setting so small a block to zero calls for no other change
-ACCURATE = 1e-9  # a relative error that no solve needs to beat
+USABLE_ERROR = 1e-7  # relative, in the solve without the zero blocks
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +37,12 @@ class Minimum:
     @cached_property
     def screened(self) -> Mask:
         """The blocks that the multiplier shows to be zero in every solution."""
-        answer = self.answer
-        errors = answer.dual_norm_errors
-        may_be = np.isfinite(self.thresholds) & (errors < self.thresholds)
-        return may_be & (answer.dual_norms(may_be) + errors < self.thresholds)
+        errors = self.answer.measured_errors(np.isfinite(self.thresholds) & (self.thresholds > 0))
+        return self._below(self.thresholds, errors)
+
+    def _below(self, thresholds: Floats, errors: Floats) -> Mask:
+        may_be = np.isfinite(thresholds) & (errors < thresholds)
+        return may_be & (self.answer.dual_norms(may_be) + errors < thresholds)
 
     @cached_property
     def sparse(self) -> Answer:
@@ -56,24 +58,21 @@ class Minimum:
         # The loss may ignore a block that the penalty holds away from zero.
         penalties = np.where(may_leave, answer.thresholds, 0.0) * answer.penalty_values
         may_leave &= (sizes > 0) | (penalties >= -answer.error)
+        # The objective confirms these zeros, so their errors need not be measured.
+        screened = self._below(answer.thresholds, answer.dual_norm_errors)
         tried: Mask = np.empty(0, dtype=bool)
         for limit in NEGLIGIBLE_SIZES:
-            zeros = may_leave & (self._screened_in_model | (sizes <= limit))
+            zeros = may_leave & (screened | (sizes <= limit))
             if np.array_equal(zeros, tried):
                 continue
             tried = zeros
-            if (self._screened_in_model & (sizes <= NO_SIZE))[zeros].all():
-                theta = np.where(subproblem.entries_of(zeros), 0.0, answer.theta)
-                return replace(answer, theta=theta)
+            if (screened & (sizes <= NO_SIZE))[zeros].all():
+                break
             trial = subproblem.solve(np.where(zeros, np.inf, answer.thresholds))
-            is_accurate = trial.error <= max(10 * answer.error, ACCURATE * answer.found.size)
+            is_accurate = trial.error <= max(10 * answer.error, USABLE_ERROR * answer.found.size)
             if trial.is_solved and is_accurate and answer.improvement_on(trial) <= 0:
                 return trial
-        return answer
-
-    @cached_property
-    def _screened_in_model(self) -> Mask:
-        return Minimum(self.answer.thresholds, self.answer).screened
+        return replace(answer, theta=np.where(subproblem.entries_of(screened), 0.0, answer.theta))
 
     @property
     def gap(self) -> float:

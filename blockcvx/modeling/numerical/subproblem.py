@@ -4,15 +4,24 @@ g is measured from g(0) throughout, so that a zero block costs nothing.
 """
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx.core.partition import Partition
 from blockcvx.modeling.block_form import BlockForm, form_of
-from blockcvx.modeling.conic import ConicForm, ConicSolution, ConicStatus, joined, solve_conic
+from blockcvx.modeling.conic import (
+    ConicForm,
+    ConicSolution,
+    ConicStatus,
+    earlier_iterate,
+    joined,
+    solve_conic,
+)
 from blockcvx.modeling.norm import stacks_of
 from blockcvx.penalties import Penalty
 from blockcvx.penalties.base import Shape, block_dot
@@ -47,6 +56,12 @@ class Subproblem:
         self.solver = solver
         self._forms = forms
         self._stacks = stacks_of(blocks, np.ones(weights.size, dtype=bool), may_pad=False)
+
+    def thorough(self) -> Self:
+        """The same subproblem, for which Clarabel spends more time on the last digits."""
+        other = copy(self)
+        other.solver = "thorough"
+        return other
 
     def thresholds(self, lam: float, support: Mask | None = None) -> Floats:
         """λ·w on the support, and infinity on the other blocks and on those of infinite weight."""
@@ -121,6 +136,9 @@ class Subproblem:
             slopes = np.pad(tilt.ravel(order="F")[is_free], (0, form.n_variables - n_free))
             form = replace(form, c=form.c + slopes)
 
+        def read(found: ConicSolution) -> LossSolution:
+            return loss.read(found.x[: loss.form.n_variables], found.z[loss_rows])
+
         found = solve_conic(form, self.solver)
         if (self.never_zero & np.isinf(thresholds)).any():
             found = replace(found, status=ConicStatus.INFEASIBLE)
@@ -131,9 +149,14 @@ class Subproblem:
         with np.errstate(all="ignore"):  # a solve that failed may return anything
             for one_block, blocks, numbers in copies:
                 values[blocks] = one_block.costs(found.x[numbers])
-            of_loss = loss.read(found.x[: loss.form.n_variables], found.z[loss_rows])
+            of_loss = read(found)
         matrix = theta.reshape(entries.shape, order="F")
-        return Answer(self, thresholds, found, matrix, values.reshape(thresholds.shape), of_loss)
+        answer = Answer(self, thresholds, found, matrix, values.reshape(thresholds.shape), of_loss)
+        if found.solver != "clarabel" or self.loss.is_smooth:
+            return answer
+        return replace(
+            answer, earlier_multiplier=lambda: read(earlier_iterate(form, found)).multiplier
+        )
 
     def _with_penalty(
         self, loss: ConicForm, thresholds: Floats, places: Indices
@@ -175,6 +198,7 @@ class Answer:
 
     Attributes:
         penalty_values: g(Θ_i) − g(0) for each penalised block.
+        earlier_multiplier: solves again for it, less accurately. None if that could show nothing.
     """
 
     subproblem: Subproblem
@@ -183,6 +207,7 @@ class Answer:
     theta: Floats
     penalty_values: Floats
     of_loss: LossSolution
+    earlier_multiplier: Callable[[], Floats] | None = None
 
     @property
     def status(self) -> ConicStatus:
@@ -216,6 +241,28 @@ class Answer:
     def dual_norm_errors(self) -> Floats:
         """For each block: an error ε in the objective allows √(2cε) in the multiplier."""
         return self.subproblem.gains(self.root_curvatures) * np.sqrt(2 * self.error)
+
+    def measured_errors(self, wanted: Mask) -> Floats:
+        """`dual_norm_errors`, plus how far the `wanted` dual norms moved in the last iterations.
+
+        The loss may be far more curved than its coefficients suggest, as a norm is near zero. An
+        interior-point solver then holds a tied dual norm further inside its threshold.
+        """
+        errors = self.dual_norm_errors
+        wanted = wanted & np.isfinite(errors)
+        if self.earlier_multiplier is None or not wanted.any():
+            return errors
+        if not np.isfinite(self._earlier).all():
+            return np.where(wanted, np.inf, errors)
+        earlier = self.subproblem.per_block(
+            self.subproblem.penalty.dual_norm, self._earlier, wanted
+        )
+        return errors + np.abs(earlier - self.dual_norms(wanted))
+
+    @cached_property
+    def _earlier(self) -> Floats:
+        assert self.earlier_multiplier is not None
+        return self.earlier_multiplier()
 
     def dual_norms(self, wanted: Mask) -> Floats:
         """Of the multiplier, on the `wanted` blocks."""

@@ -9,27 +9,27 @@ from collections.abc import Iterator
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
+from blockcvx.penalties.base import block_sum
 
 from .minimum import Minimum, minimise
 from .subproblem import Answer
 
-# A tilt, in multiples of the error in a multiplier, that tests for a sharp minimum.
-SHARP_TILT = 300
+# Each tilt is that which an error of this share of the objective could hide.
+SHARP_TILT = 1e-6
+MOVING_TILT = 1e-13
 SHARP_DIRECTIONS = 3
-LEAST_ERROR = 1e-11  # relative: later solves may be less accurate than the first
-# One that tests whether a solution can move, and how many such moves make a block safely non-zero.
-MOVING_TILT = 30
-SAFE_MOVES = 100
+MOST_ERROR = 2e-4  # of SHARP_TILT, in the solves that test it
+SAFETY = 20  # a block is pinned if it is so much larger than any move, and than any error hides
+MAX_COEFFICIENTS = 1_000_000  # in all the solves for single blocks
 
 
-def _tilts(answer: Answer, blocks: Mask, strength: float, count: int) -> Iterator[Floats]:
+def _tilts(answer: Answer, blocks: Mask, share: float, count: int) -> Iterator[Floats]:
     """V and −V on these blocks, for `count` random V. They are the same on every call."""
     rng = np.random.default_rng(0)
-    error = max(answer.error, LEAST_ERROR * answer.found.size)
     roots = answer.root_curvatures
     # The loss may ignore an entry, which leaves the penalty free to.
     roots = np.where(roots > 0, roots, roots.max() or 1.0)
-    unit = strength * np.sqrt(2 * error) * roots * answer.subproblem.entries_of(blocks)
+    unit = np.sqrt(2 * share * answer.found.size) * roots * answer.subproblem.entries_of(blocks)
     for _ in range(count):
         tilt = unit * rng.choice([-1, 1], unit.shape) * rng.uniform(1, 2, unit.shape)
         yield tilt
@@ -42,7 +42,7 @@ def is_sharp_at_zero(restricted: Answer, whole: Minimum, inactive: Mask) -> bool
     That is the witness's success, where no dual norm can show it: the penalty may be flat along a
     ray, as total variation is, or it may be another term that holds the blocks at zero.
     """
-    allowed_error = 100 * max(whole.answer.error, LEAST_ERROR * whole.answer.found.size)
+    allowed_error = MOST_ERROR * SHARP_TILT * whole.answer.found.size
     for tilt in _tilts(whole.answer, inactive, SHARP_TILT, SHARP_DIRECTIONS):
         tilted = restricted.subproblem.solve(whole.thresholds, tilt)
         errors = tilted.error + restricted.error
@@ -58,13 +58,18 @@ def always_nonzero(minimum: Minimum) -> Mask:
     used = subproblem.blocks.support_of(minimum.sparse.theta)
     if not used.any():
         return used
-    move = 0.0
+    nonzero = used.copy()
     for tilt in _tilts(answer, used, MOVING_TILT, count=1):
         tilted = subproblem.solve(np.where(minimum.screened, np.inf, minimum.thresholds), tilt)
-        distance = np.linalg.norm(answer.sizes(tilted.theta - answer.theta))
-        move = max(move, float(distance) if tilted.is_solved else np.inf)
-    nonzero = used & (answer.sizes() > SAFE_MOVES * move)
-    for block in np.flatnonzero(used & ~nonzero):
+        if not tilted.is_solved:
+            return np.zeros_like(used)
+        move = np.linalg.norm(answer.sizes(tilted.theta - answer.theta))
+        # What the tilt would gain if the block could shrink to zero.
+        gains = subproblem.per_block(block_sum, np.abs(tilt * answer.theta))
+        nonzero &= (answer.sizes() > SAFETY * move) & (gains > SAFETY * tilted.error)
+    # Each other block is needed if the optimum is worse without it.
+    n_affordable = MAX_COEFFICIENTS // max(subproblem.loss.n_coefficients, 1)
+    for block in np.flatnonzero(used & ~nonzero)[: max(n_affordable, 1)]:
         thresholds = minimum.thresholds.copy()
         thresholds.flat[block] = np.inf
         without = minimise(subproblem, thresholds, first=used).answer
