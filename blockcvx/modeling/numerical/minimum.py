@@ -72,7 +72,8 @@ class Minimum:
             is_accurate = trial.error <= max(10 * answer.error, USABLE_ERROR * answer.found.size)
             if trial.is_solved and is_accurate and answer.improvement_on(trial) <= 0:
                 return trial
-        return replace(answer, theta=np.where(subproblem.entries_of(screened), 0.0, answer.theta))
+        zeros = screened & (sizes <= NEGLIGIBLE_SIZES[0])
+        return replace(answer, theta=np.where(subproblem.entries_of(zeros), 0.0, answer.theta))
 
     @property
     def gap(self) -> float:
