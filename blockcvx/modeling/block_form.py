@@ -216,7 +216,7 @@ def _evaluator(node: _compat.Node) -> Callable[[Floats], Floats] | None:
         arguments.append(evaluate)
     if isinstance(node, cp.Constraint):
         return partial(_indicator_value, node, arguments)
-    combine = function or np.sum  # of an indicator's constraints
+    combine = function or (lambda of_constraints: np.asarray(sum(of_constraints)))
     return lambda block: combine([evaluate(block) for evaluate in arguments])
 
 
