@@ -13,7 +13,7 @@ from blockcvx.penalties import Penalty
 from blockcvx.penalties.base import Shape
 
 from . import _compat
-from .conic import ConicForm, ConicProgram, ConicStatus, solve_conic
+from .conic import ConicForm, ConicProgram, solve_conic
 from .unit_ball import Level, UnitBall, limit_of_balls, linear_level
 
 # The relative error allowed in a value: computed directly, or by a conic solve.
@@ -105,7 +105,7 @@ class BlockForm:
     def _least_value(self, block: Floats) -> float:
         """The minimum over the auxiliary variables, by a conic solve."""
         found = solve_conic(self.conic_form.with_fixed(block.ravel()))
-        return found.objective + found.error if found.status is ConicStatus.SOLVED else np.inf
+        return found.objective + found.error if found.is_solved else np.inf
 
     @cached_property
     def value_at_zero(self) -> float:

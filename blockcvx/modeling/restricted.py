@@ -21,7 +21,7 @@ from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import InputError, Option, Part, SizeLimitError
 
-from .conic import SOLVER_OPTIONS, ConicProgram, ConicStatus, solve_conic
+from .conic import SOLVER_OPTIONS, ConicProgram, solve_conic
 from .norm import weighted_norms
 from .reductions import (
     CapThresholds,
@@ -114,7 +114,7 @@ class ColumnModel:
         program = ConicProgram(self.problem)
         found = solve_conic(program.form, solver, is_scaled=penalty.is_norm, options=options)
         self.iterations = found.iterations
-        if found.status is ConicStatus.SOLVED:
+        if found.is_solved:
             program.unpack(found.x, found.z, found.objective)
 
     @property

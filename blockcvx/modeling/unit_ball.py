@@ -11,7 +11,7 @@ from blockcvx._utils.arrays import Floats
 from blockcvx._utils.progress import track
 from blockcvx.penalties.base import Shape
 
-from .conic import ConicForm, ConicStatus, joined, solve_conic
+from .conic import ConicForm, joined, solve_conic
 from .conic.equilibration import equilibrate
 
 # A unit ball this many times longer than it is typically wide counts as unbounded.
@@ -105,7 +105,7 @@ class UnitBall:
         costs = np.zeros((len(directions), self._ball.n_variables))
         costs[:, : directions.shape[1]] = -directions
         found = solve_conic(replace(copies, c=costs.ravel()), is_scaled=True)
-        if found.status is not ConicStatus.SOLVED:
+        if not found.is_solved:
             return np.zeros(len(directions)), np.full(len(directions), np.inf)
         lengths = -np.einsum("ij,ij->i", costs, found.x.reshape(costs.shape))
         return np.maximum(lengths, 0.0), found.errors_of_copies(rows)

@@ -1,8 +1,10 @@
 """Cone programs: as CVXPY compiles them, put together from parts, scaled and solved."""
 
+from .attempts import SOLVER_OPTIONS
 from .form import Cones, ConicForm, joined
 from .program import ConicProgram
-from .solving import SOLVER_OPTIONS, ConicSolution, ConicStatus, earlier_iterate, solve_conic
+from .solution import ConicSolution, ConicStatus
+from .solving import earlier_iterate, solve_conic
 
 __all__ = [
     "SOLVER_OPTIONS",

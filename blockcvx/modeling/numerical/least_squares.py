@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from blockcvx._utils.arrays import Floats, Mask, as_dense, is_sparse, remove_span
+from blockcvx._utils.arrays import Floats, Mask, as_dense, column_squares, is_sparse, remove_span
 from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.compression import Rotation
 from blockcvx.core.partition import Partition
 from blockcvx.modeling.conic import Cones, ConicForm, ConicSolution
+from blockcvx.modeling.conic.attempts import ACCEPTED_ERROR
 from blockcvx.modeling.conic.projection import Projection
-from blockcvx.modeling.conic.solving import ACCEPTED_ERROR, ROUNDING
+from blockcvx.modeling.conic.solution import ROUNDING
 from blockcvx.modeling.restricted import MAX_MODEL_ENTRIES, require_few_coefficients
 
 from .admm import Admm, Copies
@@ -128,38 +129,35 @@ class ColumnSubproblem(Subproblem):
         y_unit = float(np.linalg.norm(column.Y)) / np.sqrt(entries.sum()) or 1.0
         cost_unit = y_unit**2 / design.n_samples
         owners = column.axis.owner[rows]
-        squares = np.bincount(owners, np.einsum("ij,ij->j", X, X), len(column.axis))
-        units = y_unit / np.sqrt(
-            np.where(squares, squares, squares.max() or 1.0) / column.axis.sizes
-        )
+        squares = np.bincount(owners, column_squares(X), len(column.axis)) / column.axis.sizes
+        units = y_unit / np.sqrt(np.where(squares, squares, squares.max() or 1.0))
+
+        # ADMM's Θ has only `rows`, and is stored row after row.
         places = np.zeros(entries.shape, dtype=np.intp)
         places[rows] = np.arange(entries.sum()).reshape(len(rows), -1)
         slopes = np.zeros(entries.size) if tilt is None else tilt.ravel(order="F")
-
-        groups = {}
-        for form, blocks, indices in self.programs(in_model):
-            groups[
-                Copies(
-                    form,
-                    places.ravel(order="F")[indices],
-                    thresholds[blocks, 0] / cost_unit,
-                    units[blocks],
-                    slopes[indices] / cost_unit,
-                )
-            ] = blocks
+        programs = list(self.programs(in_model))
+        groups = [
+            Copies(
+                form,
+                places=places.ravel(order="F")[indices],
+                thresholds=thresholds[blocks, 0] / cost_unit,
+                units=units[blocks],
+                slopes=slopes[indices] / cost_unit,
+            )
+            for form, blocks, indices in programs
+        ]
         with np.errstate(all="ignore"):
-            result = Admm(X * (units[owners] / y_unit), column.Y / y_unit, list(groups)).solve()
+            result = Admm(X * (units[owners] / y_unit), column.Y / y_unit, groups).solve()
 
         theta = np.zeros(entries.shape)
         theta[rows] = result.theta * units[owners, None]
-        residual = column.Y - X @ theta[rows]
-        objective = column.loss.value(residual) / design.n_samples + float(
-            slopes @ theta.ravel(order="F")
-        )
         values = np.zeros(thresholds.shape)
-        for blocks, costs in zip(groups.values(), result.costs, strict=True):
+        for (_, blocks, _), costs in zip(programs, result.costs, strict=True):
             values[blocks, 0] = costs
-        objective += float(thresholds[in_model] @ values[in_model])
+        residual = column.Y - X @ theta[rows]
+        objective = column.loss.value(residual) / design.n_samples
+        objective += float(thresholds[in_model] @ values[in_model] + slopes @ theta.ravel("F"))
         found = ConicSolution.of_figures(
             objective, cost_unit * result.error, cost_unit * result.size, "admm", result.iterations
         )

@@ -14,7 +14,7 @@ from blockcvx.modeling import _compat
 from blockcvx.modeling.conic import ConicForm, ConicProgram, ConicStatus, joined, solve_conic
 from blockcvx.modeling.conic.equilibration import equilibrate
 from blockcvx.modeling.conic.form import DROPPED
-from blockcvx.modeling.conic.solving import ROUNDING
+from blockcvx.modeling.conic.solution import ROUNDING
 
 
 class LossSolution(NamedTuple):
@@ -146,7 +146,7 @@ class CompiledLoss:
 
     def value(self, theta: Floats) -> tuple[float, float]:
         found = solve_conic(self.form.with_fixed(theta.ravel(order="F")))
-        if found.status is ConicStatus.SOLVED:
+        if found.is_solved:
             return found.objective, found.error + ROUNDING * abs(found.objective)
         return (np.inf if found.status is ConicStatus.INFEASIBLE else np.nan), 0.0
 
@@ -161,7 +161,7 @@ class CompiledLoss:
         costs = np.pad(self._gains.ravel(order="F"), (n, 0))
         distance = replace(ConicForm.of_inequalities(bounds, np.zeros(2 * size)), c=costs)
         found = solve_conic(joined([changes.renumbered(np.arange(n), n + size), distance])[0])
-        return theta + (self._as_matrix(found.x) if found.status is ConicStatus.SOLVED else np.nan)
+        return theta + (self._as_matrix(found.x) if found.is_solved else np.nan)
 
     def values(self, solution: LossSolution) -> dict[cp.Variable, Floats]:
         """The user's variables at a solution."""

@@ -82,11 +82,7 @@ class Minimum:
         return abs(self.sparse.objective - lower_bound) + self.sparse.found.error
 
 
-def minimise(
-    subproblem: Subproblem,
-    thresholds: Floats,
-    first: Mask | None = None,
-) -> Minimum:
+def minimise(subproblem: Subproblem, thresholds: Floats, first: Mask | None = None) -> Minimum:
     """Solve on a working set, which starts from `first` and grows while a block violates."""
     allowed = np.isfinite(thresholds)
     if subproblem.loss.n_coefficients <= WHOLE_MODEL_COEFFICIENTS:

@@ -215,7 +215,7 @@ class Answer:
 
     @property
     def is_solved(self) -> bool:
-        return self.status is ConicStatus.SOLVED
+        return self.found.is_solved
 
     @property
     def is_infeasible(self) -> bool:
