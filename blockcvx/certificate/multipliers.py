@@ -177,8 +177,10 @@ def certify_by_multipliers(
 ) -> Certificate:
     """The certificate. `is_thorough` works harder on an open verdict, and on the margin."""
     witnesses = []
-    for subproblem, block_columns in subproblems_of(problem, solver):
-        blocks = _own_support(subproblem, lam) if support is None else support[:, block_columns]
+    subproblems = subproblems_of(problem, solver)
+    for subproblem in subproblems:
+        own = subproblem.block_columns
+        blocks = _own_support(subproblem, lam) if support is None else support[:, own]
         witness = Witness(subproblem, lam, blocks)
         is_small = subproblem.loss.n_coefficients <= MAX_THOROUGH_COEFFICIENTS
         if witness.verdict is Verdict.UNDECIDED and is_thorough and is_small and solver != "scs":
@@ -188,10 +190,10 @@ def certify_by_multipliers(
         witnesses.append(witness)
 
     def grid(part: Callable[[Witness], Array]) -> Array:
-        return np.hstack([part(witness) for witness in witnesses])
+        return side_by_side(map(part, witnesses), (s.block_columns for s in subproblems))
 
     def matrix(part: Callable[[Witness], Floats]) -> Floats:
-        return side_by_side(problem, [part(witness) for witness in witnesses])
+        return side_by_side(map(part, witnesses), (s.responses for s in subproblems))
 
     verdicts = {witness.verdict for witness in witnesses}
     verdict = next(
@@ -209,10 +211,10 @@ def certify_by_multipliers(
     largest = float(upper[~tested].max(initial=-np.inf))
     has_margin = np.isfinite(largest) and (largest < 1 or verdict is not Verdict.SUCCESS)
     theta = problem.to_user_units(matrix(lambda w: w.theta))
-    restricted = witnesses[0].restricted
+    restricted = [witness.restricted for witness in witnesses]
     variables = {}
-    if isinstance(problem, Model) and restricted.answer.is_solved:
-        variables = problem.variables_at(restricted.sparse)
+    if isinstance(problem, Model) and all(minimum.answer.is_solved for minimum in restricted):
+        variables = problem.variables_at([minimum.sparse for minimum in restricted])
     return Certificate(
         problem=problem,
         lam=lam,
@@ -238,7 +240,7 @@ def certify_by_multipliers(
         nonzero=nonzero,
         excluded=grid(lambda w: w.excluded),
         own_support=support is None,
-        solver=restricted.answer.found.solver,
+        solver=restricted[0].answer.found.solver,
         estimate=problem.shaped(problem.to_user_units(matrix(lambda w: w.estimate))),
         improvement=sum(w.improvement for w in witnesses) if has_failed else None,
         variables=variables,

@@ -138,7 +138,7 @@ def _excess(lower: float, upper: float) -> str:
     if upper == 1:
         return "is an exact tie at 1"
     if lower == 1:
-        return "reaches 1"
+        return "reaches 1" if upper < np.inf else "is not zero"
     return f"exceeds 1 by {_between(lower - 1, upper - 1, digits=3)}"
 
 

@@ -72,6 +72,11 @@ def refit(problem: Problem, support: Data) -> Refit:
 
 def refit_column(problem: Problem, j: int, selected: Indices) -> Fit:
     """The refit of block column j on the `selected` blocks and its unpenalised blocks."""
+    penalty = problem.penalty
+    if penalty.constrains and not penalty.is_nonnegative:
+        raise InputError(
+            f"a refit would drop the constraint of {penalty!r}: solve at a small λ on the support"
+        )
     design = problem.preprocessed.design
     weights = problem.weights[:, j]
     blocks = np.union1d(selected[np.isfinite(weights[selected])], np.flatnonzero(weights == 0))

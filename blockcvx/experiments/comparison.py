@@ -74,7 +74,7 @@ def compare_penalties(
     argument, given = ("lam_ratios", lam_ratios) if lams is None else ("lams", lams)
     values = np.ravel(as_real_array(argument, given))
     for value in values:
-        as_number(argument, value, positive=True)
+        as_number(argument, value, positive=lams is None)
     if not len(values):
         raise InputError(f"{argument} is empty: pass positive numbers, such as [0.5, 0.1]")
     if truth is not None and not isinstance(data, BlockProblem):

@@ -10,7 +10,11 @@ from typing import Any, TypeAlias
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms import Pnorm
+from cvxpy.atoms.affine.affine_atom import AffAtom
+from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.atom import Atom
+from cvxpy.atoms.elementwise.power import Power
 from cvxpy.reductions.solution import Solution
 from scipy.sparse import coo_array
 
@@ -90,6 +94,48 @@ class ReshapeWithoutDiffengine(cp.reshape):
 Node: TypeAlias = cp.Expression | cp.Constraint
 
 
+_DEGREE_ONE = (
+    cp.abs,
+    cp.maximum,
+    cp.minimum,
+    cp.max,
+    cp.min,
+    cp.cummax,
+    cp.sum_largest,
+    cp.dotsort,
+    Pnorm,
+    cp.norm1,
+    cp.norm_inf,
+    cp.normNuc,
+    cp.sigma_max,
+    cp.lambda_max,
+)
+_WITH_FACTORS = (MulExpression, DivExpression, cp.kron, cp.convolve, cp.dotsort)
+
+
+def has_degree_one(node: Node) -> bool:
+    """Whether it is a non-linear atom with f(c·x, c·y, …) = c·f(x, y, …) for every c > 0."""
+    return isinstance(node, _DEGREE_ONE)
+
+
+def is_power_above_one(node: Node) -> bool:
+    return isinstance(node, Power) and float(node.p.value) > 1
+
+
+def is_affine_atom(node: Node) -> bool:
+    return isinstance(node, AffAtom)
+
+
+def takes_factors(node: Node) -> bool:
+    """Whether its constant arguments multiply the others, and are no terms beside them."""
+    return isinstance(node, _WITH_FACTORS)
+
+
+def with_arguments(node: Any, arguments: list[cp.Expression]) -> Any:
+    """The same atom or constraint, on other arguments."""
+    return node.copy(arguments)
+
+
 def arguments_of(node: Any) -> list[Node]:
     return node.args
 
@@ -101,7 +147,7 @@ def numeric_function(node: Node) -> Callable[[list[Floats]], Floats] | None:
 
 def violation(constraint: cp.Constraint, sides: list[Floats]) -> float:
     """How far the constraint is broken if its arguments have these values."""
-    return float(np.max(constraint.copy(list(map(cp.Constant, sides))).violation()))
+    return float(np.max(with_arguments(constraint, list(map(cp.Constant, sides))).violation()))
 
 
 def settings_of(node: Node) -> list[object] | None:

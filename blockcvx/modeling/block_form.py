@@ -14,7 +14,8 @@ from blockcvx.penalties.base import Shape
 
 from . import _compat
 from .conic import ConicForm, ConicProgram, solve_conic
-from .unit_ball import Level, UnitBall, limit_of_balls, linear_level
+from .derivative import derivative_at_zero
+from .unit_ball import UnitBall
 
 # The relative error allowed in a value: computed directly, or by a conic solve.
 DIRECT_TOLERANCE = 1e-12
@@ -46,6 +47,7 @@ class BlockForm:
                 "it inside the function, or write your own model with block_norm"
             )
         self._evaluate = _evaluator(self.tree)
+        self._has_indicator = any(isinstance(n, cp.transforms.indicator) for n in _nodes(self.tree))
 
     def _reuses_a_variable(self) -> bool:
         """Whether a second call of the expression has a variable of the first, besides `block`."""
@@ -114,17 +116,19 @@ class BlockForm:
     @cached_property
     def conic_form(self) -> ConicForm:
         """The function as a cone program, whose first variables are the block's rows in turn."""
-        return self._compiled(self.tree, [])
+        return self._compiled(self.tree)
 
-    def _compiled(self, cost: cp.Expression, constraints: list[cp.Constraint]) -> ConicForm:
+    def _compiled(self, cost: cp.Expression) -> ConicForm:
         # The block must be a variable of the program even if the function ignores it.
-        program = ConicProgram(cp.Problem(cp.Minimize(cost + 0 * cp.sum(self.block)), constraints))
+        program = ConicProgram(cp.Problem(cp.Minimize(cost + 0 * cp.sum(self.block))))
         return program.form.with_first(program.columns_of(self.block).ravel())[0]
 
     @cached_property
     def is_finite(self) -> bool:
         """Whether the function seems to put no constraint on a block."""
         points = (self.probes[0], np.abs(self.probes[0]), -np.abs(self.probes[0]))
+        if not (self._has_indicator or self.tree.domain):  # an infinite value is an overflow
+            return True
         return all(self.value(scale * point) < np.inf for point in points for scale in (1, 64))
 
     @cached_property
@@ -132,17 +136,16 @@ class BlockForm:
         """Whether f(cB) = |c|·f(B). For a convex f, f(cB)/c is monotone, so extremes tell most."""
         is_direct = not self._auxiliary and self._evaluate is not None
         tolerance = (DIRECT_TOLERANCE if is_direct else SOLVER_TOLERANCE) * self.unit
-        if self.conic_form.P.nnz:  # in some units no trial would notice a square
+        if self.conic_form.P.nnz or self.conic_form.b.any():  # in some units no trial would notice
             return False
         if not self.is_finite or not abs(self.value(np.zeros(self.shape))) <= tolerance:
             return False
-        has_indicator = any(isinstance(node, cp.transforms.indicator) for node in _nodes(self.tree))
         for block in self.probes:
             value = self.value(block)
             for exponent in (0, -3, 3, -12, 12, -40, 40):
                 scaled = self.value(-block * 2.0**exponent) / 2.0**exponent
                 # High powers overflow, but an infinite indicator is meant.
-                overflowed = abs(exponent) > 8 and scaled in (0, np.inf) and not has_indicator
+                overflowed = abs(exponent) > 8 and scaled in (0, np.inf) and not self._has_indicator
                 if not overflowed and not abs(scaled - value) <= tolerance:
                     return False
         return True
@@ -154,17 +157,14 @@ class BlockForm:
         None unless h is positive off zero: then no threshold is sure to make a block zero.
         """
         form = self.conic_form
-        at_zero = self.value_at_zero
-        probes = np.concatenate([self.probes, -self.probes])
-        if not form.b.any() and abs(at_zero - form.offset) <= SOLVER_TOLERANCE * self.unit:
-            # The function is h plus squares, which a ball leaves out.
-            ball = UnitBall(form, self.shape, Level(self.unit), form.offset)
-            return ball if ball.is_bounded(probes) else None
-        if (level := linear_level(self.value, self.probes[0])) is None:
-            return None
-        bound = cp.Variable()
-        epigraph = self._compiled(bound, [self.tree <= bound])
-        return limit_of_balls(epigraph, self.shape, level, at_zero, probes)
+        # Without constants the function is h plus squares, which a ball leaves out.
+        if form.b.any():
+            if (derivative := derivative_at_zero(self.tree)) is None:
+                return None
+            if (form := self._compiled(derivative)).b.any():  # a variable has bounds of its own
+                return None
+        ball = UnitBall(form, self.shape)
+        return ball if ball.is_bounded(self.probes[:2]) else None
 
     def dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
         """The most that ⟨S, B⟩ can be in `unit_ball`, for each S, and the solver's error in it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import cvxpy as cp
 import numpy as np
@@ -48,16 +49,24 @@ class Composed(Custom):
                 None if dual_norm is None else _scaled_dual_norm(dual_norm, factor),
             )
 
+    def for_shapes(self, shapes: Iterable[Shape]) -> Self:
+        bound = super().for_shapes(shapes := tuple(shapes))
+        if any(penalty.for_shapes(shapes).constrains for _, penalty in self._statement.terms):
+            vars(bound)["is_nonnegative"] = False  # that is not its only constraint
+        return bound
+
     def as_terms(self) -> tuple[Sequence[tuple[float, Penalty]], bool]:
-        return self._statement.terms, self.is_nonnegative
+        return self._statement.terms, self._statement.is_nonnegative
 
     def nearest_feasible(self, theta: Floats) -> Floats:
-        return np.maximum(theta, 0.0) if self.is_nonnegative else theta
+        return np.maximum(theta, 0.0) if self._statement.is_nonnegative else theta
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:
         values = [factor * penalty.value(stack) for factor, penalty in self._statement.terms]
-        return np.where(self.is_nonnegative & block_max(stack < 0), np.inf, np.sum(values, axis=0))
+        return np.where(
+            self._statement.is_nonnegative & block_max(stack < 0), np.inf, np.sum(values, axis=0)
+        )
 
     # A subclass with its own `value` would lose these.
     value_above = Custom.value_above
@@ -75,7 +84,7 @@ class Composed(Custom):
     @printable
     def __repr__(self) -> str:
         text = " + ".join(map(str, self._statement.terms))
-        return f"Nonnegative({text})" if self.is_nonnegative else text
+        return f"Nonnegative({text})" if self._statement.is_nonnegative else text
 
 
 def _scaled_prox(prox: BlockProx, factor: float) -> BlockProx:

@@ -43,6 +43,7 @@ class LatentGroups(Problem):
     Attributes:
         X: with the copies, which stand in the order of the columns that they copy.
         columns: for each copy, the number of its column.
+        feature_names, own_feature_names: those of the copies, and those of your columns.
 
     Example:
         With XᵀX = dI, the first group alone explains (3, 4, 0), and shrinks it by λ = 1.
@@ -109,6 +110,10 @@ class LatentGroups(Problem):
         vars(self).update(columns=columns, _own=own, row_labels=own.row_labels, rounding=rounding)
 
     @property
+    def own_feature_names(self) -> tuple[str, ...] | None:
+        return self._own.feature_names
+
+    @property
     def _summing(self) -> sparse.csr_array:
         """The matrix that adds up the copies of each column."""
         copies = np.arange(len(self.columns))
@@ -134,9 +139,9 @@ class LatentGroups(Problem):
         total /= np.bincount(self.columns)[:, None]
         parts = cp.Variable(self.theta_shape)
         adds_up = self._summing @ parts == total
-        subproblem = Model(
+        (subproblem,) = Model(
             parts, 0, self.blocks, self.penalty, self.weights, [adds_up]
-        ).subproblem()
+        ).subproblems()
         minimum = minimise(subproblem, subproblem.thresholds(1.0))
         if not minimum.answer.is_solved:
             raise InputError(f"Θ is no sum of parts that {self.penalty!r} and the weights allow")

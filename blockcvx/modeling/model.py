@@ -21,7 +21,7 @@ from blockcvx.penalties.base import Shape
 
 from . import _compat
 from .block_form import BlockForm
-from .numerical import Answer, CompiledLoss, Subproblem, evaluate, lambda_max
+from .numerical import Answer, CompiledModel, Subproblem, Value, evaluate, lambda_max
 from .restricted import require_few_coefficients
 
 SHOWN_CHARACTERS = 80  # of an expression, in a message
@@ -61,6 +61,8 @@ class Model(BlockProblem):
         success
     """
 
+    _design: Design | None = None  # of the `Problem` that it came from
+
     def __init__(
         self,
         theta: cp.Variable,
@@ -90,12 +92,11 @@ class Model(BlockProblem):
         self.blocks = blocks.for_columns(self.feature_names, self.response_names)
         self.weights = self._as_weights(weights)
 
-        self._design: Design | None = None  # of the `Problem` that it came from
         self._forms: dict[Shape, BlockForm] = {}
-        self._compiled: tuple[list[bytes], CompiledLoss] | None = None
-        self._lambda_max: tuple[CompiledLoss, float] | None = None
+        self._compiled: tuple[list[bytes], CompiledModel] | None = None
+        self._lambda_max: tuple[CompiledModel, float] | None = None
         if all(parameter.value is not None for parameter in self._parameters):
-            self._loss_form()  # CVXPY reads the user's arrays only now
+            self._compiled_model()  # CVXPY reads the user's arrays only now
 
     @classmethod
     def from_problem(cls, problem: Problem) -> "Model":
@@ -127,7 +128,10 @@ class Model(BlockProblem):
         if design.constant is not None:  # a sparse X is not centred
             residual -= design.constant @ cp.Variable((1, r), name="shift")
         loss = problem.preprocessed.loss.cvxpy_form(cp, residual) / design.n_samples
-        model = cls(
+        model = cls.__new__(cls)
+        model._design = design
+        cls.__init__(
+            model,
             theta,
             loss,
             problem.blocks,
@@ -136,20 +140,15 @@ class Model(BlockProblem):
             feature_names=problem.feature_names,
             response_names=problem.response_names,
         )
-        model._design = design
-        model._loss_form().is_smooth = True
-        if design.scale is not None:
-            model._loss_form().rescale(design.scale)
         return model
 
     def with_penalty(self, penalty: Penalty) -> Self:
-        model = copy(self)  # which shares the compiled loss
+        model = copy(self)
+        model._compiled = self._compiled
         model.penalty = fitted_grid(self.blocks, penalty, *self.theta_shape)[1]
-        model._forms = {}
-        model._lambda_max = None
         return model
 
-    def _loss_form(self) -> CompiledLoss:
+    def _compiled_model(self) -> CompiledModel:
         """The loss and the constraints, compiled again only if a parameter has changed."""
         for parameter in self._parameters:
             if parameter.value is None:
@@ -158,18 +157,41 @@ class Model(BlockProblem):
                 )
         values = [np.asarray(as_dense(p.value)).tobytes() for p in self._parameters]
         if self._compiled is None or self._compiled[0] != values:
-            self._compiled = values, CompiledLoss(self.theta, self.loss, self.constraints)
+            self._compiled = (
+                values,
+                CompiledModel(
+                    self.theta,
+                    self.loss,
+                    self.constraints,
+                    self.blocks,
+                    self.scale,
+                    is_smooth=self._design is not None,
+                ),
+            )
         return self._compiled[1]
 
-    def subproblem(self, solver: str = "auto") -> Subproblem:
-        """The model as the solvers take it. It is no part of the public interface."""
-        loss = self._loss_form()
-        return Subproblem(loss, self.blocks, self.penalty, self.weights, solver, self._forms)
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle or a copy compiles again."""
+        return vars(self) | {"_forms": {}, "_compiled": None, "_lambda_max": None}
 
-    def variables_at(self, answer: Answer) -> dict[cp.Variable, Floats]:
-        """The value of each variable in an answer of `subproblem`, with Θ's exact zeros."""
-        theta = self.to_user_units(self.penalty.nearest_feasible(answer.theta))
-        return self._loss_form().values(answer.of_loss) | {self.theta: self.shaped(theta)}
+    def __deepcopy__(self, memo: dict[int, object]) -> Self:
+        """A deep copy of a CVXPY expression has variables that clash with the original's."""
+        return copy(self)
+
+    def subproblems(self, solver: str = "auto") -> list[Subproblem]:
+        """The model as the solvers take it. It is no part of the public interface."""
+        return [
+            Subproblem(loss, self.blocks, columns, self.penalty, self.weights, solver, self._forms)
+            for loss, columns, _, _ in self._compiled_model().components
+        ]
+
+    def variables_at(self, answers: Sequence[Answer]) -> dict[cp.Variable, Floats]:
+        """The value of each variable, from an answer for each of `subproblems`."""
+        theta = np.empty(self.theta_shape)
+        for answer in answers:
+            theta[:, answer.subproblem.responses] = self.penalty.nearest_feasible(answer.theta)
+        values = self._compiled_model().values([answer.of_loss for answer in answers])
+        return values | {self.theta: self.shaped(self.to_user_units(theta))}
 
     def assign(self, values: Mapping[cp.Variable, Floats]) -> None:
         for variable, value in values.items():
@@ -178,20 +200,22 @@ class Model(BlockProblem):
     @property
     def lambda_max(self) -> float:
         """The least λ at which every penalised block is zero; infinite if none does that."""
-        loss = self._loss_form()
+        loss = self._compiled_model()
         if self._lambda_max is None or self._lambda_max[0] is not loss:
-            self._lambda_max = loss, lambda_max(self.subproblem())
+            self._lambda_max = loss, max(map(lambda_max, self.subproblems()))
         return self._lambda_max[1]
 
     def objective(self, theta: Theta, lam: float) -> float:
         """P(Θ) at the best values of the other variables; infinite if Θ breaks a constraint."""
         lam = as_number("lam", lam)
-        subproblem = self.subproblem()
-        found = evaluate(subproblem, lam, self.from_user_units(self.as_theta(theta)))
-        return found.objective + subproblem.constant(lam)
+        return sum(value.objective + part.constant(lam) for part, value in self._values(theta, lam))
 
     def loss_at(self, theta: Theta) -> float:
-        return evaluate(self.subproblem(), 0.0, self.from_user_units(self.as_theta(theta))).loss
+        return sum(value.loss for _, value in self._values(theta, 0.0))
+
+    def _values(self, theta: Theta, lam: float) -> list[tuple[Subproblem, Value]]:
+        matrix = self.from_user_units(self.as_theta(theta))
+        return [(s, evaluate(s, lam, matrix[:, s.responses])) for s in self.subproblems()]
 
     @property
     def scale(self) -> Floats | None:

@@ -45,6 +45,7 @@ def witness(certificate: "Certificate", ax: "Axes | None" = None) -> "Axes":
     lower = certificate.lower.ravel()[shown]
     upper = certificate.upper.ravel()[shown]
     top = 1.1 * np.max(np.where(np.isfinite(upper), upper, lower), initial=1.0)
+    has_ratio = np.isfinite(upper)
     upper = np.minimum(upper, top)
     rank = np.arange(1, len(shown) + 1)
     kinds = {
@@ -59,11 +60,14 @@ def witness(certificate: "Certificate", ax: "Axes | None" = None) -> "Axes":
     ax.axhline(1, color="black", linewidth=0.8)
     size = 4 if len(shown) < 300 else 2.5
     for name, (blocks, colour) in kinds.items():
-        if (of_kind := blocks.ravel()[shown]).any():
+        if (of_kind := blocks.ravel()[shown] & has_ratio).any():
             ax.vlines(rank[of_kind], lower[of_kind], upper[of_kind], color=colour, linewidth=1)
             label = f"{name} ({of_kind.sum()})"
             ax.plot(rank[of_kind], upper[of_kind], "o", label=label, color=colour, markersize=size)
-    inactive = np.flatnonzero(~certificate.support.ravel()[shown])[:NAMED]
+    if not has_ratio.all():  # as at λ = 0, or where the support is infeasible
+        label = f"no finite ratio ({(~has_ratio).sum()})"
+        ax.plot(rank[~has_ratio], 0.98 * upper[~has_ratio], "^", label=label, color=canvas.GREY)
+    inactive = np.flatnonzero(~certificate.support.ravel()[shown] & has_ratio)[:NAMED]
     names = [certificate.problem.block_name(*divmod(shown[k], weights.shape[1])) for k in inactive]
     lines = [f"{canvas.label(n)}  {upper[k]:.4f}" for n, k in zip(names, inactive, strict=True)]
     if lines:

@@ -1,14 +1,14 @@
 """Outcomes from `modeling.numerical`: for a `Model`, and for a penalty that cannot be polished."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from blockcvx._utils.arrays import Array, Floats, Mask
+from blockcvx._utils.arrays import Array, Indices, Mask
 from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.duality_gap import DualityGap, duality_gap
-from blockcvx.core.problem import Problem
+from blockcvx.core.problem import require_problem
 from blockcvx.modeling import Model
 from blockcvx.modeling.numerical import (
     ColumnSubproblem,
@@ -22,75 +22,75 @@ from .conic import cross_checked, finish_by_descent
 from .outcome import ModelValues, Outcome
 
 
-def subproblems_of(problem: BlockProblem, solver: str) -> list[tuple[Subproblem, slice]]:
-    """The independent parts, each with its block columns: all of a `Model`, one of a `Problem`."""
+def subproblems_of(problem: BlockProblem, solver: str) -> list[Subproblem]:
+    """The independent parts: the block columns of a `Problem`, or the components of a `Model`."""
     if isinstance(problem, Model):
-        return [(problem.subproblem(solver), slice(None))]
-    assert isinstance(problem, Problem)
-    columns = problem.preprocessed.block_columns()
-    return [(ColumnSubproblem(c, solver), slice(j, j + 1)) for j, c in enumerate(columns)]
+        return problem.subproblems(solver)
+    columns = require_problem(problem).preprocessed.block_columns()
+    return [ColumnSubproblem(column, solver, j) for j, column in enumerate(columns)]
 
 
-def parts_of(problem: BlockProblem, matrix: Array) -> list[Array]:
-    """A p×r matrix as one for each of `subproblems_of`."""
-    if isinstance(problem, Model):
-        return [matrix]
-    axis = problem.blocks.col_axis
-    return [matrix[:, axis.block(j)] for j in range(len(axis))]
-
-
-def side_by_side(problem: BlockProblem, parts: Sequence[Floats]) -> Floats:
-    """The inverse of `parts_of`."""
-    responses = parts_of(problem, np.arange(problem.theta_shape[1])[None])
-    return np.hstack(parts)[:, np.hstack(responses)[0].argsort()]
+def side_by_side(parts: Iterable[Array], places: Iterable[Indices]) -> Array:
+    """One array from the subproblems' own, whose columns belong at `places`."""
+    return np.hstack(list(parts))[:, np.concatenate(list(places)).argsort()]
 
 
 def solve_model(
     model: Model, lams: Sequence[float], solver: str, support: Mask | None
 ) -> Iterator[list[Outcome]]:
-    """At each λ. The block columns are solved as one, so each gets an equal share of the gap."""
-    subproblem = model.subproblem(solver)
-    grid = model.blocks
-    n_columns = grid.shape[1]
-    for lam, minimum in _minima(subproblem, lams, support):
-        answer = minimum.answer
-        if answer.is_solved:
-            answer = minimum.sparse
-        theta = model.penalty.nearest_feasible(answer.theta)
-        values = ModelValues(minimum.answer.of_loss.multiplier, model.variables_at(answer))
-        share = _gap(minimum, lam).shared_by(n_columns)
-        fits = (
-            Fit.of_values(theta[:, grid.col_axis.block(j)], grid.row_axis) for j in range(n_columns)
-        )
-        found = minimum.answer.found
-        yield [Outcome(fit, share, found.iterations, None, found.solver, values) for fit in fits]
+    """At each λ. Block columns that are solved as one get equal shares of their gap."""
+    subproblems = model.subproblems(solver)
+    paths = [
+        _minima(part, lams, None if support is None else support[:, part.block_columns])
+        for part in subproblems
+    ]
+    for lam, minima in zip(lams, zip(*paths, strict=True), strict=True):
+        answers = [m.sparse if m.answer.is_solved else m.answer for m in minima]
+        multipliers = (minimum.answer.of_loss.multiplier for minimum in minima)
+        multiplier = side_by_side(multipliers, (part.responses for part in subproblems))
+        values = ModelValues(multiplier, model.variables_at(answers))
+        outcomes = {}
+        for part, minimum, answer in zip(subproblems, minima, answers, strict=True):
+            theta = model.penalty.nearest_feasible(answer.theta)
+            share = _gap(minimum, lam).shared_by(len(part.block_columns))
+            found = minimum.answer.found
+            for k, j in enumerate(part.block_columns):
+                fit = Fit.of_values(theta[:, part.blocks.col_axis.block(k)], part.blocks.row_axis)
+                outcomes[j] = Outcome(fit, share, found.iterations, None, found.solver, values)
+        yield [outcomes[j] for j in range(len(outcomes))]
 
 
 def solve_column(column: BlockColumn, lams: Sequence[float], solver: str) -> Iterator[Outcome]:
     """One block column of a `Problem`, at each λ."""
-    for lam, minimum in _minima(ColumnSubproblem(column, solver), lams, None):
-        found = minimum.answer.found
-        if not minimum.answer.is_solved:
-            gap = DualityGap(column.objective(lam, column.zero), np.inf, column.null_objective)
-            yield Outcome(column.zero, gap, found.iterations, None, found.solver)
-            continue
-        fit = Fit.of_values(column.penalty.nearest_feasible(minimum.sparse.theta), column.axis)
-        fit = column.complete(column.penalised_part(fit))
-        gap = _gap(minimum, lam)
-        if column.penalty.is_norm:
-            # This gap trusts no solver, but a block that is all but tied can make it loose.
-            own = duality_gap(column, lam, fit)
-            gap = own._replace(value=min(own.value, gap.value + abs(own.objective - gap.objective)))
-        residual = minimum.answer.of_loss.z
-        dual = None if found.solver == "admm" else cross_checked(column, fit, residual)
-        outcome = Outcome(fit, gap, found.iterations, dual, found.solver)
+    minima = _minima(ColumnSubproblem(column, solver), lams, None)
+    for lam, minimum in zip(lams, minima, strict=True):
+        outcome = _column_outcome(column, lam, minimum)
         has_prox = column.penalty.scalar_prox is not None
         yield finish_by_descent(column, lam, outcome) if has_prox else outcome
 
 
+def _column_outcome(column: BlockColumn, lam: float, minimum: Minimum) -> Outcome:
+    answer = minimum.answer
+    found = answer.found
+    if not answer.is_solved:
+        gap = DualityGap(column.objective(lam, column.zero), np.inf, column.null_objective)
+        return Outcome(column.zero, gap, found.iterations, None, found.solver)
+    fit = Fit.of_values(column.penalty.nearest_feasible(minimum.sparse.theta), column.axis)
+    fit = column.complete(column.penalised_part(fit))
+    objective = column.objective(lam, column.on_independent_columns(fit))
+    difference = abs(objective - answer.objective - answer.subproblem.constant(lam))
+    gap = DualityGap(objective, difference + found.error, column.null_objective)
+    if column.penalty.is_norm:
+        # This gap trusts no solver, but a block that is all but tied can make it loose.
+        own = duality_gap(column, lam, fit)
+        gap = own._replace(value=min(own.value, gap.value))
+    dual = None if found.solver == "admm" else cross_checked(column, fit, answer.of_loss.z)
+    return Outcome(fit, gap, found.iterations, dual, found.solver)
+
+
 def _minima(
     subproblem: Subproblem, lams: Sequence[float], support: Mask | None
-) -> Iterator[tuple[float, Minimum]]:
+) -> Iterator[Minimum]:
     """Each starts from the blocks of the one before."""
     first = None
     for lam in lams:
@@ -98,7 +98,7 @@ def _minima(
         require_solution(minimum.answer, lam, "" if support is None else " on this support")
         if minimum.answer.is_solved:
             first = subproblem.blocks.support_of(minimum.sparse.theta)
-        yield lam, minimum
+        yield minimum
 
 
 def _gap(minimum: Minimum, lam: float) -> DualityGap:
@@ -106,5 +106,5 @@ def _gap(minimum: Minimum, lam: float) -> DualityGap:
     constant = answer.subproblem.constant(lam)
     if not answer.is_solved:
         return DualityGap(answer.objective + constant, np.inf, 0.0)
-    size = answer.found.size
+    size = answer.size
     return DualityGap(minimum.sparse.objective + constant, minimum.gap, size, size=size)

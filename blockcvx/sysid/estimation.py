@@ -7,7 +7,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import read_only
 from blockcvx._utils.validation import as_count, as_flag, as_number
-from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.errors import InputError, Option, SizeLimitError
 from blockcvx.penalties import LInf, Penalty
 
 from .fitting import SubsystemFit, fit_choosing_lags, fit_with_lags
@@ -87,7 +87,11 @@ def identify(
     penalty = LInf() if penalty is None else penalty
     if not isinstance(penalty, Penalty):
         raise InputError(f"penalty is {penalty!r}: pass a penalty object such as LInf()")
-    penalty.require_norm("identify")
+    if penalty.constrains and lam is None:
+        raise InputError(
+            f"the refit that selects the blocks would drop the constraint of {penalty!r}: pass ",
+            Option("lam"),
+        )
     if isinstance(states, Transitions):  # the command has read its files already
         data = states
     else:

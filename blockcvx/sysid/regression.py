@@ -139,6 +139,7 @@ class Regression:
         weights = np.full(len(self.axis), np.inf)
         for width in np.unique(self.widths[self.widths > 0]):
             ones = np.ones((1, width, max(self.Y.shape[1], 1)))
+            self.samples.penalty.require_norm("identify", [ones.shape[1:]])
             weights[self.widths == width] = self.samples.penalty.dual_norm(ones)[0]
         return weights
 

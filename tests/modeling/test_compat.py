@@ -80,6 +80,16 @@ def test_cvxpy_constraint_copy_takes_other_arguments():
     assert _compat.violation(x >> 0, [np.diag([1.0, -3.0])]) == pytest.approx(3)
 
 
+def test_cvxpy_builds_expressions_from_the_atom_classes_that_the_chain_rule_knows():
+    x = cp.Variable((2, 2))
+    assert all(map(_compat.has_degree_one, [cp.norm(x[0]), cp.pnorm(x[0], 3), cp.pos(x)]))
+    assert all(map(_compat.is_affine_atom, [x + x, -x, x[0], cp.hstack([x, x]), cp.sum(x)]))
+    assert all(map(_compat.takes_factors, [2 * x, VALUE @ x, x / 2, cp.multiply(VALUE, x)]))
+    assert [_compat.is_power_above_one(x**p) for p in (0.5, 1, 1.5)] == [False, False, True]
+    assert not _compat.has_degree_one(cp.exp(x))
+    assert not _compat.takes_factors(x + 1)
+
+
 def test_cvxpy_atom_numeric_evaluates_without_setting_a_variable():
     x = cp.Variable((2, 2))
     assert _compat.numeric_function(cp.norm1(x))([VALUE]) == 10

@@ -1,5 +1,7 @@
 """The witness for penalties that are no norms, where XᵀX/d = I gives it in closed form."""
 
+import warnings
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -15,6 +17,9 @@ KINKED = {
     "elastic net": (lambda b, u: cp.norm(b, "fro") / 2 + cp.sum_squares(b) / u, 26, 10),
     "uneven signs": (lambda b, u: cp.sum(cp.maximum(b, -2 * b)), 12, 3),
     "cubes": (lambda b, u: cp.sum(cp.abs(b)) + cp.sum(cp.abs(b) ** 3) / u**2, 12, 4),
+    "power 1.5": (lambda b, u: cp.sum(cp.abs(b)) + cp.sum(cp.abs(b) ** 1.5) / u**0.5, 12, 4),
+    "norm and power": (lambda b, u: cp.norm(b, "fro") + cp.sum(cp.abs(b) ** 1.5) / u**0.5, 13, 5),
+    "exponential": (lambda b, u: 9 * u * (cp.exp(cp.norm(b, "fro") / (9 * u)) - 1), 13, 5),
     "box": (lambda b, u: cp.sum(b) + cp.transforms.indicator([b >= 0, b <= 9 * u]), 12, 3),
     "reverse Huber": (
         lambda b, u: cp.sum(cp.abs(b)) + cp.sum_squares(cp.pos(cp.abs(b) - u)) / u,
@@ -85,3 +90,52 @@ def test_a_prox_leaves_the_enclosure_of_an_elastic_net_as_it_is():
     for penalty in (bc.Custom(expression), bc.Custom(expression, prox)):
         certificate = bc.certify(bc.Problem(X, X @ CENTRE, BLOCKS, penalty), 5, [True, False])
         assert 0.8 - 1e-4 < certificate.lower[1, 0] <= 0.8 <= certificate.upper[1, 0] < 0.8 + 1e-4
+
+
+@pytest.mark.parametrize("as_model", [False, True])
+def test_a_dead_zone_too_narrow_for_a_solver_is_no_success(as_model):
+    penalty = bc.Custom(lambda block: cp.sum(cp.pos(cp.abs(block) - 1e-11)))
+    problem = bc.Problem(X, X @ CENTRE, BLOCKS, penalty)
+    certificate = bc.certify(bc.Model.from_problem(problem) if as_model else problem, 8, [1, 0])
+    assert certificate.verdict is not bc.Verdict.SUCCESS
+
+
+def test_a_ridge_under_a_sign_constraint_can_succeed():
+    problem = bc.Problem(X, X @ [5, 12, -3, -4], BLOCKS, bc.Nonnegative(bc.Custom(cp.sum_squares)))
+    assert bc.certify(problem, 1, [True, False]).verdict is bc.Verdict.SUCCESS
+
+
+def test_a_huge_lam_does_not_loosen_the_tolerance():
+    """Total variation then leaves each block at its mean, which no solver resolves."""
+    variation = bc.Custom(lambda block: cp.sum(cp.abs(cp.diff(block, axis=0))))
+    problem = bc.Problem(X, X @ CENTRE, BLOCKS, variation)
+    with warnings.catch_warnings(action="ignore", category=bc.ConvergenceWarning):
+        solution = bc.solve(problem, 1e14)
+    assert not solution.converged or np.allclose(solution.theta, [8.5, 8.5, -0.5, -0.5])
+    report = bc.audit(problem, 1e14, np.zeros(4))
+    assert not report.optimal
+    assert not report.support_matches
+
+
+def test_an_estimator_certifies_an_elastic_net():
+    penalty = bc.L2() + bc.Custom(cp.sum_squares)
+    estimator = bc.BlockLasso(8, groups=2, penalty=penalty, fit_intercept=False).fit(X, X @ CENTRE)
+    assert estimator.certify().nonzero.ravel().tolist() == [True, False]
+
+
+def test_size_weights_follow_any_finite_dual_norm():
+    grid = bc.Partition([1, 3])
+    signed = bc.Nonnegative(bc.Custom(lambda block: cp.norm(block, "fro")))
+    for penalty, weight in ((signed, np.sqrt(3)), (bc.Custom(cp.sum_squares), 1)):
+        assert bc.Problem(X, X @ CENTRE, grid, penalty, "size").weights[1] == pytest.approx(weight)
+
+
+def test_no_refit_drops_a_constraint():
+    box = bc.Custom(lambda block: cp.sum(cp.abs(block)) + cp.transforms.indicator([block <= 1]))
+    for penalty in (box, bc.Nonnegative(box)):
+        with pytest.raises(bc.InputError, match="would drop the constraint"):
+            bc.refit(bc.Problem(X, X @ CENTRE, BLOCKS, penalty), [1, 0])
+    with pytest.raises(bc.InputError, match="would drop the constraint"):
+        bc.sysid.identify(X, penalty=bc.Nonnegative())
+    with pytest.raises(bc.InputError, match="identify needs a norm"):
+        bc.sysid.identify(X, penalty=bc.Custom(cp.sum_squares), lags=1, lam=0.1)

@@ -1,6 +1,8 @@
 """`Model` through every function that takes one."""
 
+import copy
 import json
+import pickle
 
 import cvxpy as cp
 import numpy as np
@@ -390,3 +392,73 @@ def test_what_needs_least_squares_says_so():
     ):
         with pytest.raises(bc.InputError, match="Model"):
             call(model)
+
+
+@pytest.mark.parametrize("outlier", [1e3, 99999, 1e6])
+@pytest.mark.parametrize("loss", [cp.huber, cp.abs])
+def test_an_outlier_changes_nothing_under_a_robust_loss(loss, outlier):
+    theta = cp.Variable(12)
+
+    def with_first(value):
+        return cp.mean(loss(np.append(value, Y[1:]) - X @ theta))
+
+    _, expected = by_hand(with_first(50), theta, 0.3)
+    model = bc.Model(theta, with_first(outlier), GRID, bc.L2())
+    residual = np.append(outlier, Y[1:])
+    slopes = np.sign(residual) if loss is cp.abs else 2 * np.clip(residual, -1, 1)
+    assert model.lambda_max == pytest.approx(max(map(np.linalg.norm, blocks_of(X.T @ slopes / 80))))
+    np.testing.assert_allclose(bc.solve(model, 0.3).theta, expected, atol=1e-4)
+    assert bc.certify(model, 0.3, SUPPORT).verdict is bc.Verdict.SUCCESS
+
+
+def test_a_huge_intercept_changes_nothing():
+    theta = cp.Variable(12)
+    model = bc.Model(theta, cp.sum_squares(Y + 1e10 - X @ theta - cp.Variable()) / 160, GRID)
+    expected = bc.solve(bc.Problem(X, Y, GRID, fit_intercept=True), 0.3)
+    np.testing.assert_allclose(bc.solve(model, 0.3).theta, expected.theta, atol=1e-4)
+
+
+@pytest.mark.parametrize("unit", [1e-3, 1e-9])
+def test_a_large_response_does_not_hide_a_small_one(unit):
+    grid = bc.Partition.from_labels(GRID.row_axis.owner, ["large", "small", "large"])
+    weights = np.ones((6, 1)) * [1, unit]
+    problem = bc.Problem(X, np.outer(Y, [1, unit, -1]), grid, weights=weights)
+    model = bc.Model.from_problem(problem)
+    expected = bc.solve(problem, 0.5, tol=1e-13)
+    np.testing.assert_allclose(bc.solve(model, 0.5).theta, expected.theta, rtol=1e-5)
+    assert bc.certify(model, 0.5, expected.support).exact_recovery
+    assert bc.audit(model, 0.5, expected).optimal
+    report = bc.audit(model, 0.5, expected.theta * [1, 0, 1])
+    assert report.optimal is False
+    assert (report.wrongly_zero == expected.support & [False, True]).all()
+
+
+def test_an_optimum_of_zero_converges():
+    theta = cp.Variable(12)
+    hinge = cp.mean(cp.pos(1 - cp.multiply(np.sign(X[:, 0]), X @ theta)))
+    model = bc.Model(theta, hinge, weights=np.arange(12) > 0)
+    assert bc.solve(model, 0.1).objective == pytest.approx(0, abs=1e-12)
+    assert model.lambda_max == 0
+
+
+def test_an_interior_point_solvers_zeros_pass_the_audit():
+    model, _, _ = logistic()
+    _, answer = by_hand(model.loss, model.theta, 1.5 * model.lambda_max)
+    assert answer.all()
+    assert bc.audit(model, 1.5 * model.lambda_max, answer).optimal
+
+
+def test_a_used_model_and_its_results_can_be_pickled_and_copied():
+    model = nonnegative([3, 1])
+    solution = pickle.loads(pickle.dumps(bc.solve(model, 1)))
+    for other in (solution.problem, copy.deepcopy(model)):
+        assert bc.solve(other, 0.25).theta == pytest.approx([2.5, 0.5])
+
+
+def test_a_plot_shows_no_ratio_where_there_is_none():
+    theta = cp.Variable(2)
+    model = bc.Model(theta, cp.sum_squares(theta - [3, 0.98]) / 2 + cp.norm1(theta))
+    ax = bc.plot.witness(bc.certify(model, 0, [True, False]))
+    assert "success" in ax.get_title()
+    assert ax.get_legend_handles_labels()[1] == ["no finite ratio (2)"]
+    assert not ax.texts

@@ -45,8 +45,7 @@ def search_grid(state: WindowState, resolution: float, min_ratio: float, top: fl
         _record(state, 0.0, math.inf, _point(state.certify(1.0)))
         return
     columns = _restricted_columns(state)
-    # Half a step off λ_max, where a ratio is at 1 and nothing could be decided.
-    steps = np.arange(math.ceil(-math.log(min_ratio) / math.log1p(resolution) + 0.5) + 1) - 0.5
+    steps = np.arange(math.ceil(-math.log(min_ratio) / math.log1p(resolution) + 0.5) + 1)
     lams = top / (1 + resolution) ** steps
     previous = None
     for lam in track(lams.tolist(), "Searching the grid of λ", len(lams)):

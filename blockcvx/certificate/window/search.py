@@ -121,7 +121,8 @@ def _search(
             search_path(state)
         return _window_of(state, resolution=0.0, end_width=END_WIDTH)
     if max_lam is None or problem.lambda_max < math.inf:
-        max_lam = largest_lam(problem, "max_lam")
+        # Half a step off λ_max, where a ratio is at 1 and nothing could be decided.
+        max_lam = largest_lam(problem, "max_lam") * math.sqrt(1 + resolution)
     search_grid(state, resolution, min_ratio, max_lam)
     return _window_of(state, resolution=float(resolution), end_width=10 * end_precision(problem))
 

@@ -272,11 +272,11 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     def _require_fitted_to(self, problem: Problem) -> None:
         """Refuse a problem on which the estimate has another objective, or a larger gap."""
         theta = problem.as_theta(self._penalised)
-        gaps = problem.preprocessed.duality_gaps(theta, float(self._lam)).gaps
-        objective = sum(gap.objective for gap in gaps)
-        null_objective = sum(gap.null_objective for gap in gaps)
-        is_same = abs(objective - self.objective_) <= OBJECTIVE_SLACK * null_objective
-        is_optimal = sum(gap.value for gap in gaps) <= self.dual_gap_ + GAP_SLACK * null_objective
+        lam = float(self._lam)
+        null_objective = problem.loss_at(0 * theta)
+        difference = abs(problem.objective(theta, lam) - self.objective_)
+        is_same = difference <= OBJECTIVE_SLACK * null_objective
+        is_optimal = problem.gap(theta, lam) <= self.dual_gap_ + GAP_SLACK * null_objective
         if not (is_same and is_optimal):
             raise InputError(
                 "the data or the parameters differ from those of the fit: pass the same X, y and "

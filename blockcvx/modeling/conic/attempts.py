@@ -51,7 +51,7 @@ def best_run(form: ConicForm, solver: str, options: SolverOptions | None) -> Con
         if run.status in (ConicStatus.INFEASIBLE, ConicStatus.UNBOUNDED):
             if all(earlier.status is ConicStatus.FAILED for earlier in runs):
                 return run
-        elif run.error <= accepted * run.size and solver != "thorough":
+        elif run.is_within(accepted) and solver != "thorough":
             return run
         else:
             runs.append(run)

@@ -12,9 +12,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
-from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.arrays import Floats, Indices, Mask
 
-from .form import Cones, ConicForm
+from .form import Cones, ConicForm, joined
 
 # With the first, a cost sets the unit of a variable only if the constraints do not.
 COST_WEIGHTS = (0.01, 1.0)
@@ -28,6 +28,7 @@ LARGEST_LOG = 300.0  # the square of such a number does not overflow
 NEGLIGIBLE_LOG = -4.0  # a smaller scaled coefficient loses weight, as a power of its logarithm
 SHARE_DECAY = 6
 ROUNDING_LOG = -30.0  # a coefficient this far below its neighbours is probably rounding error
+OUTLIER_LOG = 4.0
 MANY = 0.25
 SETTLED = 0.1  # the most that a logarithm moves in the last fit
 
@@ -38,13 +39,16 @@ class Scaling(NamedTuple):
     Attributes:
         units, cost_unit: x and the objective are these times the scaled ones.
         row_maps: what the rows are multiplied by, in turn. One product would cancel digits.
+        origin: what is taken off x first, if anything.
     """
 
     units: Floats
     cost_unit: float
     row_maps: tuple[sparse.csr_array, ...]
+    origin: Floats | None = None
 
     def apply(self, form: ConicForm) -> ConicForm:
+        form = form if self.origin is None else form.shifted(self.origin)
         A = form.A
         b = form.b
         for row_map in self.row_maps:
@@ -58,23 +62,32 @@ class Scaling(NamedTuple):
         """The primal and the dual solution of the program that `apply` was given."""
         for row_map in reversed(self.row_maps):
             z = row_map.T @ z
-        return self.units * x, self.cost_unit * z
+        return self.units * x + (0.0 if self.origin is None else self.origin), self.cost_unit * z
 
     def times(self, x_factor: float, cost_factor: float) -> "Scaling":
         """The scaling with all units, and the unit of cost, multiplied by these."""
         shrink = _diagonal(np.full(self.row_maps[0].shape[0], 1 / x_factor))
-        return Scaling(
-            self.units * x_factor, self.cost_unit * cost_factor, (*self.row_maps, shrink)
+        return self._replace(
+            units=self.units * x_factor,
+            cost_unit=self.cost_unit * cost_factor,
+            row_maps=(*self.row_maps, shrink),
         )
 
 
-def equilibrate(form: ConicForm, cost_weight: float = COST_WEIGHTS[0]) -> Scaling:
-    """The scaling that brings the coefficients nearest to ±1, and maps each cone onto itself."""
+def equilibrate(
+    form: ConicForm, cost_weight: float = COST_WEIGHTS[0], outliers: Mask | None = None
+) -> Scaling:
+    """The scaling that brings the coefficients nearest to ±1, and maps each cone onto itself.
+
+    In the rows of `outliers`, b is left to stand out.
+    """
     m, n = form.A.shape
     rotated = _rotated_cones(form)
     rotation = _rotation(rotated, m)
     A = (rotation @ form.A).tocoo() if len(rotated) else form.A
     rotated_form = replace(form, A=A, b=rotation @ form.b)
+    if outliers is not None:
+        rotated_form.b[outliers] = 0
     incidence, logarithms, weights = _coefficients(rotated_form, cost_weight)
     ties = _ties(form.cones, rotated, m + n + 2)
     fallback = _beside_neighbours(incidence, logarithms)
@@ -82,12 +95,45 @@ def equilibrate(form: ConicForm, cost_weight: float = COST_WEIGHTS[0]) -> Scalin
     # A factor for each row, each column, the column b, and the cost.
     factors = ties @ _fit(incidence @ ties, logarithms, weights, fallback, m)
     of_rows = factors[:m] + factors[-2]
+    # An inequality with a huge right side is unlikely to bind, and would upset the solver's start.
+    is_bound = (form.cones.kinds == 1) & (form.b > 0)
+    of_rows[is_bound] = np.minimum(of_rows[is_bound], OUTLIER_LOG - np.log(form.b[is_bound]))
     rows = _diagonal(np.exp(of_rows)) + _shear(form.cones, of_rows)
     return Scaling(
         units=np.exp(factors[m:-2] - factors[-2]),
         cost_unit=float(np.exp(-factors[-1] - 2 * factors[-2])),
         row_maps=(rotation, rows, rotation) if len(rotated) else (rows,),
     )
+
+
+def outliers_of(form: ConicForm) -> Mask:
+    """The few rows whose b is huge beside the others', once each is scaled by its row of A."""
+    incidence, logarithms, weights = _coefficients(form, COST_WEIGHTS[0])
+    rows, columns = incidence.indices.reshape(-1, 3)[:, :2].T
+    is_b = (rows < len(form.b)) & (columns == sum(form.A.shape))
+    outliers = np.zeros(len(form.b), dtype=bool)
+    if is_b.any():
+        fallback = _beside_neighbours(incidence, logarithms)
+        weights = weights * _shares(np.where(fallback < ROUNDING_LOG, fallback, 0.0))
+        weighted = incidence.T.multiply(weights).tocsr()
+        scaled = (logarithms + incidence @ _least_squares_step(weighted, incidence, logarithms))[
+            is_b
+        ]
+        usual = np.quantile(scaled, 1 - MANY, weights=weights[is_b], method="inverted_cdf")
+        outliers[rows[is_b]] = scaled > usual + OUTLIER_LOG
+    return outliers
+
+
+def equilibrate_at(form: ConicForm, count: int, unit: float) -> Scaling:
+    """A scaling of the constraints in which the first `count` variables have this unit."""
+    # Equations for them tell the fit their size. They are the first rows.
+    equations = ConicForm.of_inequalities(
+        sparse.eye_array(count, len(form.c)), np.full(count, unit)
+    )
+    pinned, _ = joined([replace(equations, cones=Cones(zero=count)), form.without_cost()])
+    scaling = equilibrate(pinned, COST_WEIGHTS[-1])
+    units = np.concatenate([np.full(count, unit), scaling.units[count:]])
+    return Scaling(units, 1.0, tuple(row_map[count:, count:] for row_map in scaling.row_maps))
 
 
 def _coefficients(form: ConicForm, cost_weight: float) -> tuple[sparse.csr_array, Floats, Floats]:
@@ -149,8 +195,7 @@ def _fit(
     scaled = logarithms
     guess = np.where(fallback < ROUNDING_LOG, fallback, 0.0)  # at `scaled`
     for fit in range(MAX_FITS):
-        shares = np.maximum(guess / NEGLIGIBLE_LOG, 1.0) ** -SHARE_DECAY
-        weighted = incidence.T.multiply(weights * shares).tocsr()
+        weighted = incidence.T.multiply(weights * _shares(guess)).tocsr()
         factors += _least_squares_step(weighted, incidence, scaled)
         totals = weighted.sum(axis=1)
         for step in range(SINKHORN_STEPS):
@@ -168,6 +213,11 @@ def _fit(
             break
         guess = fallback if not fit and is_negligible.mean() > MANY else scaled
     return factors
+
+
+def _shares(scaled: Floats) -> Floats:
+    """The part of its weight that a coefficient keeps, given its scaled logarithm."""
+    return np.maximum(scaled / NEGLIGIBLE_LOG, 1.0) ** -SHARE_DECAY
 
 
 def _least_squares_step(

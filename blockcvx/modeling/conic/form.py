@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from operator import add
 from typing import NamedTuple, Self
 
@@ -53,6 +54,31 @@ class Cones(NamedTuple):
     def kinds(self) -> Indices:
         """For each row, the position of its kind among the fields."""
         return np.arange(len(self)).repeat(list(self.n_rows.values()))
+
+    @property
+    def first_rows(self) -> Indices:
+        """For each row, the first row of its cone. An equation or an inequality is a cone."""
+        sides = np.array(self.psd, dtype=np.intp)
+        sizes = np.concatenate(
+            [
+                np.ones(self.zero + self.nonneg),
+                self.soc,
+                sides * (sides + 1) // 2,
+                np.full(self.exp + len(self.p3d), 3),
+                [len(exponents) + 1 for exponents in self.pnd],
+            ]
+        ).astype(np.intp)
+        return (sizes.cumsum() - sizes).repeat(sizes)
+
+    def on_rows(self, rows: Mask) -> "Cones":
+        """The cones of these rows, which must take each cone whole or not at all."""
+        starts = np.unique(self.first_rows)
+        kinds = self.kinds[starts]
+        kept = (rows[starts[kinds == kind]] for kind in range(len(self)))
+        return Cones._make(
+            tuple(compress(field, mask)) if isinstance(field, tuple) else int(mask.sum())
+            for field, mask in zip(self, kept, strict=True)
+        )
 
 
 @dataclass(frozen=True)
@@ -160,11 +186,20 @@ class ConicForm:
         kinds = self.cones.kinds
         is_true = ((kinds == 0) & (self.b == 0)) | ((kinds == 1) & (self.b >= 0))
         kept = ~is_true | self.has_variables
-        zero, nonneg = np.bincount(kinds[kept], minlength=2)[:2].tolist()
-        shape = (int(kept.sum()), self.n_variables)
-        A = _moved(self.A, kept.cumsum() - 1, np.arange(self.n_variables), shape)
-        cones = self.cones._replace(zero=zero, nonneg=nonneg)
-        return replace(self, A=A, b=self.b[kept], cones=cones), kept
+        return self.on_rows(kept), kept
+
+    def on_rows(self, rows: Mask) -> Self:
+        """The program with only these rows, which must take each cone whole or not at all."""
+        if rows.all():
+            return self
+        places = np.where(rows, rows.cumsum() - 1, DROPPED)
+        A = _moved(self.A, places, np.arange(self.n_variables), (int(rows.sum()), self.n_variables))
+        return replace(self, A=A, b=self.b[rows], cones=self.cones.on_rows(rows))
+
+    def on_variables(self, variables: Mask) -> Self:
+        """The program with the other variables held at zero."""
+        numbers = np.where(variables, variables.cumsum() - 1, DROPPED)
+        return self.renumbered(numbers, int(variables.sum()))
 
     def tiled(self, factors: Floats) -> tuple[Self, Indices]:
         """Independent copies, each with its cost times one of `factors`.

@@ -36,6 +36,7 @@ class ConicSolution:
         gap_terms: of the duality gap, one for each variable and then one for each row.
         residual_terms: likewise, the first-order effect of each residual on the objective.
         size: the sum of the magnitudes of the objective's terms.
+        rounding: the error that is left where those terms vanish.
         cost_unit: the size of a typical term, where all variables have their typical sizes.
         scaling, options: what the solver was run with.
     """
@@ -49,6 +50,7 @@ class ConicSolution:
     size: float
     solver: str
     iterations: int
+    rounding: float = 0.0
     cost_unit: float = 1.0
     scaling: Scaling | None = None
     options: SolverOptions | None = None
@@ -67,7 +69,13 @@ class ConicSolution:
     def error(self) -> float:
         """How far `objective` may be from the optimum, on either side."""
         error = abs(self.gap_terms.sum()) + self.residual_terms.sum() + ROUNDING * self.size
+        error += self.rounding
         return float(error) if error >= 0 else np.inf
+
+    def is_within(self, share: float) -> bool:
+        """Whether it is solved, with an error of at most this share of its size."""
+        size = max(self.size, LEAST_SIZE * self.cost_unit)
+        return self.is_solved and self.error <= share * size + 2 * self.rounding
 
     @property
     def is_solved(self) -> bool:
@@ -91,6 +99,7 @@ class ConicSolution:
             gap_terms=unit * self.gap_terms,
             residual_terms=unit * self.residual_terms,
             size=unit * self.size,
+            rounding=unit * self.rounding,
             cost_unit=unit,
             scaling=scaling,
         )
@@ -118,7 +127,8 @@ def measured(form: ConicForm, result: SolverResult, solver: str) -> ConicSolutio
         objective=quadratic + float(form.c @ x) + form.offset,
         gap_terms=np.concatenate([(form.c + slope) * x, form.b * z]),
         residual_terms=np.abs(np.concatenate([dual_residual * x, primal_residual * z])),
-        size=max(quadratic + float(np.abs(form.c) @ np.abs(x)), LEAST_SIZE),
+        size=quadratic + float(np.abs(form.c) @ np.abs(x)),
+        rounding=ROUNDING * (abs(form.offset) + LEAST_SIZE),
         solver=solver,
         iterations=result.iterations,
     )
@@ -127,6 +137,6 @@ def measured(form: ConicForm, result: SolverResult, solver: str) -> ConicSolutio
     if result.is_unbounded:
         return replace(found, status=ConicStatus.UNBOUNDED)
     residual = np.abs(np.concatenate([dual_residual, primal_residual])).max(initial=0.0)
-    if not (found.error <= UNUSABLE_ERROR * found.size and residual <= UNUSABLE_ERROR):
+    if not (found.is_within(UNUSABLE_ERROR) and residual <= UNUSABLE_ERROR):
         return replace(found, status=ConicStatus.FAILED)
     return found

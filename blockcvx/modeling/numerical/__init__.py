@@ -5,7 +5,8 @@ solver's accuracy. docs/models.md derives it, in the order of the files:
 
 | File             | Job                                                             |
 |------------------|-----------------------------------------------------------------|
-| loss_forms       | f as a cone program: a user's CVXPY model                       |
+| compiled         | A user's CVXPY model as cone programs, one for each component   |
+| loss_forms       | f as a cone program, with some entries of Θ held at zero        |
 | subproblem       | One solve with some blocks held at zero, and its multiplier     |
 | minimum          | The solution, from a working set, with exact zeros              |
 | best_multiplier  | τ*, the least largest ratio among all multipliers               |
@@ -16,9 +17,9 @@ solver's accuracy. docs/models.md derives it, in the order of the files:
 """
 
 from .best_multiplier import MultiplierSearch, lambda_max
-from .evaluation import evaluate
+from .compiled import CompiledModel
+from .evaluation import Value, evaluate
 from .least_squares import ColumnSubproblem, least_objective
-from .loss_forms import CompiledLoss
 from .minimum import Minimum, minimise, require_solution
 from .subproblem import Answer, Subproblem
 from .tilts import always_nonzero, is_sharp_at_zero
@@ -26,10 +27,11 @@ from .tilts import always_nonzero, is_sharp_at_zero
 __all__ = [
     "Answer",
     "ColumnSubproblem",
-    "CompiledLoss",
+    "CompiledModel",
     "Minimum",
     "MultiplierSearch",
     "Subproblem",
+    "Value",
     "always_nonzero",
     "evaluate",
     "is_sharp_at_zero",

@@ -10,17 +10,15 @@ Its answer is judged by the same error bound as a conic solver's.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.sparse import eye_array
 
 from blockcvx._utils.arrays import Floats, Indices
-from blockcvx.modeling.conic import Cones, ConicForm, joined
-from blockcvx.modeling.conic.equilibration import Scaling, equilibrate
+from blockcvx.modeling.conic import ConicForm
+from blockcvx.modeling.conic.equilibration import equilibrate_at
 from blockcvx.modeling.conic.projection import Projection
 
 MAX_ITERATIONS = 3000
@@ -49,7 +47,7 @@ class Copies:
         self.places = places
         size = places.shape[1]
         typical = float(np.median(units))
-        self._form = form = _scaled(form, size, typical)
+        self._form = form = equilibrate_at(form, size, typical).apply(form)
         slopes = slopes * units[:, None]
         self._units = units = units / typical
         self.P = form.P.toarray()
@@ -80,17 +78,6 @@ class Copies:
     def costs(self, variables: Floats) -> Floats:
         """The value of the program for each block, without its threshold."""
         return self._form.costs(variables * self._units[:, None])
-
-
-def _scaled(form: ConicForm, size: int, unit: float) -> ConicForm:
-    """One block's program with its entries in `unit`, and its other variables and rows to match."""
-    # Equations for the entries tell the scaling their size. They are the first rows.
-    entries = ConicForm.of_inequalities(eye_array(size, form.n_variables), np.full(size, unit))
-    pinned, _ = joined([replace(entries, cones=Cones(zero=size)), form.without_cost()])
-    scaling = equilibrate(pinned)
-    units = np.concatenate([np.full(size, unit), scaling.units[size:]])
-    row_maps = tuple(row_map[size:, size:] for row_map in scaling.row_maps)
-    return Scaling(units, 1.0, row_maps).apply(form)
 
 
 class Result(NamedTuple):

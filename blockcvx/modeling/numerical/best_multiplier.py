@@ -5,20 +5,27 @@ restricted optimum. So a solve at any τ gives either a multiplier, and with it 
 better Θ, and with it a lower bound. The witness succeeds if τ* < 1.
 """
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
+from blockcvx.errors import ConvergenceWarning
 from blockcvx.modeling.conic import ConicStatus
 
-from .minimum import Minimum, minimise, require_solution
+from .minimum import USABLE_ERROR, Minimum, minimise, require_solution
 from .subproblem import Answer, Subproblem
 
 MAX_SOLVES = 40
 LEAST_STEP = 3  # in multiples of a ratio's error: a smaller step of τ changes no objective
 LAMBDA_MAX_PRECISION = 1e-7
+ROUNDING_SHARE = 1e-6  # of its error: a smaller λ_max is zero
 SHRINK = 8  # τ falls by this factor until there is a lower bound
+_INACCURATE = (
+    "λ_max may be far off, as the solver did not converge with every penalised block at zero: "
+    "centre the data, and remove any huge values"
+)
 
 
 class Multiplier(NamedTuple):
@@ -150,6 +157,12 @@ def lambda_max(subproblem: Subproblem) -> float:
         whole = search.solve_at(1.0).answer
         if whole.is_infeasible:
             require_solution(whole, None)
+        # The solver also fails where an open domain excludes zero, as a logarithm's does.
+        if not restricted.is_infeasible and subproblem.loss.is_polyhedral:
+            warnings.warn(ConvergenceWarning(_INACCURATE), stacklevel=2)
         return np.inf
     search.narrow(LAMBDA_MAX_PRECISION)
-    return search.best.score if search.best.lower > 0 or search.best.score == np.inf else 0.0
+    best = search.best
+    if best.answer.error > USABLE_ERROR * best.answer.size:
+        warnings.warn(ConvergenceWarning(_INACCURATE), stacklevel=2)
+    return 0.0 if best.score < ROUNDING_SHARE * best.errors.max() < np.inf else best.score

@@ -28,6 +28,7 @@ class LeastSquaresLoss:
     """‖Y − XΘ‖²/2d in one block column. Only the columns of X that are asked for are read."""
 
     is_smooth = True
+    is_polyhedral = True
 
     def __init__(self, column: BlockColumn) -> None:
         self._column = column
@@ -86,18 +87,23 @@ class LeastSquaresLoss:
 class ColumnSubproblem(Subproblem):
     """With the solver "auto", a large model goes to ADMM first, and to Clarabel if that stalls."""
 
-    def __init__(self, column: BlockColumn, solver: str) -> None:
+    def __init__(self, column: BlockColumn, solver: str, j: int = 0) -> None:
+        """`j` is the number of the block column in its problem."""
         grid = Partition(column.axis, [len(column.responses)])
         loss = LeastSquaresLoss(column)
         conic_solver = "clarabel" if solver == "auto" else solver
-        super().__init__(loss, grid, column.penalty, column.weights[:, None], conic_solver, {})
+        super().__init__(
+            loss, grid, np.array([0]), column.penalty, column.weights[:, None], conic_solver, {}
+        )
+        self.block_columns = np.array([j])
+        self.responses = column.responses
         self._column = column
         self._may_use_admm = solver == "auto"
 
     def solve(self, thresholds: Floats, tilt: Floats | None = None) -> Answer:
         if self._suits_admm(thresholds):
             answer = self._solve_by_admm(thresholds, tilt)
-            if answer.found.error <= ACCEPTED_ERROR * answer.found.size:
+            if answer.found.error <= ACCEPTED_ERROR * answer.size:
                 return answer
             self._may_use_admm = False
         return super().solve(thresholds, tilt)

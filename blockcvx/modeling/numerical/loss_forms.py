@@ -1,19 +1,15 @@
 """f, which is the loss with its other variables and its constraints, as a cone program."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from blockcvx._utils.arrays import Floats, Mask
-from blockcvx.errors import InputError
-from blockcvx.modeling import _compat
-from blockcvx.modeling.conic import ConicForm, ConicProgram, ConicStatus, joined, solve_conic
-from blockcvx.modeling.conic.equilibration import equilibrate
-from blockcvx.modeling.conic.form import DROPPED
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx.modeling.conic import ConicForm, ConicStatus, joined, solve_conic
+from blockcvx.modeling.conic.equilibration import equilibrate, outliers_of
 from blockcvx.modeling.conic.solution import ROUNDING
 
 
@@ -36,10 +32,12 @@ class RestrictedLoss(NamedTuple):
 
     form: ConicForm
     read: Callable[[Floats, Floats], LossSolution]  # from the x and z of `form`
+    outliers: Indices = np.empty(0, np.intp)  # its rows in which b is out of scale
 
 
 class LossForm(Protocol):
     is_smooth: bool  # f is known to be differentiable, so that there is only one multiplier
+    is_polyhedral: bool  # its constraints are all linear
 
     @property
     def n_coefficients(self) -> int:
@@ -65,50 +63,25 @@ class LossForm(Protocol):
         """A nearest Θ that meets the constraints; NaN if the solver finds none."""
 
 
-class CompiledLoss:
-    """A user's model without its penalty, compiled once.
+class ConicLoss:
+    """f from a cone program whose first variables are the entries of Θ, column by column."""
 
-    Attributes:
-        form: the cone program. Its first variables are the entries of Θ, column by column.
-    """
-
-    def __init__(
-        self,
-        theta: cp.Variable,
-        loss: cp.Expression,
-        constraints: Sequence[cp.Constraint],
-    ) -> None:
-        self._shape = (theta.shape[0], theta.size // theta.shape[0])
-        self.is_smooth = False
-        self._entries = theta
-        if _compat.has_attributes(theta):
-            self._entries = cp.Variable(theta.shape)
-            constraints = [*constraints, self._entries == theta]
-        self._is_copy = self._entries is not theta
-        self._program = ConicProgram(cp.Problem(cp.Minimize(loss), list(constraints)))
-        columns = self._program.columns_of(self._entries).ravel(order="F")
-        form, self._numbers = self._program.form.with_first(columns)
-        if not all(np.isfinite(v).all() for v in (form.P.data, form.c, form.A.data, form.b)):
-            raise InputError("the loss or a constraint holds NaN or infinity: correct its data")
-        self.n_coefficients = form.n_coefficients
-        self._units = np.ones(form.n_variables)
-        self._set_form(form)
-
-    def rescale(self, scale: Floats) -> None:
-        """From now on Θ stands for the user's variable with each row multiplied by its scale."""
-        self._units[: self._entries.size] = 1 / np.tile(scale, self._shape[1])
-        self._set_form(self.form.in_units(self._units))
-
-    def _set_form(self, form: ConicForm) -> None:
+    def __init__(self, form: ConicForm, shape: tuple[int, int], is_smooth: bool) -> None:
         self.form = form
+        self.is_smooth = is_smooth
+        self.is_polyhedral = form.cones.first_row("soc") == len(form.b)
+        self.n_coefficients = form.n_coefficients
+        self._shape = shape
         self._P = form.P.tocsr()
         self._A_transposed = form.A.T.tocsr()
+        # Only the whole program shows them: without Θ, a row can take in any b.
+        self._outliers = outliers_of(form)
         self._gains, self._cost_unit = self._typical_sizes()
 
     def _typical_sizes(self) -> tuple[Floats, float]:
         """Once f is scaled, every coefficient is near one, and so is the curvature in each row."""
         form = self.form
-        scaling = equilibrate(form)
+        scaling = equilibrate(form, outliers=self._outliers)
         scaled = scaling.apply(form)
         squares = np.bincount(scaled.A.col, scaled.A.data**2, form.n_variables)
         squares = squares + scaled.P.diagonal()
@@ -118,7 +91,7 @@ class CompiledLoss:
         return self._as_matrix(gains), scaling.cost_unit if has_cost else 0.0
 
     def _as_matrix(self, values: Floats) -> Floats:
-        return values[: self._entries.size].reshape(self._shape, order="F")
+        return values[: self._shape[0] * self._shape[1]].reshape(self._shape, order="F")
 
     def root_curvatures(self, cost_unit: float) -> Floats:
         return self._gains * np.sqrt(max(self._cost_unit, cost_unit))
@@ -127,8 +100,7 @@ class CompiledLoss:
         # (41b), by substitution. Its dual variable is then the reduced cost of each entry.
         kept = np.ones(self.form.n_variables, dtype=bool)
         kept[: entries.size] = entries.ravel(order="F")
-        numbers = np.where(kept, kept.cumsum() - 1, DROPPED)
-        form, rows = self.form.renumbered(numbers, int(kept.sum())).without_constant_rows()
+        form, rows = self.form.on_variables(kept).without_constant_rows()
 
         def read(x_kept: Floats, z_kept: Floats) -> LossSolution:
             x = np.zeros(len(kept))
@@ -138,7 +110,7 @@ class CompiledLoss:
             gradient = self.form.c + self._P @ x + self._A_transposed @ z
             return LossSolution(-self._as_matrix(gradient), x, z)
 
-        return RestrictedLoss(form, read)
+        return RestrictedLoss(form, read, np.flatnonzero(self._outliers[rows]))
 
     @property
     def typical_size(self) -> float:
@@ -162,10 +134,3 @@ class CompiledLoss:
         distance = replace(ConicForm.of_inequalities(bounds, np.zeros(2 * size)), c=costs)
         found = solve_conic(joined([changes.renumbered(np.arange(n), n + size), distance])[0])
         return theta + (self._as_matrix(found.x) if found.is_solved else np.nan)
-
-    def values(self, solution: LossSolution) -> dict[cp.Variable, Floats]:
-        """The user's variables at a solution."""
-        values = self._program.values((solution.x * self._units)[self._numbers], solution.z)
-        if self._is_copy:
-            del values[self._entries]
-        return values

@@ -69,7 +69,7 @@ class Minimum:
             if (screened & (sizes <= NO_SIZE))[zeros].all():
                 break
             trial = subproblem.solve(np.where(zeros, np.inf, answer.thresholds))
-            is_accurate = trial.error <= max(10 * answer.error, USABLE_ERROR * answer.found.size)
+            is_accurate = trial.error <= max(10 * answer.error, USABLE_ERROR * answer.size)
             if trial.is_solved and is_accurate and answer.improvement_on(trial) <= 0:
                 return trial
         zeros = screened & (sizes <= NEGLIGIBLE_SIZES[0])

@@ -12,7 +12,7 @@ from typing import Self
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
-from blockcvx.core.partition import Partition
+from blockcvx.core.partition import Axis, Partition
 from blockcvx.modeling.block_form import BlockForm, form_of
 from blockcvx.modeling.conic import (
     ConicForm,
@@ -28,34 +28,45 @@ from blockcvx.penalties.base import Shape, block_dot
 
 from .loss_forms import LossForm, LossSolution
 
+LEAST_SHARE = 1e-6  # of the loss's unit, and of the objective with its constant
 SAFETY = 2  # on an error in the objective, before anything is concluded from it
 
 
 class Subproblem:
-    """A `Model`, or one block column of a `Problem`. Its Θ is in the units that g is given.
+    """Block columns that are independent of the others. Its Θ is in the units that g is given.
 
     Args:
-        blocks, weights: its own grid, and one weight for each block.
+        grid, weights: those of the whole problem.
+        block_columns: which of them are its own, in ascending order.
         solver: "clarabel", "scs" or "auto".
         forms: the penalty on each shape of block, as far as that has been compiled.
+
+    Attributes:
+        responses: its columns of the whole Θ, in ascending order.
+        blocks, weights: its own grid, and one weight for each block.
     """
 
     def __init__(
         self,
         loss: LossForm,
-        blocks: Partition,
+        grid: Partition,
+        block_columns: Indices,
         penalty: Penalty,
         weights: Floats,
         solver: str,
         forms: dict[Shape, BlockForm],
     ) -> None:
         self.loss = loss
-        self.blocks = blocks
+        self.block_columns = block_columns
+        owners = grid.col_axis.owner
+        self.responses = np.flatnonzero(np.isin(owners, block_columns))
+        own_axis = Axis.of_owners(block_columns.searchsorted(owners[self.responses]), None)
+        self.blocks = Partition(grid.row_axis, own_axis)
         self.penalty = penalty
-        self.weights = weights
+        self.weights = weights[:, block_columns]
         self.solver = solver
         self._forms = forms
-        self._stacks = stacks_of(blocks, np.ones(weights.size, dtype=bool), may_pad=False)
+        self._stacks = stacks_of(self.blocks, np.ones(self.weights.size, dtype=bool), may_pad=False)
 
     def thorough(self) -> Self:
         """The same subproblem, for which Clarabel spends more time on the last digits."""
@@ -139,7 +150,8 @@ class Subproblem:
         def read(found: ConicSolution) -> LossSolution:
             return loss.read(found.x[: loss.form.n_variables], found.z[loss_rows])
 
-        found = solve_conic(form, self.solver)
+        outliers = np.isin(np.arange(len(form.b)), loss_rows[loss.outliers])
+        found = solve_conic(form, self.solver, outliers=outliers)
         if (self.never_zero & np.isinf(thresholds)).any():
             found = replace(found, status=ConicStatus.INFEASIBLE)
 
@@ -228,6 +240,12 @@ class Answer:
     @property
     def error(self) -> float:
         return SAFETY * self.found.error
+
+    @property
+    def size(self) -> float:
+        """What errors are shares of: the objective's terms, or more if these vanish."""
+        unit = self.subproblem.loss.typical_size**2 or self.found.cost_unit
+        return max(self.found.size, LEAST_SHARE * max(unit, abs(self.objective)))
 
     def improvement_on(self, other: "Answer") -> float:
         """The least by which the objective is below the other's. Only a positive one is real."""

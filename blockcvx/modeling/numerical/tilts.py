@@ -5,6 +5,7 @@ a solution in that direction, which an interior-point solver would otherwise hid
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from .minimum import Minimum, minimise
 from .subproblem import Answer
 
 # Each tilt is that which an error of this share of the objective could hide.
-SHARP_TILT = 1e-6
+SHARP_TILTS = (1e-6, 1e-7, 1e-8)
 MOVING_TILT = 1e-13
 SHARP_DIRECTIONS = 3
-MOST_ERROR = 2e-4  # of SHARP_TILT, in the solves that test it
+MOST_ERROR = 2e-4  # of such a share, in the solves that test it
 SAFETY = 20  # a block is pinned if it is so much larger than any move, and than any error hides
 MAX_COEFFICIENTS = 1_000_000  # in all the solves for single blocks
 
@@ -29,7 +30,7 @@ def _tilts(answer: Answer, blocks: Mask, share: float, count: int) -> Iterator[F
     roots = answer.root_curvatures
     # The loss may ignore an entry, which leaves the penalty free to.
     roots = np.where(roots > 0, roots, roots.max() or 1.0)
-    unit = np.sqrt(2 * share * answer.found.size) * roots * answer.subproblem.entries_of(blocks)
+    unit = np.sqrt(2 * share * answer.size) * roots * answer.subproblem.entries_of(blocks)
     for _ in range(count):
         tilt = unit * rng.choice([-1, 1], unit.shape) * rng.uniform(1, 2, unit.shape)
         yield tilt
@@ -42,13 +43,23 @@ def is_sharp_at_zero(restricted: Answer, whole: Minimum, inactive: Mask) -> bool
     That is the witness's success, where no dual norm can show it: the penalty may be flat along a
     ray, as total variation is, or it may be another term that holds the blocks at zero.
     """
-    allowed_error = MOST_ERROR * SHARP_TILT * whole.answer.found.size
-    for tilt in _tilts(whole.answer, inactive, SHARP_TILT, SHARP_DIRECTIONS):
-        tilted = restricted.subproblem.solve(whole.thresholds, tilt)
-        errors = tilted.error + restricted.error
-        if not tilted.is_solved or errors > allowed_error or tilted.improvement_on(restricted) > 0:
-            return False
-    return True
+    subproblem = restricted.subproblem
+    trials = [whole.thresholds]
+    # A solver cannot tell a narrow dead zone from a kink, so a penalty with no kink must not help.
+    is_flat = inactive & np.isinf(whole.answer.dual_norm_errors) & (whole.thresholds > 0)
+    if is_flat.any():
+        trials.append(np.where(is_flat, 0.0, whole.thresholds))
+
+    def survives(share: float) -> bool:
+        tilts = _tilts(whole.answer, inactive, share, SHARP_DIRECTIONS)
+        for tilt, thresholds in product(tilts, trials):
+            tilted = subproblem.solve(thresholds, tilt)
+            is_accurate = tilted.error + restricted.error <= MOST_ERROR * share * whole.answer.size
+            if not (tilted.is_solved and is_accurate and tilted.improvement_on(restricted) <= 0):
+                return False
+        return True
+
+    return any(map(survives, SHARP_TILTS))
 
 
 def always_nonzero(minimum: Minimum) -> Mask:

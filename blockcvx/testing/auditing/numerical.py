@@ -9,7 +9,7 @@ from blockcvx._utils.arrays import Floats
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE
 from blockcvx.modeling.numerical import Subproblem, evaluate, minimise, require_solution
-from blockcvx.solvers.numerical import parts_of, side_by_side, subproblems_of
+from blockcvx.solvers.numerical import side_by_side, subproblems_of
 
 from .diagnosis import Diagnosis
 from .evaluation import NEGLIGIBLE
@@ -41,34 +41,36 @@ class _Test:
     @cached_property
     def scale(self) -> float:
         """What `tol` is a share of. As for a `Problem`, a constant counts only up to a limit."""
-        size = self.answer.found.size
+        size = self.answer.size
         at_zero = evaluate(self.subproblem, self.lam, np.zeros(self.value.theta.shape)).loss
         changeable = abs(at_zero - self.value.loss) + abs(self.value.penalty)
         changeable = max(changeable, at_zero - self.reference.objective)
         return min(size, MOST_PER_CHANGEABLE * changeable) if changeable >= 0 else size
 
+    def is_accurate(self, share: float) -> bool:
+        return self.error <= share * self.answer.size
+
     def verdict(self, tol: float) -> bool | None:
         if self.value.objective == np.inf:
             return False
-        if not self.error <= max(tol / 10, CONVERGED) * self.answer.found.size:
+        if not (self.is_accurate(max(tol / 10, CONVERGED)) and np.isfinite(self.excess)):
             return None
         allowance = tol * self.scale
-        if self.excess > allowance + self.error:
-            return False
-        # Where Θ can change nothing, as above λ_max, the solver's error is all that is allowed.
-        is_same = np.array_equal(self.value.theta, self.reference.theta)
-        passes = self.excess + self.error <= allowance or (is_same and tol >= CONVERGED)
-        return True if passes else None
+        # Above λ_max nothing is changeable, and an interior-point solver's zeros must still pass.
+        is_same = self.effects(self.value.theta - self.reference.theta).max() <= NEGLIGIBLE
+        if self.excess + self.error <= (tol * self.answer.size if is_same else allowance):
+            return True
+        return False if self.excess > allowance + self.error else None
 
     def effects(self, theta: Floats) -> Floats:
         """How far each block moves the loss's terms, as a share of their size."""
         answer = self.answer
-        return answer.sizes(theta) * np.sqrt(answer.error / answer.found.size)
+        return answer.sizes(theta) * np.sqrt(answer.error / answer.size)
 
     @cached_property
     def supports(self) -> SupportComparison:
         used = self.subproblem.blocks.support_of(self.value.theta)
-        if not self.answer.is_solved:
+        if not self.is_accurate(CONVERGED):
             none = np.zeros_like(used)
             return SupportComparison(none, none, none, None)
         given = self.effects(self.value.theta)
@@ -102,8 +104,8 @@ class NumericalFindings:
         self._lam = lam
         self._theta = theta
         self._tol = tol
-        self._subproblems = [subproblem for subproblem, _ in subproblems_of(problem, "auto")]
-        self._parts = parts_of(problem, problem.from_user_units(theta))
+        self._subproblems = subproblems_of(problem, "auto")
+        self._parts = [problem.from_user_units(theta)[:, s.responses] for s in self._subproblems]
         self._tests = self._tests_at(lam)
         self.optimal = _verdict(self._tests, tol)
         self.was_made_feasible = any(
@@ -126,7 +128,8 @@ class NumericalFindings:
     @property
     def reference(self) -> Floats:
         parts = [test.reference.theta for test in self._tests]
-        return self._problem.to_user_units(side_by_side(self._problem, parts))
+        places = (subproblem.responses for subproblem in self._subproblems)
+        return self._problem.to_user_units(side_by_side(parts, places))
 
     @property
     def suboptimality(self) -> float:
@@ -143,7 +146,8 @@ class NumericalFindings:
     @cached_property
     def supports(self) -> SupportComparison:
         *masks, matches = zip(*(test.supports for test in self._tests), strict=True)
-        wrongly_zero, wrongly_nonzero, negligible = map(np.hstack, masks)
+        places = [subproblem.block_columns for subproblem in self._subproblems]
+        wrongly_zero, wrongly_nonzero, negligible = (side_by_side(mask, places) for mask in masks)
         all_match = False if False in matches else None if None in matches else True
         return SupportComparison(wrongly_zero, wrongly_nonzero, negligible, all_match)
 
