@@ -71,11 +71,10 @@ class Witness:
             self.improvement = improvement
             return Verdict.FAILURE
         search.narrow(DECIDING_PRECISION, goal=1.0)
-        assert search.best is not None
-        if search.upper < 1 or (
-            search.best.errors.max() > UNINFORMATIVE
-            and is_sharp_at_zero(restricted, self.whole, search.inactive)
-        ):
+        if search.upper < 1:
+            return Verdict.SUCCESS
+        has_no_ratio = ~_has_ratio(self.whole) & search.inactive
+        if has_no_ratio.any() and is_sharp_at_zero(restricted, self.whole, search.inactive):
             return Verdict.SUCCESS
         return Verdict.UNDECIDED
 
@@ -159,6 +158,11 @@ def _theta_of(minimum: Minimum) -> Floats:
     return answer.subproblem.penalty.nearest_feasible(minimum.sparse.theta)
 
 
+def _has_ratio(minimum: Minimum) -> Mask:
+    """The blocks whose ratio tells something: their penalty has a kink, and λ is not tiny."""
+    return minimum.answer.dual_norm_errors < UNINFORMATIVE * minimum.thresholds
+
+
 def _own_support(subproblem: Subproblem, lam: float) -> Mask:
     """The solution's blocks, the unpenalised ones, and those whose ratio may be tied at 1."""
     minimum = minimise(subproblem, subproblem.thresholds(lam))
@@ -167,8 +171,7 @@ def _own_support(subproblem: Subproblem, lam: float) -> Mask:
     allowed = np.isfinite(subproblem.weights)
     if not answer.is_solved:
         return allowed
-    is_informative = answer.dual_norm_errors < UNINFORMATIVE * minimum.thresholds
-    tied = allowed & is_informative & ~minimum.screened
+    tied = allowed & _has_ratio(minimum) & ~minimum.screened
     return subproblem.blocks.support_of(minimum.sparse.theta) | tied | (subproblem.weights == 0)
 
 

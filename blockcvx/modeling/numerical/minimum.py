@@ -18,6 +18,7 @@ FIRST_BLOCKS = 32
 ENTER_ABOVE = 0.9  # of the threshold: letting in blocks that nearly violate saves a round
 # Sizes, as in `Answer.sizes`, up to which a block is tried at zero. A tie has a size of about one.
 NEGLIGIBLE_SIZES = (10.0, 0.1, 1e-3, 0.0)
+SLACK = 1e-3  # a dual norm this share below its threshold marks a block as zero
 NO_SIZE = 1e-4  # setting so small a block to zero calls for no other change
 USABLE_ERROR = 1e-7  # relative, in the solve without the zero blocks
 
@@ -58,8 +59,8 @@ class Minimum:
         # The loss may ignore a block that the penalty holds away from zero.
         penalties = np.where(may_leave, answer.thresholds, 0.0) * answer.penalty_values
         may_leave &= (sizes > 0) | (penalties >= -answer.error)
-        # The objective confirms these zeros, so their errors need not be measured.
-        screened = self._below(answer.thresholds, answer.dual_norm_errors)
+        # The objective confirms these zeros, so they need no error bound, which can be costly.
+        screened = self._below(answer.thresholds, SLACK * np.where(may_leave, answer.thresholds, 0))
         tried: Mask = np.empty(0, dtype=bool)
         for limit in NEGLIGIBLE_SIZES:
             zeros = may_leave & (screened | (sizes <= limit))

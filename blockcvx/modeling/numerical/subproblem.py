@@ -29,6 +29,7 @@ from blockcvx.penalties.base import Shape, block_dot
 from .loss_forms import LossForm, LossSolution
 
 LEAST_SHARE = 1e-6  # of the loss's unit, and of the objective with its constant
+MOVE_SAFETY = 20  # on a dual norm's last move, as the solver may have stalled on its way
 SAFETY = 2  # on an error in the objective, before anything is concluded from it
 
 
@@ -275,7 +276,7 @@ class Answer:
         earlier = self.subproblem.per_block(
             self.subproblem.penalty.dual_norm, self._earlier, wanted
         )
-        return errors + np.abs(earlier - self.dual_norms(wanted))
+        return errors + MOVE_SAFETY * np.abs(earlier - self.dual_norms(wanted))
 
     @cached_property
     def _earlier(self) -> Floats:

@@ -20,6 +20,8 @@ SHARP_TILTS = (1e-6, 1e-7, 1e-8)
 MOVING_TILT = 1e-13
 SHARP_DIRECTIONS = 3
 MOST_ERROR = 2e-4  # of such a share, in the solves that test it
+# A very curved loss could hide a move from the objective, but not from the blocks' sizes.
+MOST_SIZE = 3e-3
 SAFETY = 20  # a block is pinned if it is so much larger than any move, and than any error hides
 MAX_COEFFICIENTS = 1_000_000  # in all the solves for single blocks
 
@@ -56,6 +58,8 @@ def is_sharp_at_zero(restricted: Answer, whole: Minimum, inactive: Mask) -> bool
             tilted = subproblem.solve(thresholds, tilt)
             is_accurate = tilted.error + restricted.error <= MOST_ERROR * share * whole.answer.size
             if not (tilted.is_solved and is_accurate and tilted.improvement_on(restricted) <= 0):
+                return False
+            if tilted.sizes()[inactive].max() > MOST_SIZE:
                 return False
         return True
 
