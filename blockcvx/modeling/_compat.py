@@ -28,8 +28,9 @@ class Canonicalised:
 
     def __init__(self, problem: cp.Problem) -> None:
         self._problem = problem
+        # The SCIPY back end takes time quadratic in the columns of X for X @ Θ.
         self._data, self._chain, self._inverse_data = problem.get_problem_data(
-            cp.CLARABEL, ignore_dpp=True, canon_backend=cp.SCIPY_CANON_BACKEND, solver_opts={}
+            cp.CLARABEL, ignore_dpp=True, canon_backend=cp.COO_CANON_BACKEND, solver_opts={}
         )
         self.c: Floats = self._data["c"]
         self.b: Floats = self._data["b"]
