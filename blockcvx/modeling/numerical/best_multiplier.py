@@ -57,13 +57,19 @@ class Multiplier(NamedTuple):
 class MultiplierSearch:
     """Bounds on τ* for one support at one λ. It starts with the restricted solve.
 
+    Args:
+        for_verdict: whether the errors must be safe, which takes a second solve for each.
+
     Attributes:
         inactive: the blocks outside the support that may be non-zero.
         restricted: the solution on the support.
         best: the multiplier of least score so far; None if the restricted solve has none.
     """
 
-    def __init__(self, subproblem: Subproblem, lam: float, support: Mask) -> None:
+    def __init__(
+        self, subproblem: Subproblem, lam: float, support: Mask, for_verdict: bool = True
+    ) -> None:
+        self._for_verdict = for_verdict
         self.subproblem = subproblem
         self.support = support
         self.inactive = ~support & np.isfinite(subproblem.weights)
@@ -86,7 +92,8 @@ class MultiplierSearch:
         thresholds = np.where(has_ratio, self._thresholds, 1.0)
         no_ratio = np.where(blocks, np.inf, 0.0)  # at λ = 0
         ratios = np.where(has_ratio, answer.dual_norms(has_ratio) / thresholds, no_ratio)
-        errors = np.where(has_ratio, answer.measured_errors(has_ratio) / thresholds, no_ratio)
+        bounds = answer.measured_errors(has_ratio) if self._for_verdict else answer.dual_norm_errors
+        errors = np.where(has_ratio, bounds / thresholds, no_ratio)
         return Multiplier(answer, ratios, errors)
 
     def ratio_bounds(self, answer: Answer, blocks: Mask) -> tuple[Floats, Floats]:
@@ -149,7 +156,7 @@ class MultiplierSearch:
 
 def lambda_max(subproblem: Subproblem) -> float:
     """τ* for the empty support at λ = 1; infinite if the constraints exclude that support."""
-    search = MultiplierSearch(subproblem, 1.0, subproblem.weights == 0)
+    search = MultiplierSearch(subproblem, 1.0, subproblem.weights == 0, for_verdict=False)
     restricted = search.restricted.answer
     if restricted.status is ConicStatus.UNBOUNDED:
         require_solution(restricted, None)
