@@ -16,7 +16,7 @@ from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
 from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.reductions.solution import Solution
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, issparse
 
 from blockcvx._utils.arrays import Floats
 
@@ -53,7 +53,8 @@ class Canonicalised:
     def values(self, x: Floats, z: Floats) -> dict[cp.Variable, Floats]:
         """The value of each of the problem's variables. They are left as they are."""
         by_id = self._inverted(x, z, 0.0).primal_vars
-        return {variable: np.array(by_id[variable.id]) for variable in self._problem.variables()}
+        values = {variable: by_id[variable.id] for variable in self._problem.variables()}
+        return {key: value if issparse(value) else np.array(value) for key, value in values.items()}
 
     def unpack(self, x: Floats, z: Floats, objective: float) -> None:
         """Give the problem a solution. `objective` is without the offset."""

@@ -22,6 +22,7 @@ DIRECT_TOLERANCE = 1e-12
 SOLVER_TOLERANCE = 1e-7
 # An indicator's constraint may be off by this share of its terms. CVXPY's allowance is absolute.
 FEASIBILITY_TOLERANCE = 1e-6
+TRACE = 1e-10  # of a block's largest entry
 
 # A convex scalar as a function of one block, both in CVXPY.
 BlockExpression = Callable[[cp.Expression], cp.Expression]
@@ -46,8 +47,11 @@ class BlockForm:
                 "expression uses a variable from outside, which all blocks would share: create "
                 "it inside the function, or write your own model with block_norm"
             )
-        self._evaluate = _evaluator(self.tree)
-        self._has_indicator = any(isinstance(n, cp.transforms.indicator) for n in _nodes(self.tree))
+        # An atom's value ignores its domain, as x³ does for x < 0.
+        domain = list(_domain(self.tree))
+        self._with_domain = self.tree + cp.transforms.indicator(domain) if domain else self.tree
+        self._evaluate = _evaluator(self._with_domain)
+        self._has_indicator = _has_indicator(self._with_domain)
 
     def _reuses_a_variable(self) -> bool:
         """Whether a second call of the expression has a variable of the first, besides `block`."""
@@ -93,25 +97,34 @@ class BlockForm:
 
     def value(self, block: Floats) -> float:
         """The function at one block; infinite outside its domain."""
+        return self._value_and_error(block)[0]
+
+    def _value_and_error(self, block: Floats) -> tuple[float, float]:
+        if not self._auxiliary:
+            value = self._direct_value(block)
+            if not np.isfinite(value):  # a solver may end just outside the domain
+                is_trace = np.abs(block) <= TRACE * np.abs(block).max()
+                value = self._direct_value(np.where(is_trace, 0.0, (1 - TRACE) * block))
+            if not np.isnan(value):  # as 0/0 is, where the cone program has a limit
+                return value, 0.0
+        found = solve_conic(self.conic_form.with_fixed(block.ravel()))
+        return (
+            (found.objective + found.error, 2 * found.error) if found.is_solved else (np.inf, 0.0)
+        )
+
+    def _direct_value(self, block: Floats) -> float:
         with np.errstate(all="ignore"):
             value: object
-            if self._auxiliary:
-                value = self._least_value(block)
-            elif self._evaluate is None:
+            if self._evaluate is None:
                 value = self.expression(cp.Constant(block)).value
             else:
                 value = self._evaluate(block)
-        number = np.asarray(value).item()
-        return number if number == number else np.inf
-
-    def _least_value(self, block: Floats) -> float:
-        """The minimum over the auxiliary variables, by a conic solve."""
-        found = solve_conic(self.conic_form.with_fixed(block.ravel()))
-        return found.objective + found.error if found.is_solved else np.inf
+        return np.asarray(value).item()
 
     @cached_property
-    def value_at_zero(self) -> float:
-        return 0.0 if self.is_homogeneous else self.value(np.zeros(self.shape))
+    def at_zero(self) -> tuple[float, float]:
+        """f(0), and the error in it if that takes a solve."""
+        return (0.0, 0.0) if self.is_homogeneous else self._value_and_error(np.zeros(self.shape))
 
     @cached_property
     def conic_form(self) -> ConicForm:
@@ -127,7 +140,7 @@ class BlockForm:
     def is_finite(self) -> bool:
         """Whether the function seems to put no constraint on a block."""
         points = (self.probes[0], np.abs(self.probes[0]), -np.abs(self.probes[0]))
-        if not (self._has_indicator or self.tree.domain):  # an infinite value is an overflow
+        if not self._has_indicator:  # an infinite value is an overflow
             return True
         return all(self.value(scale * point) < np.inf for point in points for scale in (1, 64))
 
@@ -159,7 +172,7 @@ class BlockForm:
         form = self.conic_form
         # Without constants the function is h plus squares, which a ball leaves out.
         if form.b.any():
-            if (derivative := derivative_at_zero(self.tree)) is None:
+            if (derivative := derivative_at_zero(self._with_domain)) is None:
                 return None
             if (form := self._compiled(derivative)).b.any():  # a variable has bounds of its own
                 return None
@@ -194,6 +207,24 @@ def _nodes(node: _compat.Node) -> Iterator[_compat.Node]:
     yield node
     for argument in _compat.arguments_of(node):
         yield from _nodes(argument)
+
+
+def _has_indicator(node: _compat.Node) -> bool:
+    return any(isinstance(part, cp.transforms.indicator) for part in _nodes(node))
+
+
+def _domain(node: Any) -> Iterator[cp.Constraint]:
+    """The constraints that a tree's atoms imply, less those that always hold."""
+    if _has_indicator(node):  # which has no `domain` to read
+        for argument in _compat.arguments_of(node):
+            yield from _domain(argument)
+    elif isinstance(node, cp.Expression):
+        for constraint in node.domain:
+            is_void = (
+                isinstance(constraint, cp.constraints.Inequality) and constraint.expr.is_nonpos()
+            )
+            if constraint.variables() and not is_void:
+                yield constraint
 
 
 def _evaluator(node: _compat.Node) -> Callable[[Floats], Floats] | None:

@@ -94,6 +94,8 @@ def _by_subgradient(
 
 def _binding(constraint: Any) -> cp.Constraint | None:
     """The part of a constraint that binds at zero, on the derivatives of its sides."""
+    if isinstance(constraint, cp.NonNeg):
+        constraint = constraint.expr >= 0
     sides = list(map(_visit, _compat.arguments_of(constraint)))
     if _compat.violation(constraint, [side.value for side in sides]) > 0:
         raise NoDerivativeError

@@ -139,3 +139,31 @@ def test_no_refit_drops_a_constraint():
         bc.sysid.identify(X, penalty=bc.Nonnegative())
     with pytest.raises(bc.InputError, match="identify needs a norm"):
         bc.sysid.identify(X, penalty=bc.Custom(cp.sum_squares), lags=1, lam=0.1)
+
+
+def least_exponential(block):
+    """Its slope at zero is k = exp(−t), where 2t = exp(−t): 0.7035."""
+    t = cp.Variable()
+    return cp.exp(cp.norm(block, "fro") - t) + cp.square(t)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [least_exponential, lambda b: cp.norm(b, "fro") + cp.quad_over_lin(b[0, 0], b[1, 0])],
+)
+@pytest.mark.parametrize("lam", [7.5, 8, 9])
+def test_a_value_at_zero_that_takes_a_solve_gives_no_false_failure(expression, lam):
+    problem = bc.Problem(X, X @ CENTRE, BLOCKS, bc.Custom(expression))
+    solution = bc.solve(problem, lam)
+    assert solution.support.ravel().tolist() == [True, False]
+    assert bc.certify(problem, lam, [True, False]).verdict is not bc.Verdict.FAILURE
+    assert bc.audit(problem, lam, solution).optimal
+
+
+@pytest.mark.parametrize("power", [1.5, 3])
+def test_the_domain_of_an_atom_is_a_constraint(power):
+    penalty = bc.Custom(lambda b: cp.norm(b, "fro") + cp.sum(b**power))
+    assert penalty.dual_norm([3, -4]) == pytest.approx(3)
+    assert penalty.value([3, -0.1]) == np.inf
+    problem = bc.Problem(X, X @ CENTRE, BLOCKS, penalty)
+    assert bc.solve(problem, 1).theta[3] == pytest.approx(0, abs=1e-9)

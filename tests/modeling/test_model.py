@@ -462,3 +462,13 @@ def test_a_plot_shows_no_ratio_where_there_is_none():
     assert "success" in ax.get_title()
     assert ax.get_legend_handles_labels()[1] == ["no finite ratio (2)"]
     assert not ax.texts
+
+
+@pytest.mark.parametrize("penalised", [0, 1])
+def test_a_diagonal_variable_can_be_used_again(penalised):
+    variables = cp.Variable((2, 2)), cp.Variable((2, 2), diag=True)
+    loss = sum(cp.sum_squares(variable - np.diag([3, 2])) / 2 for variable in variables)
+    for _ in range(2):
+        bc.solve(bc.Model(variables[penalised], loss), 1)
+        assert variables[penalised].value.diagonal() == pytest.approx([2, 1])
+        assert variables[1 - penalised].value.diagonal() == pytest.approx([3, 2])

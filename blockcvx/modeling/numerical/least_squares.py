@@ -103,7 +103,7 @@ class ColumnSubproblem(Subproblem):
     def solve(self, thresholds: Floats, tilt: Floats | None = None) -> Answer:
         if self._suits_admm(thresholds):
             answer = self._solve_by_admm(thresholds, tilt)
-            if answer.found.error <= ACCEPTED_ERROR * answer.size:
+            if answer.found.error <= ACCEPTED_ERROR * answer.size + answer.found.rounding:
                 return answer
             self._may_use_admm = False
         return super().solve(thresholds, tilt)
@@ -167,6 +167,7 @@ class ColumnSubproblem(Subproblem):
         found = ConicSolution.of_figures(
             objective, cost_unit * result.error, cost_unit * result.size, "admm", result.iterations
         )
+        found = replace(found, rounding=self._error_at_zero(thresholds))
         of_loss = LossSolution(design.correlate(residual) / design.n_samples, theta, residual)
         return Answer(self, thresholds, found, theta, values, of_loss)
 

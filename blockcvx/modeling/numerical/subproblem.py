@@ -105,7 +105,7 @@ class Subproblem:
         values = np.zeros(self.weights.size)
         if not self.penalty.is_homogeneous:
             for shape, stack in self._stacks.items():
-                values[stack.blocks] = self._form(shape).value_at_zero
+                values[stack.blocks] = self._form(shape).at_zero[0]
         is_counted = np.isfinite(self.weights) & ((self.weights > 0) | self.penalty.constrains)
         return np.where(is_counted, values.reshape(self.weights.shape), 0.0)
 
@@ -113,6 +113,14 @@ class Subproblem:
     def never_zero(self) -> Mask:
         """The blocks at whose zero the penalty is infinite."""
         return np.isinf(self._values_at_zero)
+
+    def _error_at_zero(self, thresholds: Floats) -> float:
+        """What the error in g(0) adds to that of an objective with these thresholds."""
+        if self.penalty.is_homogeneous:
+            return 0.0
+        finite = np.where(np.isfinite(thresholds), thresholds, 0.0).ravel()
+        totals = {shape: finite[stack.blocks].sum() for shape, stack in self._stacks.items()}
+        return float(sum(self._form(shape).at_zero[1] * total for shape, total in totals.items()))
 
     def constant(self, lam: float) -> float:
         """λ·Σ w·g(0), which every objective here leaves out."""
@@ -124,7 +132,7 @@ class Subproblem:
         for shape, (blocks, indices) in self._stacks.items():
             if (kept := wanted.ravel()[blocks]).any():
                 form = self._form(shape)
-                at_zero = 0.0 if self.penalty.is_homogeneous else form.value_at_zero
+                at_zero = 0.0 if self.penalty.is_homogeneous else form.at_zero[0]
                 offset = form.conic_form.offset - (at_zero if at_zero < np.inf else 0.0)
                 yield replace(form.conic_form, offset=offset), blocks[kept], indices[kept]
 
@@ -153,6 +161,7 @@ class Subproblem:
 
         outliers = np.isin(np.arange(len(form.b)), loss_rows[loss.outliers])
         found = solve_conic(form, self.solver, outliers=outliers)
+        found = replace(found, rounding=found.rounding + self._error_at_zero(thresholds))
         if (self.never_zero & np.isinf(thresholds)).any():
             found = replace(found, status=ConicStatus.INFEASIBLE)
 
