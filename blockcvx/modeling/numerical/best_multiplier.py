@@ -21,6 +21,7 @@ MAX_SOLVES = 40
 LEAST_STEP = 3  # in multiples of a ratio's error: a smaller step of τ changes no objective
 LAMBDA_MAX_PRECISION = 1e-7
 ROUNDING_SHARE = 1e-6  # of its error: a smaller λ_max is zero
+CLEARLY_BELOW = 1e-4  # a score this share below its τ shows that τ* is lower still
 SHRINK = 8  # τ falls by this factor until there is a lower bound
 _INACCURATE = (
     "λ_max may be far off, as the solver did not converge with every penalised block at zero: "
@@ -79,6 +80,7 @@ class MultiplierSearch:
         if self.restricted.answer.is_solved:
             self.best = self._multiplier_of(self.restricted.answer)
         self._tried_up_to = 0.0  # no τ up to this one has given a multiplier
+        self._least_score = np.inf  # also of multipliers too inaccurate to be the best
         self._guess: float | None = None
         self._working = support
 
@@ -121,6 +123,8 @@ class MultiplierSearch:
             self._guess = tau + 2 * rise  # exact where the objective is quadratic
         elif (found := self._multiplier_of(answer)).upper < self.best.lower:
             self.best = found
+        elif found.score < min(self.best.lower, tau * (1 - CLEARLY_BELOW)):
+            self._least_score = min(self._least_score, found.score)
         return whole
 
     def narrow(self, precision: float, least_scale: float = 0.0, goal: float = -np.inf) -> None:
@@ -139,7 +143,8 @@ class MultiplierSearch:
                 precision * max(best.score, least_scale), LEAST_STEP * (best.score - best.lower)
             )
             low = self._tried_up_to
-            high = best.score - step
+            score = min(best.score, self._least_score)
+            high = score - step
             if high <= low:
                 return
             if is_first:  # this confirms the only multiplier, if there is only one
@@ -150,7 +155,8 @@ class MultiplierSearch:
                 tau = (low + high) / 2 if low else high / SHRINK
             is_first = False
             self.solve_at(tau)
-            if self.best is best and self._tried_up_to < tau:  # the solver cannot tell them apart
+            has_fallen = self.best is not best or self._least_score < score
+            if not has_fallen and self._tried_up_to < tau:  # the solver cannot tell them apart
                 self._tried_up_to = tau
 
 
