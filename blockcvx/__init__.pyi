@@ -27,6 +27,12 @@ from .estimators.cross_validation import CrossValidation as CrossValidation
 from .estimators.cross_validation import cross_validate as cross_validate
 from .estimators.refitting import refit as refit
 from .experiments.comparison import compare_penalties as compare_penalties
+from .losses import Huber as Huber
+from .losses import Logistic as Logistic
+from .losses import Loss as Loss
+from .losses import Multinomial as Multinomial
+from .losses import Poisson as Poisson
+from .losses import Squared as Squared
 from .modeling import Custom as Custom
 from .modeling import LatentGroups as LatentGroups
 from .modeling import Model as Model
@@ -36,6 +42,7 @@ from .modeling import restricted_model as restricted_model
 from .penalties import L1 as L1
 from .penalties import L2 as L2
 from .penalties import Dirty as Dirty
+from .penalties import ElasticNet as ElasticNet
 from .penalties import LInf as LInf
 from .penalties import Nonnegative as Nonnegative
 from .penalties import Penalty as Penalty

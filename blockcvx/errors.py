@@ -155,6 +155,19 @@ class UnboundedError(InputError):
     """
 
 
+class SeparationError(InputError):
+    """There is no solution at any λ: a class is absent, or unpenalised columns separate them.
+
+    Example:
+        >>> import blockcvx as bc
+        >>> try:
+        ...     bc.solve(bc.Problem([[-1], [1]], [0, 1], loss=bc.Logistic()), lam=0)
+        ... except bc.errors.SeparationError as error:
+        ...     print(error)
+        there is no solution, as the unpenalised columns separate the classes, ...
+    """
+
+
 class DisagreementError(RuntimeError):
     """The checker and the standalone verifier contradict each other: a fault in blockcvx.
 

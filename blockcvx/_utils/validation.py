@@ -184,7 +184,9 @@ def require_choice(name: str, value: object, choices: Sequence[str]) -> None:
         raise InputError(f"{name} is {value!r}: choose one of {', '.join(choices)}", argument=name)
 
 
-def require_numeric_columns(name: str, table: "pd.DataFrame | pd.Series") -> None:
+def require_numeric_columns(
+    name: str, table: "pd.DataFrame | pd.Series", *, may_be_missing: bool = False
+) -> None:
     """Refuse, by its name, a column of a pandas table that does not hold a number in every row."""
     from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
@@ -193,7 +195,7 @@ def require_numeric_columns(name: str, table: "pd.DataFrame | pd.Series") -> Non
     def column(j: int) -> str:
         return name if table.ndim == 1 else f"column {str(frame.columns[j])!r} of {name}"
 
-    for j in np.flatnonzero(frame.isna().any()).tolist():
+    for j in [] if may_be_missing else np.flatnonzero(frame.isna().any()).tolist():
         rows = frame.index[frame.iloc[:, j].isna()]
         raise InputError(
             f"{column(j)} has no value in row {str(rows[0])!r} ({len(rows)} NaN or NA in all): "
@@ -203,7 +205,7 @@ def require_numeric_columns(name: str, table: "pd.DataFrame | pd.Series") -> Non
         if is_numeric_dtype(dtype) or is_bool_dtype(dtype):
             continue
         is_category = dtype.name == "category"
-        for entry in frame.iloc[:, j]:
+        for entry in frame.iloc[:, j].dropna():
             if is_category or not isinstance(entry, Number | np.bool_):
                 kind = "categories" if is_category else f"values such as {entry!r:.40}"
                 raise InputError(

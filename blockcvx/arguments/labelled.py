@@ -1,6 +1,6 @@
 """The labels that an argument carries in pandas, xarray, Arrow or Dask, put to the one rule."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -56,13 +56,16 @@ def unpack(value: Any) -> Labelled:
     return Labelled(value)
 
 
-def pair_rows(arguments: Mapping[str, object], *, load: bool = True) -> list[Labelled]:
+def pair_rows(
+    arguments: Mapping[str, object], *, load: bool = True, incomplete: Collection[str] = ()
+) -> list[Labelled]:
     """Numeric arguments that have a row for each sample, by name, with their rows in one order.
 
     That is the order of the first one with labels, and each result has those labels.
 
     Args:
         load: compute Dask collections. Otherwise they become Dask arrays.
+        incomplete: the arguments that may have missing values.
     """
     if all(value is None or type(value) is np.ndarray for value in arguments.values()):
         return [Labelled(value) for value in arguments.values()]  # quick, for small problems
@@ -73,7 +76,7 @@ def pair_rows(arguments: Mapping[str, object], *, load: bool = True) -> list[Lab
     rows, owner, moved = None, "", None
     for name, table in tables.items():
         if _is_pandas(table.values):
-            require_numeric_columns(name, table.values)
+            require_numeric_columns(name, table.values, may_be_missing=name in incomplete)
         if rows is not None:
             _require_same_dimension(owner, tables[owner], name, table)
             values = in_row_order(name, table, rows, owner)

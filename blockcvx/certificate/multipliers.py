@@ -21,7 +21,8 @@ from blockcvx.modeling.numerical import (
     minimise,
     require_solution,
 )
-from blockcvx.solvers.numerical import side_by_side, subproblems_of
+from blockcvx.modeling.subproblems import subproblems_of
+from blockcvx.solvers.numerical import side_by_side
 
 from .checker import Verdict
 from .result import Certificate

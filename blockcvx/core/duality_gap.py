@@ -3,18 +3,21 @@
 For a residual R, the dual point is U = R / max(1, the largest dual norm over λ), and
 
     gap = ½‖R − U‖² + Σ t_i‖Θ_i‖ − ⟨Θ, XᵀU⟩.
+
+Another loss has its own first term. A ridge term counts as further rows of least squares.
 """
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.errors import InputError
+from blockcvx.losses.squared import half_squares
 
-from .block_column import BlockColumn, Fit
+from .block_column import BlockColumn, Fit, PenalisedColumn
 
 # Relative to P(0), a gap this small is rounding error.
 GAP_FLOOR = 1e-14
@@ -31,6 +34,7 @@ class DualityGap(NamedTuple):
         null_objective: P(0).
         changeable: the size of the part of the objective that depends on Θ.
         size: unless zero, what a tolerance is a share of in place of P(Θ), whose terms can cancel.
+        resolution: the rounding error of the bound, if that does not vanish with Θ.
     """
 
     objective: float
@@ -38,6 +42,7 @@ class DualityGap(NamedTuple):
     null_objective: float
     changeable: float = np.inf
     size: float = 0.0
+    resolution: float = 0.0
 
     def allowance(self, tol: float) -> float:
         """The largest gap that counts as converged.
@@ -46,7 +51,7 @@ class DualityGap(NamedTuple):
         """
         most = MOST_PER_CHANGEABLE * self.changeable + self.rounding
         floor = min(self.rounding, GAP_FLOOR * math.sqrt(self.null_objective * most))
-        return tol * min(self.size or abs(self.objective), most) + floor
+        return tol * min(self.size or abs(self.objective), most) + max(floor, self.resolution)
 
     def shared_by(self, count: int) -> "DualityGap":
         """One of `count` equal parts, which meets a tolerance if the whole does."""
@@ -79,8 +84,19 @@ class DualityGaps(NamedTuple):
     residual: Floats
 
 
+class DualPoint(Protocol):
+    """The dual point U of a loss that is not plain least squares, before it is scaled."""
+
+    @property
+    def largest_scale(self) -> float:
+        """At most 1: the largest multiple of U that the loss allows."""
+
+    def fenchel_gap(self, scale: float) -> float:
+        """The loss's part of the gap at `scale`·U."""
+
+
 def gap_from_terms(
-    column: BlockColumn,
+    column: PenalisedColumn,
     lam: float,
     *,
     loss: float,
@@ -88,15 +104,19 @@ def gap_from_terms(
     inner_product: float,
     largest_dual_norm: float,
     unpenalised_excess: float = 0.0,
+    ridge: float = 0.0,
+    dual_point: DualPoint | None = None,
 ) -> DualityGap:
     """The formula, for a solver that keeps the terms up to date itself.
 
     Args:
-        loss: ½‖R‖², where R is orthogonal to the unpenalised columns.
-        penalty: Σ t_i‖Θ_i‖.
-        inner_product: ⟨Θ, XᵀR⟩.
+        loss: ½‖R‖², where R is orthogonal to the unpenalised columns; or another loss's sum.
+        penalty: Σ t_i‖Θ_i‖, with any ridge term.
+        inner_product: ⟨Θ, XᵀR⟩. Here and in the dual norms, XᵀR is less the ridge's gradient.
         largest_dual_norm: of `BlockColumn.dual_norms`, or an upper bound on it.
         unpenalised_excess: the further loss that better unpenalised blocks would remove.
+        ridge: the ridge term.
+        dual_point: what stands for R under another loss.
     """
     # Hölder's inequality. A dual norm that is too small breaks it, and would shrink the gap.
     holder_bound = penalty * largest_dual_norm
@@ -105,15 +125,59 @@ def gap_from_terms(
             f"the dual norm of {column.penalty!r} is too small for its expression on this "
             "problem's blocks: correct dual_norm and prox, or leave them out"
         )
-    dual_scale = 1 / max(largest_dual_norm / lam, 1.0) if largest_dual_norm else 1.0
-    gap = column.loss.fenchel_gap(loss, dual_scale) + max(penalty - dual_scale * inner_product, 0.0)
+    scale = 1 / max(largest_dual_norm / lam, 1.0) if largest_dual_norm else 1.0
+    if dual_point is None:
+        # This is ½‖R − U‖². Unlike primal minus dual, it subtracts no large numbers.
+        gap = (1 - scale) ** 2 * loss
+    else:
+        scale = min(scale, dual_point.largest_scale)
+        gap = dual_point.fenchel_gap(scale)
+    gap += (1 - scale) ** 2 * ridge + max(penalty - ridge - scale * inner_product, 0.0)
+    if dual_point is not None and not gap < loss + penalty:  # U = 0 is a dual point too
+        gap = loss + penalty
     n = column.design.n_samples
     return DualityGap(
         objective=(loss + penalty + unpenalised_excess) / n,
         value=(gap + unpenalised_excess) / n,
         null_objective=column.null_objective,
         changeable=abs(column.null_objective - (loss + unpenalised_excess) / n) + penalty / n,
+        resolution=0.0 if dual_point is None else GAP_FLOOR / 10 * column.null_objective,
     )
+
+
+def gap_from_correlation(
+    column: PenalisedColumn,
+    lam: float,
+    fit: Fit,
+    correlation: Floats,
+    *,
+    loss: float,
+    unpenalised_excess: float = 0.0,
+    dual_point: DualPoint | None = None,
+) -> tuple[DualityGap, Floats]:
+    """The gap and the dual norms, from XᵀR on all rows of Θ. See `gap_from_terms`."""
+    penalised = fit.only(column.thresholds(lam, fit.blocks) > 0, column.axis)
+    rows = column.axis.members(penalised.blocks)
+    ridge = 0.0
+    if column.penalty.ridge:
+        # A block of infinite weight may be listed here although it is zero.
+        gradient = np.where(penalised.values, column.ridge_gradient(lam, penalised), 0.0)
+        ridge = float(np.vdot(gradient, penalised.values)) / 2
+        correlation = correlation.copy()
+        correlation[rows] -= gradient
+    dual_norms = column.dual_norms(correlation)
+    gap = gap_from_terms(
+        column,
+        lam,
+        loss=loss,
+        penalty=column.penalty_term(lam, fit),
+        inner_product=float(np.vdot(penalised.values, correlation[rows])),
+        largest_dual_norm=float(dual_norms.max()),
+        unpenalised_excess=unpenalised_excess,
+        ridge=ridge,
+        dual_point=dual_point,
+    )
+    return gap, dual_norms
 
 
 def duality_gap(column: BlockColumn, lam: float, fit: Fit) -> DualityGap:
@@ -168,19 +232,10 @@ def _gap_from_products(
     correlation: Floats,
 ) -> tuple[DualityGap, Floats]:
     """`projected` is `column.project(residual)`, and `correlation` the product of Xᵀ with that."""
-    is_penalised = column.axis.select(fit.blocks).expand(column.thresholds(lam, fit.blocks) > 0)
-    rows = column.axis.members(fit.blocks)[is_penalised]
-    dual_norms = column.dual_norms(correlation)
-    gap = gap_from_terms(
-        column,
-        lam,
-        loss=column.loss.value(projected),
-        penalty=column.penalty_term(lam, fit),
-        inner_product=float(np.vdot(fit.values[is_penalised], correlation[rows])),
-        largest_dual_norm=float(dual_norms.max()),
-        unpenalised_excess=0.0 if column.basis is None else column.loss.value(residual - projected),
+    excess = 0.0 if column.basis is None else half_squares(residual - projected)
+    return gap_from_correlation(
+        column, lam, fit, correlation, loss=half_squares(projected), unpenalised_excess=excess
     )
-    return gap, dual_norms
 
 
 def _as_slice(responses: Indices) -> slice | Indices:

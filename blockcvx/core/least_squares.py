@@ -10,7 +10,7 @@ from blockcvx._utils.arrays import Floats, Indices, column_squares, is_sparse
 from blockcvx._utils.interruptible import interruptibly
 from blockcvx.errors import InputError, SizeLimitError
 
-from .preprocessing import Design
+from .preprocessing import BaseDesign, Design
 
 T = TypeVar("T")
 
@@ -36,14 +36,11 @@ class LeastSquares:
         InputError: if a column's offset leaves it too few digits to decide the rank.
     """
 
-    def __init__(self, design: Design, columns: Indices) -> None:
+    def __init__(self, design: Design, columns: Indices, names: Indices | None = None) -> None:
+        """`names` are the user's numbers for the columns, if the design has only some of them."""
         from scipy.linalg import qr, solve_triangular
 
-        if is_sparse(design.X) and len(columns) * len(design.Y) > MAX_DENSIFIED_ENTRIES:
-            raise SizeLimitError(
-                f"{len(columns)} unpenalised columns of a sparse X would be stored densely, past "
-                f"the limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
-            )
+        require_densifiable(design, len(columns))
         matrix = design.dense_columns(columns)
         norms = np.sqrt(column_squares(matrix))
         rounding = design.rounding(columns, norms)
@@ -57,8 +54,9 @@ class LeastSquares:
         self._order, rounding, norms = order, rounding[order], norms[order]
         left_out = np.linalg.norm(triangle[rank:], axis=0) * rounding
         if (is_unclear := left_out > MAX_ROUNDED_SHARE * norms).any():
+            unclear = (columns if names is None else names)[order[is_unclear]]
             raise InputError(
-                f"column {columns[order[is_unclear]][0]} of X varies so little beside its offset "
+                f"column {unclear[0]} of X varies so little beside its offset "
                 "that rounding hides whether it depends on the other unpenalised or refitted "
                 "columns: subtract the offset, or drop the column"
             )
@@ -94,6 +92,14 @@ class LeastSquares:
             row_basis, factor = self._row_space
             values = row_basis @ solve_triangular(factor, values, trans="T", check_finite=False)
         return values[self._order.argsort()]
+
+
+def require_densifiable(design: BaseDesign, n_columns: int) -> None:
+    if is_sparse(design.X) and n_columns * len(design.Y) > MAX_DENSIFIED_ENTRIES:
+        raise SizeLimitError(
+            f"{n_columns} unpenalised columns of a sparse X would be stored densely, past "
+            f"the limit of {MAX_DENSIFIED_ENTRIES:,} entries: give them a positive λ and weight"
+        )
 
 
 def factorise(factorisation: Callable[[Floats], T], matrix: Floats) -> T:

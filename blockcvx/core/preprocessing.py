@@ -9,7 +9,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -39,24 +39,52 @@ ARITHMETIC_ERROR = 2e-13
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class BaseDesign:
+    """The data as a solver takes them under any loss, whose sum is divided by `n_samples`."""
+
+    X: Matrix
+    Y: Floats
+    n_samples: float
+    scale: Floats | None = None
+    # Each column's sum of squares, if X is still the user's, whose validation found them.
+    known_squares: Floats | None = None
+    # The typical relative error of the user's values in each column; by default that of doubles.
+    precision: Floats | None = None
+
+    @cached_property
+    def column_norms(self) -> Floats:
+        return np.sqrt(column_squares(self.X) if self.known_squares is None else self.known_squares)
+
+    def correlate(self, residual: Floats) -> Floats:
+        """XᵀR."""
+        if is_sparse(self.X):
+            return self.X.T @ residual
+        return (residual.T @ self.X).T
+
+    def take_columns(self, rows: Indices) -> Matrix:
+        """The columns of X for these rows of Θ."""
+        # Indexing would walk a row-major X down its columns, a cache miss for each entry.
+        by_rows = not is_sparse(self.X) and self.X.flags.c_contiguous
+        return self.X.take(rows, axis=1) if by_rows else self.X[:, rows]
+
+    def from_user_units(self, theta: Floats) -> Floats:
+        return theta if self.scale is None else theta * self.scale[:, None]
+
+    def to_user_units(self, theta: Floats) -> Floats:
+        return theta if self.scale is None else theta / self.scale[:, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Design(BaseDesign):
     """Data whose plain loss ½‖Y − XΘ‖², divided by `n_samples`, is the user's loss.
 
     A sparse X cannot be centred, so it stands for (I − qqᵀ)X, where q is `constant`. Y and
     all residuals are orthogonal to q, which leaves XᵀR unchanged.
     """
 
-    X: Matrix
-    Y: Floats
-    n_samples: float
-    scale: Floats | None = None
     x_mean: Floats | None = None
     y_mean: Floats | None = None
     constant: Floats | None = None
-    # Each column's sum of squares, if X is still the user's, whose validation found them.
-    known_squares: Floats | None = None
-    # The typical relative error of the user's values in each column; by default that of doubles.
-    precision: Floats | None = None
     # The user's rows of positive weight, if `n_samples` counts only the rows that stand for them.
     n_summarised: int | None = None
 
@@ -64,10 +92,6 @@ class Design:
     def n_observations(self) -> int:
         """How many of the user's rows have positive weight."""
         return int(self.n_samples) if self.n_summarised is None else self.n_summarised
-
-    @cached_property
-    def column_norms(self) -> Floats:
-        return np.sqrt(column_squares(self.X) if self.known_squares is None else self.known_squares)
 
     def rounding(self, columns: Indices, norms: Floats) -> Floats:
         """The norm of the rounding error in each of `columns`, whose own norms are `norms`."""
@@ -78,19 +102,10 @@ class Design:
         precision = DOUBLE_PRECISION if self.precision is None else self.precision[columns]
         return precision * magnitudes + ARITHMETIC_ERROR * norms
 
-    def correlate(self, residual: Floats) -> Floats:
-        """XᵀR."""
-        if is_sparse(self.X):
-            return self.X.T @ residual
-        return (residual.T @ self.X).T
-
     def predict(self, rows: Indices, values: Floats) -> Floats:
         """XΘ, for the Θ that is `values` on `rows` and zero elsewhere."""
         if 4 * len(rows) < self.X.shape[1] or is_sparse(self.X):
-            # Indexing would walk a row-major X down its columns, a cache miss for each entry.
-            by_rows = not is_sparse(self.X) and self.X.flags.c_contiguous
-            columns = self.X.take(rows, axis=1) if by_rows else self.X[:, rows]
-            return remove_span(self.constant, columns @ values)
+            return remove_span(self.constant, self.take_columns(rows) @ values)
         theta = np.zeros((self.X.shape[1], values.shape[1]))
         theta[rows] = values
         return self.X @ theta
@@ -102,12 +117,6 @@ class Design:
 
     def dense_columns(self, rows: Indices) -> Floats:
         return remove_span(self.constant, as_dense(self.X[:, rows]))
-
-    def from_user_units(self, theta: Floats) -> Floats:
-        return theta if self.scale is None else theta * self.scale[:, None]
-
-    def to_user_units(self, theta: Floats) -> Floats:
-        return theta if self.scale is None else theta / self.scale[:, None]
 
     def intercept(self, user_theta: Floats) -> Floats:
         """The best intercept for a Θ in the user's units."""
@@ -139,36 +148,18 @@ def preprocess(
     kept = np.flatnonzero(shares)
     shares = shares[kept] / shares.sum()
     roots = np.sqrt(shares * len(kept))[:, None]
-    constants = np.empty(0, np.intp) if constant_columns is None else constant_columns.nonzero()[0]
 
     Y = Y[kept]
     y_mean = centre(Y, shares).sum(axis=0) if fit_intercept else None
     Y *= roots
 
-    x_mean: Floats | None
-    constant = None
+    X, x_mean, _, scale = standardised_copy(
+        X, kept, shares, constant_columns, centred=fit_intercept, scaled=standardize
+    )
     if is_sparse(X):
-        X = _sparse_rows(X, kept, constants)
-        x_mean, deviations = _sparse_moments(X, shares, centre_full_columns=fit_intercept)
-        scale = scale_factors(deviations) if standardize else None
         X.data *= roots[X.indices, 0]
-        if scale is not None:
-            X.data /= scale.repeat(np.diff(X.indptr))
-        if fit_intercept:
-            constant = np.sqrt(shares)[:, None]
-    else:
-        original = X
-        X = original[kept] if len(kept) < len(original) else original.copy(order="K")
-        X[:, constants] = original[kept[0], constants]
-        x_mean = centre(X, shares).sum(axis=0) if fit_intercept or standardize else None
-        scale = scale_factors(_deviations(X, shares)) if standardize else None
-        if standardize and not fit_intercept:  # X was centred only to find the deviations
-            np.take(original, kept, axis=0, out=X, mode="clip")
-            X[:, constants] = original[kept[0], constants]
-        if scale is not None:
-            X /= scale
-        if sample_weight is not None:
-            X *= roots
+    elif sample_weight is not None:
+        X *= roots
     return Design(
         X,
         Y,
@@ -176,9 +167,49 @@ def preprocess(
         scale=scale,
         x_mean=x_mean,
         y_mean=y_mean,
-        constant=constant,
+        constant=np.sqrt(shares)[:, None] if fit_intercept and is_sparse(X) else None,
         precision=precision,
     )
+
+
+class Standardised(NamedTuple):
+    """(X − shift)/scale. The shift is the mean, except in a sparse X, which must stay sparse."""
+
+    X: Matrix
+    mean: Floats | None
+    shift: Floats | None
+    scale: Floats | None
+
+
+def standardised_copy(
+    X: Matrix,
+    kept: Indices,
+    shares: Floats,
+    constant_columns: Mask | None,
+    *,
+    centred: bool,
+    scaled: bool,
+) -> Standardised:
+    """A copy of the rows `kept`, which are in order and whose `shares` sum to 1."""
+    constants = np.empty(0, np.intp) if constant_columns is None else constant_columns.nonzero()[0]
+    if is_sparse(X):
+        X = _sparse_rows(X, kept, constants)
+        anchor, rest, deviations = _sparse_moments(X, shares, shift_full_columns=centred)
+        scale = scale_factors(deviations) if scaled else None
+        if scale is not None:
+            X.data /= scale.repeat(np.diff(X.indptr))
+        return Standardised(X, anchor + rest, anchor if centred else None, scale)
+    original = X
+    X = original[kept] if len(kept) < len(original) else original.copy(order="K")
+    X[:, constants] = original[kept[0], constants]
+    mean = centre(X, shares).sum(axis=0) if centred or scaled else None
+    scale = scale_factors(_deviations(X, shares)) if scaled else None
+    if scaled and not centred:  # X was centred only to find the deviations
+        np.take(original, kept, axis=0, out=X, mode="clip")
+        X[:, constants] = original[kept[0], constants]
+    if scale is not None:
+        X /= scale
+    return Standardised(X, mean, mean if centred else None, scale)
 
 
 def _sparse_rows(X: "csc_array", kept: Indices, constants: Indices) -> "csc_array":
@@ -221,10 +252,13 @@ def _deviations(centred: Floats, shares: Floats) -> Floats:
 
 
 def _sparse_moments(
-    X: "csc_array", shares: Floats, centre_full_columns: bool
-) -> tuple[Floats, Floats]:
-    """Means and deviations. Only a column with no zero can have a mean that dwarfs its
-    deviation, and it can be shifted in place without fill."""
+    X: "csc_array", shares: Floats, shift_full_columns: bool
+) -> tuple[Floats, Floats, Floats]:
+    """A shift, the means less that shift, and the deviations.
+
+    Only a column with no zero can have a mean that dwarfs its deviation, and it can be shifted in
+    place without fill.
+    """
     counts = np.diff(X.indptr)
     full = counts == len(shares)
     owner = np.arange(len(counts)).repeat(counts)
@@ -240,9 +274,9 @@ def _sparse_moments(
     for j in np.flatnonzero(~full & (absent < 0.01)):  # there the subtraction cancels
         absent[j] = np.delete(shares, X.indices[X.indptr[j] : X.indptr[j + 1]]).sum()
     variance = column_sums((shifted - rest[owner]) ** 2) + absent * rest**2
-    if centre_full_columns:
+    if shift_full_columns:
         X.data = shifted
-    return anchor + rest, np.sqrt(variance)
+    return anchor, rest, np.sqrt(variance)
 
 
 def scale_factors(deviations: Floats) -> Floats:

@@ -8,23 +8,33 @@ from typing import Any
 import numpy as np
 
 from blockcvx._utils import validation
-from blockcvx._utils.arrays import Data, Floats, Mask, Matrix, is_sparse, read_only
+from blockcvx._utils.arrays import Data, Floats, Indices, Mask, Matrix, is_sparse, read_only
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_number, as_real_array
 from blockcvx.arguments.doubles import find_rounding, private_copy
-from blockcvx.arguments.labelled import pair_rows, unpack
+from blockcvx.arguments.labelled import Labelled, pair_rows, unpack
 from blockcvx.arguments.labels import Labels
 from blockcvx.arguments.precision import as_precision, find_constant_columns
+from blockcvx.arguments.responses import (
+    label_names,
+    number_labels,
+    with_classes_encoded,
+    with_nan_for_missing,
+)
+from blockcvx.arguments.tasks import ByTask, stack_tasks
 from blockcvx.errors import InputError
-from blockcvx.losses import Squared
+from blockcvx.losses import Loss, Squared, as_loss
 from blockcvx.penalties import Penalty
 
 from .block_column import Fit
 from .block_problem import BlockProblem, Theta, as_names, by_rows, fitted_grid
+from .generalised import Generalised, generalised_design
+from .observations import check_observations, check_responses
 from .partition import Partition
 from .preprocessed import Preprocessed
 from .preprocessing import Design, preprocess
 
+MISSING = ("error", "skip")
 _ARGUMENTS = (
     "X",
     "blocks",
@@ -33,6 +43,9 @@ _ARGUMENTS = (
     "fit_intercept",
     "standardize",
     "sample_weight",
+    "loss",
+    "missing",
+    "task",
     "feature_names",
     "response_names",
     "precision",
@@ -41,7 +54,7 @@ _ARGUMENTS = (
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
 class Problem(BlockProblem):
-    """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ.
+    """Minimise ‖Y − XΘ‖²/2d + λ·Σ w_ij‖Θ^(i,j)‖ over the p×r matrix Θ, or another loss likewise.
 
     Args:
         X: d×p array, SciPy sparse matrix, or table of pandas, xarray, Arrow or Dask.
@@ -54,12 +67,19 @@ class Problem(BlockProblem):
         standardize: penalise as if each non-constant column of X had been divided by its standard
             deviation (divisor d). Θ stays in the user's units.
         sample_weight: one non-negative weight per row; the loss becomes Σ s_k‖r_k‖² / (2 Σ s_k).
+        loss: `Squared()` by default; `Logistic()`, `Multinomial()`, `Poisson()` or `Huber()`. It is
+            summed over the responses and averaged over the rows.
+        missing: "skip" leaves each NaN in Y out of the loss. Then d is the mean number of rows
+            that a response has.
+        task: a label for each row, if Y is one column that holds several tasks. Θ then has a column
+            for each task, in sorted order. See `from_tasks`.
         feature_names, response_names: for the columns of X and Y; by default a table's own.
         copy_X: keep a copy of X. False saves that memory, and X must then never change.
         precision: the typical relative error of X's values, as one number or one per column. By
             default it follows from their type. It decides `constant_columns` and numerical rank.
 
     Attributes:
+        task: the number of each row's task, which is its column of Θ; or None.
         row_labels: the labels of the samples, or None.
         rounding: the first number given that a double cannot hold, in words; or None. Such a
             problem can be solved, but nothing can be proved about it.
@@ -82,6 +102,9 @@ class Problem(BlockProblem):
     fit_intercept: bool
     standardize: bool
     sample_weight: Floats | None
+    loss: Loss
+    missing: str
+    task: Indices | None
     row_labels: Labels | None
     rounding: str | None
     has_rounded_weights: bool
@@ -99,17 +122,29 @@ class Problem(BlockProblem):
         standardize: bool = False,
         sample_weight: Data | None = None,
         *,
+        loss: Loss | None = None,
+        missing: str = "error",
+        task: Data | None = None,
         feature_names: Iterable[object] | None = None,
         response_names: Iterable[object] | None = None,
         copy_X: bool = True,
         precision: Data | None = None,
     ) -> None:
-        x_table, y_table, weight_table = pair_rows({"X": X, "Y": Y, "sample_weight": sample_weight})
+        loss = as_loss(loss)
+        validation.require_choice("missing", missing, MISSING)
+        skips = missing == "skip"
+        task_names, task_table = _numbered_tasks(task)
+        if loss.has_classes:
+            Y = with_classes_encoded(Y, one_hot=loss.couples_responses and task is None)
+        x_table, y_table, weight_table, task_table = pair_rows(
+            {"X": X, "Y": Y, "sample_weight": sample_weight, "task": task_table},
+            incomplete=["Y"] if skips else [],
+        )
         X = x_table.values
         Y = y_table.values
         sample_weight = weight_table.values
         matrix = validation.as_matrix("X", X)
-        responses = as_real_array("Y", Y)
+        responses = with_nan_for_missing("Y", Y) if skips else as_real_array("Y", Y)
         is_vector = responses.ndim == 1
         responses = validation.as_matrix(
             "Y", (responses[:, None] if is_vector else responses).copy()
@@ -118,14 +153,20 @@ class Problem(BlockProblem):
         r = responses.shape[1]
         if len(responses) != d:
             raise InputError(f"X has {d} rows but Y has {len(responses)}: pass one row per sample")
+        response_labels = y_table.columns
+        if task_names is not None:
+            _check_task_shapes(task_table.values, responses)
+            r, is_vector = len(task_names), False
+            is_numbered = task_names == tuple(map(str, range(r)))
+            response_labels = Labels(task_names, is_default=is_numbered)
         # A sparse X is a copy already.
         if validation.as_flag("copy_X", copy_X) and not is_sparse(matrix):
             matrix = private_copy(matrix)
         column_squares = validation.checked_column_squares("X", matrix)
-        _check_responses(responses)
+        check_responses(responses, missing)
         blocks, penalty = fitted_grid(by_rows(p) if blocks is None else blocks, penalty, p, r)
         feature_names = as_names("feature_names", feature_names, x_table.columns, p)
-        response_names = as_names("response_names", response_names, y_table.columns, r)
+        response_names = as_names("response_names", response_names, response_labels, r)
         vars(self).update(
             X=matrix,
             Y=responses,
@@ -134,6 +175,9 @@ class Problem(BlockProblem):
             fit_intercept=validation.as_flag("fit_intercept", fit_intercept),
             standardize=validation.as_flag("standardize", standardize),
             sample_weight=validation.as_sample_weight(sample_weight, d),
+            loss=loss,
+            missing=missing,
+            task=None if task_names is None else read_only(task_table.values),
             feature_names=feature_names,
             response_names=response_names,
             row_labels=x_table.rows,
@@ -145,9 +189,77 @@ class Problem(BlockProblem):
         is_by_size = isinstance(weights, str)
         vars(self)["has_rounded_weights"] = is_by_size and bool((self.weights % 1).any())
         weights = None if is_by_size else weights
+        if skips and np.isnan(responses).any():  # an array of NaN and integers is one of doubles
+            Y = responses if np.nanmax(np.abs(responses), initial=0) < 2**53 else Y
         given = {"X": X, "Y": Y, "weights": unpack(weights).values, "sample_weight": sample_weight}
         roundings = [find_rounding(name, value) for name, value in given.items()]
         vars(self)["rounding"] = next(filter(None, roundings), None)
+        if not self.is_least_squares:
+            check_observations(self)
+
+    @staticmethod
+    def from_tasks(
+        X: ByTask,
+        y: ByTask,
+        blocks: Partition | None = None,
+        penalty: Penalty | None = None,
+        weights: Data | None = None,
+        fit_intercept: bool = False,
+        standardize: bool = False,
+        sample_weight: ByTask | None = None,
+        *,
+        loss: Loss | None = None,
+        missing: str = "error",
+        feature_names: Iterable[object] | None = None,
+        response_names: Iterable[object] | None = None,
+    ) -> "Problem":
+        """A problem in which each task has its own rows. Θ has a column for each task.
+
+        The loss is summed over all rows and divided by the mean number of rows in a task. Each task
+        has its own intercept, and `standardize` uses the deviation over all rows together.
+
+        Args:
+            X, y: a matrix and a vector for each task: lists, or mappings from the tasks' names.
+            sample_weight: likewise, if it is given.
+            blocks, penalty, weights, fit_intercept, standardize, loss, missing: as for `Problem`.
+            feature_names, response_names: for the columns of X, and for the tasks.
+
+        Returns:
+            The problem. Its `X` and `Y` hold all rows, and its `task` says whose each is.
+
+        Example:
+            The three rows make d = 3/2, and the ℓ∞ penalty has λ_max = (|2 + 4| + |−3|)/d.
+
+            >>> import blockcvx as bc
+            >>> problem = bc.Problem.from_tasks([[[1], [1]], [[1]]], [[2, 4], [-3]])
+            >>> problem.lambda_max
+            6.0
+            >>> bc.solve(problem, lam=0).theta.round(6).tolist()
+            [[3.0, -3.0]]
+        """
+        loss = as_loss(loss)
+        stacked = stack_tasks(
+            X, y, sample_weight, has_classes=loss.has_classes, may_be_missing=missing == "skip"
+        )
+        problem = Problem(
+            stacked.X,
+            stacked.y,
+            blocks,
+            penalty,
+            weights,
+            fit_intercept,
+            standardize,
+            stacked.sample_weight,
+            loss=loss,
+            missing=missing,
+            task=stacked.task,
+            feature_names=feature_names,
+            response_names=stacked.names if response_names is None else response_names,
+            copy_X=False,
+            precision=stacked.precision,
+        )
+        vars(problem)["rounding"] = stacked.rounding or problem.rounding
+        return problem
 
     def restated(self, **changes: object) -> "Problem":
         """A problem on the same samples, in which some arguments of `Problem` are changed."""
@@ -170,12 +282,60 @@ class Problem(BlockProblem):
         """
         if not self.fit_intercept and not self.standardize:
             return read_only(np.zeros(self.X.shape[1], dtype=bool))
-        return read_only(find_constant_columns(self.X, self.precision, self.sample_weight))
+        return read_only(find_constant_columns(self.X, self.precision, self.row_weights))
 
     @cached_property
-    def preprocessed(self) -> Preprocessed:
+    def n_missing(self) -> int:
+        """How many entries of Y are missing."""
+        return int(np.isnan(self.Y).sum()) if self.missing == "skip" else 0
+
+    @property
+    def row_weights(self) -> Floats | None:
+        """`sample_weight`, times the number of responses that a row has if some are missing."""
+        if not self.n_missing:
+            return self.sample_weight
+        counts = np.count_nonzero(~np.isnan(self.Y), axis=1)
+        return counts * (1.0 if self.sample_weight is None else self.sample_weight)
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Whether the loss is the squared one, and every response has all the rows."""
+        return type(self.loss) is Squared and self.task is None and not self.n_missing
+
+    def require_least_squares(self, operation: str, instead: str) -> None:
+        """Raise an `InputError` unless `is_least_squares`, which `operation` needs."""
+        if not self.is_least_squares:
+            has = "tasks" if self.task is not None else "missing responses"
+            has = has if type(self.loss) is Squared else f"the loss {self.loss!r}"
+            raise InputError(
+                f"{operation} is for least squares on one complete design, but this problem has "
+                f"{has}: {instead}"
+            )
+
+    @cached_property
+    def solver_form(self) -> Preprocessed | Generalised:
         """The problem as the solvers take it. It is no part of the public interface."""
-        return Preprocessed(self._design(), self.blocks, Squared(), self.penalty, self.weights)
+        if self.is_least_squares:
+            return Preprocessed(self._design(), self.blocks, self.penalty, self.weights)
+        design = generalised_design(
+            self.X,
+            self.Y,
+            self.loss,
+            task=self.task,
+            fit_intercept=self.fit_intercept,
+            standardize=self.standardize,
+            sample_weight=self.sample_weight,
+            constant_columns=self.constant_columns,
+            precision=self.precision,
+        )
+        return Generalised(design, self.blocks, self.penalty, self.weights, self.loss)
+
+    @property
+    def preprocessed(self) -> Preprocessed:
+        """`solver_form`, for work that only least squares allows."""
+        self.require_least_squares("this function", "solve, certify and audit take any problem")
+        assert isinstance(self.solver_form, Preprocessed)
+        return self.solver_form
 
     def _design(self) -> Design:
         if self.sample_weight is None and not self.fit_intercept and not self.standardize:
@@ -199,51 +359,58 @@ class Problem(BlockProblem):
     @cached_property
     def scale(self) -> Floats | None:
         """What `standardize` divides each column of X by."""
-        return self.preprocessed.design.scale if self.standardize else None
+        return self.solver_form.design.scale if self.standardize else None
 
     @cached_property
     def lambda_max(self) -> float:
         """The least λ at which every penalised block is zero. A ridge penalty's is infinite."""
-        return self.preprocessed.lambda_max()
+        return self.solver_form.lambda_max()
 
     @property
     def has_checker(self) -> bool:
-        return self.penalty.is_norm
+        return self.penalty.is_norm and self.is_least_squares
 
     def assemble(self, fits: Sequence[Fit]) -> Floats:
-        return self.preprocessed.assemble(fits)
+        return self.solver_form.assemble(fits)
 
     def intercept_of(self, theta: Floats) -> Floats:
-        return self.shaped(self.preprocessed.design.intercept(theta))
+        return self.shaped(self.solver_form.intercept(theta))
 
     def with_penalty(self, penalty: Penalty) -> "Problem":
         return self.restated(penalty=penalty)
 
     def loss_at(self, theta: Theta) -> float:
-        design = self.preprocessed.design
-        residual = design.residual(design.from_user_units(self.as_theta(theta)))
-        return self.preprocessed.loss.value(residual) / design.n_samples
+        return self.solver_form.loss_at(self.as_theta(theta))
 
     def objective(self, theta: Theta, lam: float) -> float:
         """P(Θ) for a p×r matrix or a `Solution`, at the best intercept if there is one."""
         lam = as_number("lam", lam)
-        return self.preprocessed.objective(self.as_theta(theta), lam)
+        return self.solver_form.objective(self.as_theta(theta), lam)
 
     def gap(self, theta: Theta, lam: float) -> float:
         """The duality gap: an upper bound on P(Θ) minus the least value of P."""
         lam = as_number("lam", lam)
-        return self.preprocessed.gap(self.as_theta(theta), lam)
+        matrix = self.as_theta(theta)
+        if self.penalty.has_duality_gap or lam == 0:
+            return self.solver_form.gap(matrix, lam)
+        # Without a norm no scaled residual need be a good dual point, so a solver finds one.
+        return max(self.objective(matrix, lam) - self.penalty.least_objective(self, lam), 0.0)
 
     def subgradient(self, theta: Theta, lam: float) -> Floats:
-        """S = Xᵀ(Y − XΘ)/(dλ), with X standardised if the problem is. Zero for λ = 0."""
-        design = self.preprocessed.design
-        residual = design.residual(design.from_user_units(self.as_theta(theta)))
-        return self.shaped(self.preprocessed.subgradient(residual, as_number("lam", lam)))
+        """S = XᵀR/(dλ), with X standardised if the problem is. Zero for λ = 0.
+
+        R is Y − XΘ or, for another loss, minus its derivative, at the best intercept.
+        """
+        gradient = self.solver_form.negative_gradient(self.as_theta(theta))
+        return self.shaped(gradient / (as_number("lam", lam) or np.inf))
 
     @printable
     def __repr__(self) -> str:
         (d, p), (n_rows, n_cols) = self.X.shape, self.blocks.shape
+        responses = f"{self.theta_shape[1]} {'responses' if self.task is None else 'tasks'}"
         notes = {
+            f", {self.loss!r}": type(self.loss) is not Squared,
+            f", {self.n_missing} missing": self.n_missing,
             ", intercept": self.fit_intercept,
             ", standardised": self.standardize,
             ", weighted blocks": (self.weights != 1).any(),
@@ -251,7 +418,7 @@ class Problem(BlockProblem):
             f", taken as constant: {self.list_constant_columns()}": self.constant_columns.any(),
         }
         return (
-            f"Problem({d} samples, {p} predictors, {self.Y.shape[1]} responses, {n_rows}×{n_cols} "
+            f"Problem({d} samples, {p} predictors, {responses}, {n_rows}×{n_cols} "
             f"blocks, {self.penalty!r}{''.join(note for note, on in notes.items() if on)})"
         )
 
@@ -262,8 +429,21 @@ def require_problem(problem: object) -> Problem:
     return problem
 
 
-def _check_responses(Y: Floats) -> None:
-    # Each block column has a tolerance in its own units, so each response must be in range.
-    faint = validation.checked_column_squares("Y", Y) < validation.SMALLEST_MAGNITUDE**2 * len(Y)
-    for c in faint.nonzero()[0]:
-        validation.require_moderate(f"the largest magnitude in Y[:, {c}]", np.abs(Y[:, c]).max())
+def _numbered_tasks(task: Data | None) -> tuple[tuple[str, ...] | None, Labelled | None]:
+    """The names of the tasks, and the number of each row's, with any labels that the rows have."""
+    if task is None:
+        return None, None
+    table = unpack(task)
+    labels, numbers = number_labels("task", table.values)
+    for row in np.flatnonzero(numbers < 0)[:1]:
+        raise InputError(f"task[{row}] is missing: give every row a task", argument="task")
+    return label_names(labels), Labelled(numbers, table.rows)
+
+
+def _check_task_shapes(task: Indices, Y: Floats) -> None:
+    if len(task) != len(Y):
+        raise InputError(f"X has {len(Y)} rows but task has {len(task)}: pass a label for each")
+    if Y.shape[1] != 1:
+        raise InputError(
+            f"Y has {Y.shape[1]} columns, but with tasks each row has one response: pass one column"
+        )

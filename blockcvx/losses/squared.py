@@ -1,4 +1,4 @@
-"""½‖R‖², for the residual R = Y − XΘ. Its negative gradient in XΘ is R itself."""
+"""ℓ = (y − z)²/2, the loss of least squares."""
 
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,23 +8,37 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats
 
+from .base import Derivatives, Loss
+
 if TYPE_CHECKING:
     from cvxpy import Expression
 
 
 @dataclass(frozen=True)
-class Squared:
-    """The loss of least squares, summed over the samples."""
+class Squared(Loss):
+    """Half the squared error, and the default.
 
-    def value(self, residual: Floats) -> float:
-        return 0.5 * float(np.vdot(residual, residual))
+    Example:
+        >>> import blockcvx as bc
+        >>> bc.Problem([[1], [1]], [1, 3], loss=bc.Squared()).objective([0], lam=1)  # (1 + 9)/4
+        2.5
+    """
 
-    def cvxpy_form(self, cp: ModuleType, residual: "Expression") -> "Expression":
-        return cp.sum_squares(residual) / 2
+    name = "squared"
+    is_of_difference = True
+    is_quadratic = True
 
-    def fenchel_gap(self, value: float, dual_scale: float) -> float:
-        """The loss's part of the duality gap at the dual point `dual_scale`·R, given its `value`.
+    def cvxpy_form(self, cp: ModuleType, y: Floats, z: "Expression") -> "Expression":
+        return cp.square(y - z) / 2
 
-        That is ½‖R − U‖². Unlike primal minus dual, it subtracts no large numbers.
-        """
-        return (1 - dual_scale) ** 2 * value
+    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+        residual = y - z
+        return Derivatives(residual * residual / 2, residual, np.ones_like(residual))
+
+    def fenchel_gap(self, y: Floats, z: Floats, at: Derivatives, shortfall: Floats) -> Floats:
+        return shortfall * shortfall / 2
+
+
+def half_squares(residual: Floats) -> float:
+    """½‖R‖², the squared loss summed over the samples."""
+    return 0.5 * float(np.vdot(residual, residual))

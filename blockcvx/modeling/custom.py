@@ -12,7 +12,7 @@ from cvxpy import Expression
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.rounding import above, power_of_two_above
 from blockcvx._utils.text import plain, printable
-from blockcvx.core.block_column import BlockColumn
+from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
 from blockcvx.penalties.base import Prox, Shape, or_one_block
@@ -20,7 +20,7 @@ from blockcvx.penalties.supplied import BlockDualNorm, BlockProx, Supplied
 
 from .agreement import TOLERANCE, disagreement, show, trial_blocks
 from .block_form import BlockExpression, BlockForm
-from .numerical import least_objective
+from .subproblems import least_objective
 from .unit_ball import MAX_ELONGATION
 
 # In larger blocks a conic solve can take seconds, so a prox is checked without one.
@@ -178,8 +178,8 @@ class Custom(Penalty):
                     f"{shape[1]} blocks: {reason}"
                 )
 
-    def least_objective(self, column: BlockColumn, lam: float) -> float:
-        return least_objective(column, lam)
+    def least_objective(self, problem: Problem, lam: float) -> float:
+        return least_objective(problem, lam)
 
     @or_one_block
     def value(self, stack: Floats) -> Floats:

@@ -14,6 +14,7 @@ from blockcvx.core.block_problem import latent_of
 from blockcvx.core.partition import Axis, Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.losses import Loss
 from blockcvx.penalties import L2, Penalty
 
 from .model import Model
@@ -38,7 +39,7 @@ class LatentGroups(Problem):
         penalty: the norm of a part, `L2()` by default.
         weights: one for each group. The default keeps a group from hiding the groups inside it.
         fit_intercept, standardize, sample_weight: as for `Problem`.
-        feature_names, response_names: as for `Problem`.
+        loss, missing, task, feature_names, response_names: as for `Problem`.
 
     Attributes:
         X: with the copies, which stand in the order of the columns that they copy.
@@ -71,6 +72,9 @@ class LatentGroups(Problem):
         standardize: bool = False,
         sample_weight: Data | None = None,
         *,
+        loss: Loss | None = None,
+        missing: str = "error",
+        task: Data | None = None,
         feature_names: Iterable[object] | None = None,
         response_names: Iterable[object] | None = None,
     ) -> None:
@@ -78,6 +82,9 @@ class LatentGroups(Problem):
             X,
             Y,
             sample_weight=sample_weight,
+            loss=loss,
+            missing=missing,
+            task=task,
             feature_names=feature_names,
             response_names=response_names,
             copy_X=False,
@@ -99,6 +106,9 @@ class LatentGroups(Problem):
             fit_intercept,
             standardize,
             own.sample_weight,
+            loss=loss,
+            missing=missing,
+            task=own.task,
             feature_names=[
                 f"{names[c]} in {group_names[g]}" for c, g in zip(columns, axis.owner, strict=True)
             ],
@@ -149,7 +159,7 @@ class LatentGroups(Problem):
 
     def with_penalty(self, penalty: Penalty) -> "LatentGroups":
         problem = copy(self)
-        for cached in ("preprocessed", "lambda_max"):
+        for cached in ("solver_form", "lambda_max"):
             vars(problem).pop(cached, None)
         vars(problem)["penalty"] = self.restated(penalty=penalty).penalty
         return problem

@@ -7,13 +7,14 @@ from typing import Self
 import cvxpy as cp
 import numpy as np
 
-from blockcvx._utils.arrays import Data, Floats, as_dense, is_sparse
+from blockcvx._utils.arrays import Data, Floats, as_dense
 from blockcvx._utils.text import plain, printable
 from blockcvx._utils.validation import as_number
 from blockcvx.core.block_column import Fit, as_matrix
 from blockcvx.core.block_problem import BlockProblem, Theta, as_names, by_rows, fitted_grid
+from blockcvx.core.generalised import Generalised
 from blockcvx.core.partition import Partition
-from blockcvx.core.preprocessing import Design
+from blockcvx.core.preprocessed import Preprocessed
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
@@ -22,7 +23,7 @@ from blockcvx.penalties.base import Shape
 from . import _compat
 from .block_form import BlockForm
 from .numerical import Answer, CompiledModel, Subproblem, Value, evaluate, lambda_max
-from .restricted import require_few_coefficients
+from .problem_loss import loss_of
 
 SHOWN_CHARACTERS = 80  # of an expression, in a message
 
@@ -61,7 +62,7 @@ class Model(BlockProblem):
         success
     """
 
-    _design: Design | None = None  # of the `Problem` that it came from
+    _form: Preprocessed | Generalised | None = None  # of the `Problem` that it came from
 
     def __init__(
         self,
@@ -116,20 +117,12 @@ class Model(BlockProblem):
             >>> round(model.lambda_max, 6)
             1.5
         """
-        require_problem(problem)
-        design = problem.preprocessed.design
-        if not is_sparse(design.X) and len(design.X) > design.X.shape[1] + 1:
-            design = design.compressed()
+        form = require_problem(problem).solver_form
         p, r = problem.theta_shape
-        require_few_coefficients(design.X.size * r, remedy=["take fewer predictors or responses"])
         theta = cp.Variable(p if problem.is_vector else (p, r), name="theta")
-        X = design.X if design.scale is None else design.X * design.scale
-        residual = design.Y - X @ cp.reshape(theta, (p, r), order="C")
-        if design.constant is not None:  # a sparse X is not centred
-            residual -= design.constant @ cp.Variable((1, r), name="shift")
-        loss = problem.preprocessed.loss.cvxpy_form(cp, residual) / design.n_samples
+        loss = loss_of(form, cp.reshape(theta, (p, r), order="C"))
         model = cls.__new__(cls)
-        model._design = design
+        model._form = form
         cls.__init__(
             model,
             theta,
@@ -165,7 +158,7 @@ class Model(BlockProblem):
                     self.constraints,
                     self.blocks,
                     self.scale,
-                    is_smooth=self._design is not None,
+                    is_smooth=self._form is not None,
                 ),
             )
         return self._compiled[1]
@@ -219,7 +212,7 @@ class Model(BlockProblem):
 
     @property
     def scale(self) -> Floats | None:
-        return None if self._design is None else self._design.scale
+        return None if self._form is None else self._form.design.scale
 
     @property
     def has_checker(self) -> bool:
@@ -229,8 +222,8 @@ class Model(BlockProblem):
         return self.to_user_units(as_matrix(fits, self.blocks))
 
     def intercept_of(self, theta: Floats) -> Floats:
-        if self._design is not None:
-            return self.shaped(self._design.intercept(theta))
+        if self._form is not None:
+            return self.shaped(self._form.intercept(theta))
         return self.shaped(np.full(theta.shape[1], np.nan if self._has_other_variables else 0.0))
 
     def _require_zero_weights_allowed(self) -> None:

@@ -61,7 +61,7 @@ def formulate(
     residual_equation = data.Y - fitted == residual
 
     # (41a)
-    objective = column.loss.cvxpy_form(cp, residual) + _penalty_term(column, data, theta_A)
+    objective = cp.sum_squares(residual) / 2 + _penalty_term(column, data, theta_A)
     return cp.Problem(cp.Minimize(objective), [residual_equation]), theta_A, residual_equation
 
 
@@ -286,7 +286,8 @@ def restricted_model(problem: Problem, lam: float, support: Data | None = None) 
         >>> model.subgradient.round(4).tolist()
         [[1.0], [2.0]]
     """
-    require_problem(problem)
+    instead = "Model.from_problem states any problem in CVXPY"
+    require_problem(problem).require_least_squares("restricted_model", instead)
     lam = as_number("lam", lam, positive=True)
     columns = problem.preprocessed.block_columns(
         None if support is None else problem.as_support(support)

@@ -8,6 +8,7 @@ from blockcvx.errors import InputError
 
 from .base import Penalty, PolyhedralPenalty
 from .dirty import Dirty
+from .elastic_net import ElasticNet
 from .l1 import L1
 from .l2 import L2
 from .linf import LInf
@@ -18,6 +19,7 @@ __all__ = [
     "L1",
     "L2",
     "Dirty",
+    "ElasticNet",
     "LInf",
     "Nonnegative",
     "Penalty",
@@ -26,7 +28,7 @@ __all__ = [
 ]
 
 BUILT_IN: dict[str, type[Penalty]] = {
-    penalty.name: penalty for penalty in (LInf, L2, L1, SparseGroup, Dirty, Nonnegative)
+    penalty.name: penalty for penalty in (LInf, L2, L1, SparseGroup, Dirty, Nonnegative, ElasticNet)
 }
 
 

@@ -20,7 +20,7 @@ from blockcvx.errors import InputError
 if TYPE_CHECKING:
     from cvxpy import Expression
 
-    from blockcvx.core.block_column import BlockColumn
+    from blockcvx.core.problem import Problem
     from blockcvx.modeling.block_form import BlockForm
 
 Shape = tuple[int, int]
@@ -85,12 +85,15 @@ class Penalty(ABC):
     # The CVXPY form needs a semidefinite cone, which is slow to solve.
     is_semidefinite: ClassVar[bool] = False
 
-    # 4. Leave these to `Custom`, which tests them. A norm with a sign constraint has both.
+    # 4. Leave these to `Custom`, which tests them, and to `ElasticNet`. A norm with a sign
+    # constraint is a norm here.
 
     # f(cB) = |c|·f(B).
     is_homogeneous: bool = True
     # It is homogeneous, and zero only at zero, so that it has a dual norm.
     is_norm: bool = True
+    # Unless it is 0, the penalty is a norm plus ridge·‖B‖²_F/2, and `dual_norm` is that norm's.
+    ridge: float = 0.0
 
     def __init_subclass__(cls) -> None:
         """Reset what was proved about the parent, which says nothing about a derived norm."""
@@ -153,8 +156,18 @@ class Penalty(ABC):
         """
         return
 
-    def least_objective(self, column: "BlockColumn", lam: float) -> float:
-        """A lower bound on a block column's optimum. Only a penalty that is no norm needs it."""
+    @property
+    def has_duality_gap(self) -> bool:
+        """Whether a scaled residual is a good dual point, as it is for a norm."""
+        return self.is_norm or self.ridge > 0
+
+    @property
+    def is_zero_at_zero(self) -> bool:
+        """Whether a zero block is known to cost nothing."""
+        return self.is_homogeneous or self.ridge > 0
+
+    def least_objective(self, problem: "Problem", lam: float) -> float:
+        """A lower bound on a problem's optimum. Only a penalty that is no norm needs it."""
         return -np.inf
 
     def cached_form(self, shape: Shape) -> "BlockForm | None":

@@ -6,6 +6,7 @@ from blockcvx._utils.validation import as_number, require_moderate
 from blockcvx.errors import InputError
 
 from .base import Penalty
+from .elastic_net import ElasticNet
 from .nonnegative import Nonnegative
 from .sums import SUMMABLE, Sum, Term
 
@@ -31,6 +32,8 @@ def combination(terms: Sequence[Term], is_nonnegative: bool = False) -> Penalty:
         return Nonnegative(total) if is_nonnegative else total
     if is_single and not is_nonnegative:
         return factors[0].penalty
+    if is_single and type(net := factors[0].penalty) is ElasticNet:
+        return ElasticNet(net.l1_ratio, Nonnegative(net.base))
     # The one import that points up: without formulas, only CVXPY can derive the dual norm.
     from blockcvx.modeling.composed import Composed
 

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.progress import track
@@ -12,15 +12,13 @@ from blockcvx._utils.validation import as_count, as_n_jobs, as_number, require_c
 from blockcvx.core.block_column import BlockColumn
 from blockcvx.core.block_problem import BlockProblem, require_block_problem
 from blockcvx.core.duality_gap import duality_gap
+from blockcvx.core.generalised import Generalised, GeneralisedColumn
 from blockcvx.core.preprocessed import Preprocessed
 from blockcvx.core.problem import Problem
 from blockcvx.errors import ConvergenceWarning, InputError, Option
 
 from .outcome import Outcome
 from .prox.costs import compression_pays
-
-if TYPE_CHECKING:
-    from blockcvx.modeling import Model
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
@@ -56,7 +54,7 @@ class Settings:
         has_prox = problem.penalty.scalar_prox is not None and not is_model
         if solver == "prox" and is_model:
             raise InputError(
-                'solver is "prox", which is for least squares: for a Model use ',
+                'solver is "prox", which is for a Problem: for a Model use ',
                 Option("solver", "clarabel"),
             )
         if solver == "prox" and not has_prox:
@@ -96,26 +94,41 @@ def solve_sequence(
     CVXPY's answers are always polished, the prox solver's on request.
     """
     if not isinstance(problem, Problem):
-        from .numerical import solve_model
-
-        yield from solve_model(cast("Model", problem), lams, settings.conic_solver, support)
+        yield from _solve_as_model(problem, lams, settings, support)
         return
     positive = [lam for lam in lams if lam > 0]
     n_zeros = len(lams) - len(positive)
     if n_zeros:
         problem.penalty.require_unconstrained("lam is 0")
-    preprocessed = problem.preprocessed
+    form = problem.solver_form
     if positive and settings.solver == "prox":
-        yield from _solve_by_prox(preprocessed, positive, settings, support, start, polished)
+        yield from _solve_by_prox(form, positive, settings, support, start, polished)
+    elif positive and isinstance(form, Preprocessed):
+        yield from _solve_by_cvxpy(form, positive, settings, support)
     elif positive:
-        yield from _solve_by_cvxpy(preprocessed, positive, settings, support)
+        yield from _solve_as_model(problem, positive, settings, support)
     if n_zeros:
-        columns = preprocessed.block_columns(support, least_squares=True)
-        yield from [[_least_squares(column) for column in columns]] * n_zeros
+        columns = form.block_columns(support, unpenalised=True)
+        yield from [[solve_unpenalised(column) for column in columns]] * n_zeros
+
+
+def _solve_as_model(
+    problem: BlockProblem, lams: Sequence[float], settings: Settings, support: Mask | None
+) -> Iterator[list[Outcome]]:
+    from blockcvx.modeling.subproblems import model_of
+
+    from .numerical import finish_by_prox, solve_model
+
+    model = model_of(problem)
+    solved = solve_model(model, lams, settings.conic_solver, support)
+    for lam, outcomes in zip(lams, solved, strict=True):
+        if isinstance(problem, Problem):
+            outcomes = finish_by_prox(problem, lam, support, outcomes)
+        yield outcomes
 
 
 def _solve_by_prox(
-    problem: Preprocessed,
+    problem: Preprocessed | Generalised,
     lams: Sequence[float],
     settings: Settings,
     support: Mask | None,
@@ -124,12 +137,14 @@ def _solve_by_prox(
 ) -> Iterator[list[Outcome]]:
     from .prox.scheduler import solve_columns
 
-    if compression_pays(problem.design, problem.blocks.shape[1], len(lams)):
+    n_columns = problem.blocks.shape[1]
+    if isinstance(problem, Preprocessed) and compression_pays(problem.design, n_columns, len(lams)):
         problem = problem.compressed()
     columns = problem.block_columns(support)
     starts = None
     if start is not None:
-        starts = problem.split(problem.penalty.nearest_feasible(start), columns)
+        scaled = problem.design.from_user_units(problem.penalty.nearest_feasible(start))
+        starts = [column.fit_of(scaled) for column in columns]
     return solve_columns(
         columns,
         lams,
@@ -162,9 +177,14 @@ def _solve_by_cvxpy(
         yield [next(solver) for solver in track(solvers, "Solving", len(solvers))]
 
 
-def _least_squares(column: BlockColumn) -> Outcome:
-    fit = column.complete(column.zero)
-    return Outcome(fit, duality_gap(column, 0.0, fit), 0)
+def solve_unpenalised(column: BlockColumn | GeneralisedColumn) -> Outcome:
+    """The solution of a block column in which every block is unpenalised or held at zero."""
+    if isinstance(column, BlockColumn):
+        fit = column.complete(column.zero)
+        return Outcome(fit, duality_gap(column, 0.0, fit), 0)
+    fit, intercept = column.complete(column.zero, column.null_point)
+    gap, _ = column.gap_and_dual_norms(0.0, fit, column.null_point)
+    return Outcome(fit, gap, 0, intercept=intercept)
 
 
 def warn_not_converged(what: str, settings: Settings, reached_max_iter: bool) -> None:

@@ -87,7 +87,8 @@ def _solve_and_polish_once(
     fit = model.fit() if model.is_solved else column.zero
     dual = cross_checked(column, fit, model.dual_residual()) if model.is_solved else None
     working = WorkingSet(column, fit)
-    polish(working, lam, dual)
+    negative_gradient = None if dual is None else working.correlate(dual)
+    polish(working, column.thresholds(lam, working.blocks), negative_gradient)
     fit = column.complete(working.fit())
     return Outcome(fit, duality_gap(column, lam, fit), model.iterations, dual)
 

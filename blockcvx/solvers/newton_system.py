@@ -41,7 +41,7 @@ class PatternSystem:
     defined where that is singular. All blocks of `theta` must be non-zero.
 
     Args:
-        gram: G, for the rows of `theta`.
+        gram: G, for the rows of `theta`: one matrix for all responses, or batched as in `Point`.
         axis: the blocks of `theta`.
         subgradient: of each block's norm, at `theta`.
         thresholds, steps: one for each block.
@@ -65,17 +65,21 @@ class PatternSystem:
             assert parts is not None
             return parts
 
-        self._gram = gram
-        self._axis = axis
         t = (steps * thresholds).repeat(axis.sizes)[:, None]
         diagonal, direction = axis.per_entry(jacobian, theta, subgradient, t)
         row_steps = steps.repeat(axis.sizes)[:, None]
-        self._direction = direction * np.sqrt(row_steps)
+        direction = direction * np.sqrt(row_steps)
         roots = np.sqrt(diagonal * row_steps)
+        if gram.shape[-1] > len(theta):  # the responses are coupled, and so act as one
+            axis = Axis(axis.sizes * theta.shape[1])
+            direction, roots = direction.reshape(-1, 1), roots.reshape(-1, 1)
+        self._gram = gram = gram[0] if gram.shape[:-2] == (1,) else gram
+        self._axis = axis
+        self._direction = direction
         has_rank_one = direction.any()
 
         # Responses with the same free entries share one factorisation.
-        shared = (roots == roots[:, :1]).all()
+        shared = gram.ndim == 2 and (roots == roots[:, :1]).all()
         groups = [slice(None)] if shared else [slice(c, c + 1) for c in range(roots.shape[1])]
         self._eliminated: list[_FreeEntries] = []
         remaining = gram
@@ -86,7 +90,7 @@ class PatternSystem:
             if not len(free):
                 continue
             root = group_roots[free, None]
-            cross = gram.take(free, axis=0)
+            cross = (gram if gram.ndim == 2 else gram[responses.start]).take(free, axis=0)
             cross *= root
             factor = _cholesky_of_identity_plus(cross.take(free, axis=1) * root.T)
             self._eliminated.append(_FreeEntries(responses, free, root, factor))
@@ -103,7 +107,10 @@ class PatternSystem:
         # The Schur complement on the rank-one unknowns.
         self._schur_factor = None
         if has_rank_one:
-            products = remaining * (self._direction @ self._direction.T)
+            if gram.ndim == 2:
+                products = remaining * (direction @ direction.T)
+            else:
+                products = np.einsum("cab,ac,bc->ab", gram, direction, direction)
             schur = self._axis.sums(self._axis.sums(products).T)
             if couplings:
                 schur = np.ascontiguousarray(schur) - dsyrk(1.0, np.hstack(couplings))
@@ -118,13 +125,24 @@ class PatternSystem:
 
     def solve(self, right: Floats) -> Floats:
         """The product with `right`, which is shaped like Θ."""
+        shape, right = right.shape, right.reshape(self._direction.shape)
         free_part = self._solve_free(right)
         if self._schur_factor is None:
-            return free_part
-        along = (self._direction * (right - self._gram @ free_part)).sum(axis=1)
+            return free_part.reshape(shape)
+        along = (self._direction * (right - gram_times(self._gram, free_part))).sum(axis=1)
         unknowns = dpotrs(self._schur_factor, self._axis.sums(along), lower=True)[0]
         rank_one_part = self._direction * unknowns.repeat(self._axis.sizes)[:, None]
-        return rank_one_part + self._solve_free(right - self._gram @ rank_one_part)
+        free_part = self._solve_free(right - gram_times(self._gram, rank_one_part))
+        return (rank_one_part + free_part).reshape(shape)
+
+
+def gram_times(gram: Floats, matrix: Floats) -> Floats:
+    """G times a matrix that is shaped like Θ, for any G that `PatternSystem` takes."""
+    if gram.ndim == 2:
+        return gram @ matrix
+    if len(gram) == 1:
+        return (gram[0] @ matrix.ravel()).reshape(matrix.shape)
+    return (gram @ matrix.T[:, :, None])[:, :, 0].T
 
 
 def has_jacobian(penalty: Penalty) -> bool:

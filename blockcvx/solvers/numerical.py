@@ -6,9 +6,9 @@ import numpy as np
 
 from blockcvx._utils.arrays import Array, Indices, Mask
 from blockcvx.core.block_column import BlockColumn, Fit
-from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.duality_gap import DualityGap, duality_gap
-from blockcvx.core.problem import require_problem
+from blockcvx.core.generalised import Generalised
+from blockcvx.core.problem import Problem
 from blockcvx.modeling import Model
 from blockcvx.modeling.numerical import (
     ColumnSubproblem,
@@ -21,13 +21,8 @@ from blockcvx.modeling.numerical import (
 from .conic import cross_checked, finish_by_descent
 from .outcome import ModelValues, Outcome
 
-
-def subproblems_of(problem: BlockProblem, solver: str) -> list[Subproblem]:
-    """The independent parts: the block columns of a `Problem`, or the components of a `Model`."""
-    if isinstance(problem, Model):
-        return problem.subproblems(solver)
-    columns = require_problem(problem).preprocessed.block_columns()
-    return [ColumnSubproblem(column, solver, j) for j, column in enumerate(columns)]
+FINISHED_GAP = 1e-13
+FINISHING_ITERATIONS = 5000
 
 
 def side_by_side(parts: Iterable[Array], places: Iterable[Indices]) -> Array:
@@ -58,6 +53,33 @@ def solve_model(
                 fit = Fit.of_values(theta[:, part.blocks.col_axis.block(k)], part.blocks.row_axis)
                 outcomes[j] = Outcome(fit, share, found.iterations, None, found.solver, values)
         yield [outcomes[j] for j in range(len(outcomes))]
+
+
+def finish_by_prox(
+    problem: Problem, lam: float, support: Mask | None, outcomes: list[Outcome]
+) -> list[Outcome]:
+    """The outcomes of a generalised problem from those of its model.
+
+    A conic solver leaves few digits under an exponential. If the penalty has a prox, the prox
+    solver adds the others, and the gap is then one that trusts no solver.
+    """
+    from .prox.scheduler import solve_columns
+
+    form = problem.solver_form
+    assert isinstance(form, Generalised)
+    if problem.penalty.scalar_prox is None:
+        return [outcome._replace(of_model=None) for outcome in outcomes]
+    (finished,) = solve_columns(
+        form.block_columns(support),
+        [lam],
+        tol=FINISHED_GAP,
+        max_iter=FINISHING_ITERATIONS,
+        starts=[outcome.fit for outcome in outcomes],
+    )
+    return [
+        ours._replace(iterations=theirs.iterations, solver=theirs.solver)
+        for ours, theirs in zip(finished, outcomes, strict=True)
+    ]
 
 
 def solve_column(column: BlockColumn, lams: Sequence[float], solver: str) -> Iterator[Outcome]:

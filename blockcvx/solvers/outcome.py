@@ -26,3 +26,4 @@ class Outcome(NamedTuple):
     dual_residual: Floats | None = None  # CVXPY's dual variable, where it was the solver
     solver: str | None = None  # if it is not the one of the settings
     of_model: ModelValues | None = None
+    intercept: Floats | None = None  # in the user's units, if it takes a solve to find

@@ -109,14 +109,14 @@ class Solution:
             support[outcome.fit.blocks, j] = True
         converged = all(outcome.gap.meets(tol) for outcome in outcomes)
         objective = sum(outcome.gap.objective for outcome in outcomes)
-        if isinstance(problem, Problem) and not problem.penalty.is_homogeneous:
+        if isinstance(problem, Problem) and not problem.penalty.is_zero_at_zero:
             # Blocks outside a support may cost something too.
             objective = problem.objective(theta, lam)
         solution = cls(
             problem=problem,
             lam=lam,
             theta=problem.shaped(theta),
-            intercept=problem.intercept_of(theta),
+            intercept=intercept_of(problem, theta, outcomes),
             support=support,
             objective=objective,
             gap=sum(outcome.gap.value for outcome in outcomes),
@@ -173,3 +173,13 @@ class Solution:
                 f"{self.problem.list_constant_columns()}"
             )
         return summary
+
+
+def intercept_of(problem: BlockProblem, theta: Floats, outcomes: Sequence[Outcome]) -> Floats:
+    """The solver's own intercept if it has one, and else the best for the p×r matrix `theta`."""
+    if outcomes[0].intercept is None:
+        return problem.intercept_of(theta)
+    intercept = np.empty(theta.shape[1])
+    for j, outcome in enumerate(outcomes):
+        intercept[problem.blocks.col_axis.block(j)] = outcome.intercept
+    return problem.shaped(intercept)

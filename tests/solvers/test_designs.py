@@ -63,9 +63,7 @@ def test_weighted_least_squares_is_a_block_column_on_scaled_rows_with_a_warm_sta
     roots = np.sqrt(weights)[:, None]
     design = Design(roots * problem.X, roots * problem.Y, n_samples=weights.sum())
     plain = problem.preprocessed.block_columns()
-    weighted = [
-        BlockColumn(design, c.axis, c.responses, c.loss, c.penalty, c.weights) for c in plain
-    ]
+    weighted = [BlockColumn(design, c.axis, c.responses, c.penalty, c.weights) for c in plain]
     (unweighted,) = solve_columns(plain, [0.3], **LIMITS)
     starts = [outcome.fit for outcome in unweighted]
     (outcomes,) = solve_columns(weighted, [0.3], starts=starts, **LIMITS)

@@ -30,7 +30,7 @@ def test_a_solve_that_ran_out_of_iterations_is_told_to_take_more(call):
 @pytest.mark.parametrize("call", CALLS)
 def test_a_solve_that_stalled_is_not(monkeypatch, call):
     # No round makes any progress.
-    monkeypatch.setattr(solver, "coordinate_descent", lambda *_: (0.0, False))
+    monkeypatch.setattr(solver, "minimise_quadratic", lambda *_: (0.0, 0.0))
     with pytest.warns(bc.ConvergenceWarning, match="the gap stopped falling") as caught:
         CALLS[call]()
     assert "max_iter" not in str(caught[0].message)

@@ -78,8 +78,8 @@ class ReducedProblem(Problem):
             self.Y,
             height,
             scale,
-            x_mean,
-            y_mean,
+            x_mean=x_mean,
+            y_mean=y_mean,
             precision=self.precision,
             n_summarised=summary.count,
         )

@@ -19,7 +19,7 @@ solver's accuracy. docs/models.md derives it, in the order of the files:
 from .best_multiplier import MultiplierSearch, lambda_max
 from .compiled import CompiledModel
 from .evaluation import Value, evaluate
-from .least_squares import ColumnSubproblem, least_objective
+from .least_squares import ColumnSubproblem
 from .minimum import Minimum, minimise, require_solution
 from .subproblem import Answer, Subproblem
 from .tilts import always_nonzero, is_sharp_at_zero
@@ -36,7 +36,6 @@ __all__ = [
     "evaluate",
     "is_sharp_at_zero",
     "lambda_max",
-    "least_objective",
     "minimise",
     "require_solution",
 ]

@@ -9,6 +9,7 @@ from blockcvx._utils.arrays import Floats, Mask, as_dense, column_squares, is_sp
 from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.compression import Rotation
 from blockcvx.core.partition import Partition
+from blockcvx.losses.squared import half_squares
 from blockcvx.modeling.conic import Cones, ConicForm, ConicSolution
 from blockcvx.modeling.conic.attempts import ACCEPTED_ERROR
 from blockcvx.modeling.conic.projection import Projection
@@ -17,7 +18,6 @@ from blockcvx.modeling.restricted import MAX_MODEL_ENTRIES, require_few_coeffici
 
 from .admm import Admm, Copies
 from .loss_forms import LossSolution, RestrictedLoss
-from .minimum import minimise
 from .subproblem import Answer, Subproblem
 
 LEAST_ADMM_COEFFICIENTS = 10_000  # Clarabel is as quick on a smaller model
@@ -46,7 +46,7 @@ class LeastSquaresLoss:
     def value(self, theta: Floats) -> tuple[float, float]:
         column = self._column
         residual = column.residual(Fit.of_values(theta, column.axis))
-        loss = column.loss.value(residual) / column.design.n_samples
+        loss = half_squares(residual) / column.design.n_samples
         return loss, ROUNDING * (loss + column.null_objective)
 
     def nearest_feasible(self, theta: Floats) -> Floats:
@@ -65,7 +65,7 @@ class LeastSquaresLoss:
             rotation = Rotation(X, Y)
             X = rotation.X
             Y = rotation.Y
-            offset = column.loss.value(rotation.leftover) / design.n_samples
+            offset = half_squares(rotation.leftover) / design.n_samples
         # XΘ + R = Y, with an intercept for a sparse X, which is not centred.
         parts = [X] if design.constant is None else [X, design.constant]
         each_response = sparse.eye_array(Y.shape[1])
@@ -162,7 +162,7 @@ class ColumnSubproblem(Subproblem):
         for (_, blocks, _), costs in zip(programs, result.costs, strict=True):
             values[blocks, 0] = costs
         residual = column.Y - X @ theta[rows]
-        objective = column.loss.value(residual) / design.n_samples
+        objective = half_squares(residual) / design.n_samples
         objective += float(thresholds[in_model] @ values[in_model] + slopes @ theta.ravel("F"))
         found = ConicSolution.of_figures(
             objective, cost_unit * result.error, cost_unit * result.size, "admm", result.iterations
@@ -170,12 +170,3 @@ class ColumnSubproblem(Subproblem):
         found = replace(found, rounding=self._error_at_zero(thresholds))
         of_loss = LossSolution(design.correlate(residual) / design.n_samples, theta, residual)
         return Answer(self, thresholds, found, theta, values, of_loss)
-
-
-def least_objective(column: BlockColumn, lam: float) -> float:
-    """A lower bound on a block column's optimum, for any convex penalty."""
-    subproblem = ColumnSubproblem(column, "auto")
-    answer = minimise(subproblem, subproblem.thresholds(lam)).answer
-    if not answer.is_solved:
-        return -np.inf
-    return answer.objective - answer.error + subproblem.constant(lam)

@@ -74,8 +74,14 @@ class DenseColumns:
 
     def fill_block_grams(self, grams: Floats, starts: Indices) -> None:
         """Write the Gram matrix of each block between `starts` into its rows of `grams`."""
-        for start, stop in pairwise(starts.tolist()):
-            grams[start:stop, : stop - start] = self.gram(slice(start, stop))
+        fill_dense_block_grams(grams, self.rows, starts)
+
+
+def fill_dense_block_grams(grams: Floats, rows: Floats, starts: Indices) -> None:
+    """`DenseColumns.fill_block_grams`, for the columns whose transpose is `rows`."""
+    for start, stop in pairwise(starts.tolist()):
+        block = rows[start:stop]
+        grams[start:stop, : stop - start] = block @ block.T
 
 
 class SparseColumns:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, is_sparse
-from blockcvx.core.block_column import BlockColumn
+from blockcvx.core.block_column import PenalisedColumn
 from blockcvx.core.preprocessing import Design
 
 if TYPE_CHECKING:
-    from .working_set import WorkingSet
+    from .quadratic import PenalisedQuadratic
 
 # The full gradient
 READ_COST = 0.1  # ns per stored entry of X
@@ -70,6 +70,17 @@ NEWTON_TRIAL_SHARE = 1 / 8  # share of a Newton finish's cost that descent alway
 EPOCHS_PER_NEWTON_STEP = 2  # epochs after each proximal point step
 MAX_NEWTON_ROWS = 4000  # rows; one factorisation, which Ctrl-C must wait for, stays under a second
 
+# Proximal Newton, for a generalised problem
+LOSS_COST = 30  # ns per observation, for the loss, its derivatives and its gap
+STEP_PRODUCTS = 4  # with the working set's columns, in a step
+STEP_OVERHEAD = 2e5  # ns that the interpreter adds to a step
+HESSIAN_COST = 0.05  # ns per product in a Hessian
+CHEAP_HESSIAN_STEPS = 1.0  # a Hessian that costs fewer steps than this is never kept
+FACTOR_EPOCHS = {True: 10, False: 40}  # that cost as much as a dense factor, and a sparse one
+# The most columns of a stored Hessian, for each entry of an update by a dense and a sparse factor.
+GRAM_COLUMNS_PER_ENTRY = {True: 0.3, False: 0.3}
+MAX_COUPLED_UNKNOWNS = 3000  # of a Hessian that is stored whole
+
 # Compressing a tall X. A product is X times one vector, and compression costs p/2 of them.
 MIN_COMPRESSED_ASPECT = 3  # rows of X per column
 MIN_COMPRESSED_ENTRIES = 200_000  # entries of X times values of λ
@@ -77,9 +88,14 @@ PASSES_PER_LAM = 4  # full gradients
 GRAM_PRODUCTS_PER_COLUMN = 1 / 16  # products per column of X, for a block column's Gram matrix
 
 
-def full_gradient_cost(column: BlockColumn) -> float:
+def full_gradient_cost(column: PenalisedColumn) -> float:
     """The ns of XᵀR for one block column."""
-    return column.design.X.size * (READ_COST + PRODUCT_COST * len(column.responses))
+    return product_cost(column.design.X.size, column)
+
+
+def product_cost(n_entries: int, column: PenalisedColumn) -> float:
+    """The same for so many entries of X."""
+    return n_entries * (READ_COST + PRODUCT_COST * column.Y.shape[1])
 
 
 def epoch_cost(n_coefficients: int, n_blocks: int, update_entries: float) -> float:
@@ -88,13 +104,25 @@ def epoch_cost(n_coefficients: int, n_blocks: int, update_entries: float) -> flo
     return n_coefficients * per_coefficient + BLOCK_COST * n_blocks
 
 
-def newton_cost(working: "WorkingSet") -> float:
+def expected_round_cost(full_gradient: float, epoch: float, epochs_so_far: int) -> float:
+    """The ns that the next round will spend outside the interpreter."""
+    return full_gradient + max(epochs_so_far, MIN_EXPECTED_EPOCHS) * epoch
+
+
+def allows_newton(working: "PenalisedQuadratic", n_rows: int) -> bool:
+    """Whether a Newton system on so many rows of Θ is small enough."""
+    r = working.theta.shape[1]
+    n_entries = n_rows**2 * (r * r if working.is_coupled else 1 if working.is_shared else r)
+    return 0 < n_entries <= MAX_NEWTON_ROWS**2
+
+
+def newton_cost(working: "PenalisedQuadratic") -> float:
     """The ns of one Newton iteration at the present pattern; infinite if none is possible."""
     blocks = working.axis.nonzero(working.theta).nonzero()[0]
     theta = working.theta[working.axis.members(blocks)]
     k = len(theta)
     n = len(blocks)
-    if not 0 < k <= MAX_NEWTON_ROWS:
+    if not allows_newton(working, k):
         return np.inf
 
     def jacobian(stack: Floats) -> tuple[Floats, ...]:
@@ -105,7 +133,11 @@ def newton_cost(working: "WorkingSet") -> float:
         return np.inf
     # One factorisation for each response's free entries, or one for all if they are the same.
     free = parts[0] > 0
-    sizes = free.sum(axis=0)[:1] if (free == free[:, :1]).all() else free.sum(axis=0)
+    if working.is_coupled:
+        free = free.reshape(-1, 1)
+        k = len(free)
+    is_alike = working.is_shared and (free == free[:, :1]).all()
+    sizes = free.sum(axis=0)[:1] if is_alike else free.sum(axis=0)
     elimination_flops = sizes * (sizes**2 / 3 + sizes * n + n * n + GATHER_FLOPS * k)
     flops = float(elimination_flops.sum()) + n**3 / 3
     return (

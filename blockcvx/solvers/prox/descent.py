@@ -12,7 +12,7 @@ from blockcvx._utils.arrays import Floats
 
 from . import costs
 from .kernel_arguments import Stopping
-from .working_set import WorkingSet
+from .quadratic import PenalisedQuadratic
 
 SMALLEST_GOAL = 1e-300  # stands for 0 in a logarithm
 
@@ -38,14 +38,14 @@ class Budget:
 
 
 def coordinate_descent(
-    working: WorkingSet, thresholds: Floats, goal: Goal, budget: Budget, uses_newton: bool
+    working: PenalisedQuadratic, thresholds: Floats, goal: Goal, budget: Budget, uses_newton: bool
 ) -> tuple[float, bool]:
     """Improve `working.theta` in ever longer calls of the kernel, and measure the rate of descent.
 
     Returns:
         The estimate, and whether descent stopped because Newton promises to be cheaper.
     """
-    if not len(working.blocks):
+    if not len(working.axis):
         budget.iterations += 1
         return 0.0, False
     epochs = costs.FIRST_CALL_EPOCHS_AFTER_NEWTON if uses_newton else costs.FIRST_CALL_EPOCHS
@@ -70,7 +70,7 @@ def coordinate_descent(
 
 
 def run_epochs(
-    working: WorkingSet, thresholds: Floats, goal: Goal, budget: Budget, cost: float
+    working: PenalisedQuadratic, thresholds: Floats, goal: Goal, budget: Budget, cost: float
 ) -> float:
     """Call the kernel for at least one epoch and at most `cost`, and return its estimate."""
     affordable = int(min(cost, costs.MAX_CALL_COST) / working.epoch_cost)

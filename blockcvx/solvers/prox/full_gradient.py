@@ -3,8 +3,9 @@
 import numpy as np
 
 from blockcvx._utils.arrays import Floats
-from blockcvx.core.block_column import BlockColumn
-from blockcvx.core.preprocessing import Design
+from blockcvx.core.block_column import PenalisedColumn
+from blockcvx.core.generalised.design import TaskDesign
+from blockcvx.core.preprocessing import BaseDesign
 
 from .costs import MAX_SECOND_COPY_ENTRIES, MIN_SINGLE_ENTRIES
 
@@ -26,7 +27,7 @@ class FullGradient:
         roundoff: in single precision, a block's dual norm is off by at most roundoff·gain·‖R‖.
     """
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: BaseDesign) -> None:
         X = design.X
         self._design = design
         self._column_norms = design.column_norms
@@ -36,6 +37,7 @@ class FullGradient:
         is_copy = design.known_squares is None
         if (
             isinstance(X, np.ndarray)
+            and not isinstance(design, TaskDesign)
             and X.size >= MIN_SINGLE_ENTRIES
             and (not is_copy or X.size <= MAX_SECOND_COPY_ENTRIES)
             and self.roundoff < MAX_ROUNDOFF
@@ -44,7 +46,7 @@ class FullGradient:
             self.single = X.astype(np.float32)
             self._column_norms = np.maximum(self._column_norms, SMALLEST_NORM)
 
-    def gains(self, column: BlockColumn) -> Floats:
+    def gains(self, column: PenalisedColumn) -> Floats:
         """`BlockColumn.gains` of every block, with the column norms that cover underflow."""
         key = id(column.axis), id(column.penalty), len(column.responses)
         if key not in self._gains:

@@ -6,7 +6,10 @@ which it reads the negative gradient. That has one of three forms:
 - GRAM: (XᵀR)ᵀ;
 - DENSE: Rᵀ;
 - SPARSE: R, followed by rows that hold QᵀR for the span Q that is projected out of X. Each sparse
-  column x likewise ends in Qᵀx.
+  column x likewise ends in Qᵀx. Any rows past `n_samples` count negatively, in this way.
+
+In a *stacked* quadratic each response has its own Gram matrix or its own sparse columns, and a
+SPARSE state is one column. Responses that the loss couples are given as one, with Θ flattened.
 
 The groups hold only arrays and numbers, whose types numba recognises without calling Python. So
 functions, such as the prox, are arguments of their own.
@@ -44,6 +47,8 @@ class Quadratic(NamedTuple):
         rows: the Gram matrix in the GRAM form, and Xᵀ in the DENSE one.
         indptr, indices, data: X as compressed sparse columns.
         n_samples: the rows of a SPARSE state that hold R.
+        is_stacked: whether `block_grams` and `rows` have k rows for each response in turn, and the
+            sparse column of Θ[j, c] is number j·r + c.
     """
 
     form: Index
@@ -54,6 +59,7 @@ class Quadratic(NamedTuple):
     indices: IndexVector = NO_INDICES
     data: FloatVector = NO_VALUES
     n_samples: Index = 0
+    is_stacked: Index = 0
 
 
 class Blocks(NamedTuple):
@@ -63,13 +69,16 @@ class Blocks(NamedTuple):
         starts: the first row of each block, and then k.
         thresholds: t_i.
         lipschitz: an estimate of each block's Lipschitz constant, which the kernel may raise.
-        prox_parameters: the penalty's.
+        prox_parameters, ridge: the penalty's.
+        n_cols: the columns of a block, even if Θ is flattened.
     """
 
     starts: IndexVector
     thresholds: FloatVector
     lipschitz: FloatVector
     prox_parameters: FloatVector
+    ridge: Float
+    n_cols: Index
 
 
 class Iterate(NamedTuple):

@@ -47,11 +47,12 @@ def _epoch(
     workspace: Workspace,
 ) -> tuple[float, float]:
     """Visit every block once. Returns the penalty and the largest relative KKT residual."""
-    form, _, block_grams, rows, indptr, indices, data, n_samples = quadratic
-    starts, thresholds, lipschitz, prox_parameters = blocks
+    form, _, block_grams, rows, indptr, indices, data, n_samples, is_stacked = quadratic
+    starts, thresholds, lipschitz, prox_parameters, ridge, n_cols = blocks
     theta = iterate.joined[0]
     state = iterate.state
-    r = iterate.theta.shape[1]
+    k, r = iterate.theta.shape
+    column_state = iterate.joined[0, k * r :]  # a state that is one column
     moves = workspace.move_log[MEMORY + 1]
     queue = workspace.queue
     queued_changes = workspace.scratch
@@ -80,6 +81,13 @@ def _epoch(
                     line[c] = state[c, j]
             elif form == DENSE:
                 dots(line, state, rows[j], r)
+            elif is_stacked:
+                for c in range(r):
+                    total = 0.0
+                    for e in range(indptr[j * r + c], indptr[j * r + c + 1]):
+                        entry = data[e] if indices[e] < n_samples else -data[e]
+                        total += entry * column_state[indices[e]]
+                    line[c] = total
             else:
                 for c in range(r):
                     line[c] = 0.0
@@ -102,7 +110,7 @@ def _epoch(
             for e in range(size):
                 # `change` holds the input of the prox until the loop after it.
                 change[e] = trial[e] = block[e] + step * negative_gradient[e]
-            prox(trial, size, r, step * thresholds[i], prox_parameters)
+            prox(trial, size, n_cols, step * thresholds[i], prox_parameters)
             moved = 0.0  # the squared norms of the step,
             removed = 0.0  # of what the prox took away,
             kept = 0.0  # and of what it left
@@ -116,6 +124,7 @@ def _epoch(
                 removed += excess * excess
                 kept += x * x
                 value += excess * x  # t‖x‖ = ⟨v − x, x⟩ for x = prox(v)
+            value -= 0.5 * ridge * step * thresholds[i] * kept  # which that counts twice
             if 0.0 < kept <= NEGLIGIBLE**2 * removed:
                 for e in range(size):
                     change[e] = -block[e]
@@ -125,7 +134,12 @@ def _epoch(
                     gradient_change[e] = 0.0
                 for a in range(height):
                     line = block_grams[first + a][first if form == GRAM else 0 :]
-                    if r == 1:
+                    if is_stacked:
+                        for c in range(r):
+                            line = block_grams[c * k + first + a][first if form == GRAM else 0 :]
+                            for b in range(height):
+                                gradient_change[a * r + c] -= line[b] * change[b * r + c]
+                    elif r == 1:
                         gradient_change[a] = -dot(line, change, height)
                     else:
                         for b in range(height):
@@ -154,7 +168,16 @@ def _epoch(
         for e in range(size):
             move[e] = scale * total_change[e]
         for a in range(height):
-            if first_moved > 0.0 and form == SPARSE:
+            if first_moved > 0.0 and is_stacked:
+                j = first + a
+                for c in range(r):
+                    factor = total_change[a * r + c]
+                    if form == GRAM:
+                        subtract(state[c], factor, rows[c * k + j], k)
+                    else:
+                        for e in range(indptr[j * r + c], indptr[j * r + c + 1]):
+                            column_state[indices[e]] -= factor * data[e]
+            elif first_moved > 0.0 and form == SPARSE:
                 for e in range(indptr[first + a], indptr[first + a + 1]):
                     subtract(state[indices[e]], data[e], total_change[a * r :], r)
             elif first_moved > 0.0:

@@ -15,8 +15,8 @@ from blockcvx._utils.threads import one_blas_thread
 from blockcvx.solvers.newton_system import PatternSystem
 
 from . import costs
-from .descent import Budget, Goal, run_epochs
-from .working_set import WorkingSet
+from .descent import Budget, Goal, coordinate_descent, run_epochs
+from .quadratic import PenalisedQuadratic
 
 # The finish ends after so many steps in a row that fail to cut the estimate to this share.
 MAX_FAILED_STEPS = 6
@@ -36,8 +36,18 @@ FLAT_SLOPE = 0.3  # the share of the first slope that ends a line search
 SECANT_RANGE = (0.2, 0.8)  # the part of the bracket in which the next trial must lie
 
 
+def minimise_quadratic(
+    working: PenalisedQuadratic, thresholds: Floats, goal: Goal, budget: Budget, step_ratio: float
+) -> tuple[float, float]:
+    """Block coordinate descent and, if that is slow, `newton_finish`, whose result this has."""
+    estimate, is_slow = coordinate_descent(working, thresholds, goal, budget, step_ratio > 0)
+    if is_slow:
+        return newton_finish(working, thresholds, goal.loose, budget, estimate, step_ratio)
+    return estimate, step_ratio
+
+
 def newton_finish(
-    working: WorkingSet,
+    working: PenalisedQuadratic,
     thresholds: Floats,
     goal: float,
     budget: Budget,
@@ -68,7 +78,7 @@ def newton_finish(
 class Newton:
     """Successive proximal point steps on one working set at one λ."""
 
-    def __init__(self, working: WorkingSet, thresholds: Floats, step_ratio: float) -> None:
+    def __init__(self, working: PenalisedQuadratic, thresholds: Floats, step_ratio: float) -> None:
         self.step_ratio = step_ratio
         self._working = working
         self._thresholds = thresholds
@@ -150,7 +160,7 @@ class _Bracket:
 
 
 def pattern_system(
-    working: WorkingSet, theta: Floats, point: Floats, thresholds: Floats, steps: Floats
+    working: PenalisedQuadratic, theta: Floats, point: Floats, thresholds: Floats, steps: Floats
 ) -> tuple[Indices, PatternSystem] | None:
     """The rows of the non-zero blocks of theta = prox(point), and the Newton system on them.
 
@@ -158,7 +168,7 @@ def pattern_system(
     """
     blocks = working.axis.nonzero(theta).nonzero()[0]
     rows = working.axis.members(blocks)
-    if not 0 < len(rows) <= costs.MAX_NEWTON_ROWS:
+    if not costs.allows_newton(working, len(rows)):
         return None
     axis = working.axis.select(blocks)
     thresholds = thresholds[blocks]

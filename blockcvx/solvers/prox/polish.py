@@ -11,6 +11,7 @@ from blockcvx.solvers.newton_system import has_jacobian
 from .costs import newton_cost
 from .descent import Budget, Goal, run_epochs
 from .newton import pattern_system
+from .quadratic import PenalisedQuadratic
 from .working_set import WorkingSet
 
 POLISHED_GAP = 1e-15  # as a share of the objective or of its penalty term
@@ -29,25 +30,25 @@ class _Candidate(NamedTuple):
     kkt_residual: Floats  # the negative gradient minus that
 
 
-def polish(working: WorkingSet, lam: float, dual_residual: Floats | None = None) -> None:
+def polish(
+    working: PenalisedQuadratic, thresholds: Floats, negative_gradient: Floats | None = None
+) -> None:
     """Take Newton steps on the pattern of `working.theta`. Zero blocks come out as exact zeros.
 
-    An interior-point answer has no zeros and no ties; its `dual_residual` tells where they are.
+    An interior-point answer has no zeros and no ties; a `negative_gradient` from its dual
+    variables tells where they are.
     Every candidate ends in a prox-gradient step, and the one of least KKT residual is kept.
     """
-    if not len(working.blocks):
+    if not len(working.axis):
         return
-    thresholds = working.column.thresholds(lam, working.blocks)
     sizes = working.axis.sizes
     steps = 1 / (working.lipschitz * sizes)  # safe even where `lipschitz` is still a first guess
     row_steps = steps.repeat(sizes)[:, None]
     rounding = ROUNDOFF * np.linalg.norm(working.correlation * np.sqrt(row_steps))
 
     theta = working.theta
-    if dual_residual is None:
+    if negative_gradient is None:
         negative_gradient = working.negative_gradient(theta)
-    else:
-        negative_gradient = working.columns.correlate(dual_residual)
     best = _Candidate(theta, theta, theta)  # only its Θ counts until a step replaces it
     least = np.inf
     failures = 0

@@ -7,18 +7,20 @@ from threading import Event
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.threads import serial_map, thread_map
 from blockcvx.core.block_column import BlockColumn, Fit
-from blockcvx.core.preprocessing import Design
+from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.solvers.outcome import Outcome
 
 from .costs import MIN_THREAD_COST, RESPONSES_PER_PASS
 from .full_gradient import FullGradient
+from .gap_terms import Working
+from .generalised_working_set import GeneralisedWorkingSet
 from .screening import DualNormBounds, refresh_bounds
 from .solver import Pause, solve_column
 from .working_set import WorkingSet
 
 
 def solve_columns(
-    columns: Sequence[BlockColumn],
+    columns: Sequence[BlockColumn | GeneralisedColumn],
     lams: Sequence[float],
     *,
     tol: float,
@@ -29,18 +31,24 @@ def solve_columns(
 ) -> Iterator[list[Outcome]]:
     """For each λ in turn, the outcome of every block column; each warm-starts the next.
 
-    Block columns that hold the same `Design` object share their passes over X. A `polished`
+    Block columns that hold the same X share their passes over it. A `polished`
     outcome keeps the gap from before polishing.
     """
     cancelled = Event()
-    gradients: dict[Design, FullGradient] = {}
+    gradients: dict[int, FullGradient] = {}
     solvers = []
     for j, column in enumerate(columns):
-        if column.design not in gradients:
-            gradients[column.design] = FullGradient(column.design)
-        working = WorkingSet(column, None if starts is None else starts[j])
-        residual = column.target if starts is None else working.residual()
-        bounds = DualNormBounds(column, gradients[column.design], residual)
+        if id(column.design.X) not in gradients:
+            gradients[id(column.design.X)] = FullGradient(column.design)
+        start = None if starts is None else starts[j]
+        working: Working
+        if isinstance(column, BlockColumn):
+            working = WorkingSet(column, start)
+            residual = column.target if start is None else working.residual()
+        else:
+            working = GeneralisedWorkingSet(column, start)
+            residual = working.residual()
+        bounds = DualNormBounds(column, gradients[id(column.design.X)], residual)
         solver = solve_column(
             working,
             bounds,

@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices
-from blockcvx.core.block_column import BlockColumn
+from blockcvx.core.block_column import PenalisedColumn
 
 from .full_gradient import FullGradient
-from .working_set import WorkingSet
 
 MAX_SINGLE_ERROR = 0.06  # the share of λ that single precision may add to a bound
 
@@ -20,12 +19,13 @@ class DualNormBounds:
 
     Attributes:
         residual: the present R.
-        upper: the bounds at R, once `refresh_bounds` and `make_exact` have run.
+        upper: the bounds at R, once `refresh_bounds` has run and the solver has put in the
+            working set's own.
         at_full_gradient: the bounds at the residual of the last full gradient.
         needs_full_gradient: whether `refresh_bounds` must pass over X for this block column.
     """
 
-    def __init__(self, column: BlockColumn, gradient: FullGradient, residual: Floats) -> None:
+    def __init__(self, column: PenalisedColumn, gradient: FullGradient, residual: Floats) -> None:
         self.column = column
         self.gradient = gradient
         self.residual = residual
@@ -44,12 +44,6 @@ class DualNormBounds:
         self.upper = self.at_full_gradient + self._rates * math.sqrt(np.vdot(shift, shift))
         self.upper[working_blocks] = 0
         self.needs_full_gradient = not self.upper.max() < lam
-
-    def make_exact(self, working: WorkingSet, correlation: Floats) -> None:
-        """Put in the dual norms of the working set, from its rows of XᵀR."""
-        norms = working.axis.per_block(working.penalty.dual_norm, correlation)
-        inverse_weights = self.column.inverse_weights[working.blocks]
-        self.upper[working.blocks] = norms * inverse_weights / self.column.design.n_samples
 
     def allows_single(self, residual_norm: float, lam: float) -> bool:
         """Whether single precision is accurate enough. The first pass only has to rank blocks."""

@@ -4,47 +4,37 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask, remove_span
 from blockcvx.core.block_column import BlockColumn, Fit
+from blockcvx.core.duality_gap import DualityGap
 from blockcvx.core.partition import Axis
 from blockcvx.errors import SizeLimitError
+from blockcvx.solvers.outcome import Outcome
 
-from . import costs, kernels, loops
+from . import costs
 from .columns import DenseColumns, SparseColumns
-from .compiling import compiled_prox
-from .kernel_arguments import (
-    DENSE,
-    GRAM,
-    NO_INDICES,
-    NO_MATRIX,
-    NO_VALUES,
-    SPARSE,
-    Blocks,
-    Quadratic,
-    Stopping,
-    allocate,
-)
+from .kernel_arguments import DENSE, GRAM, NO_INDICES, NO_MATRIX, NO_VALUES, SPARSE, Quadratic
+from .quadratic import PenalisedQuadratic
 
 MAX_BLOCK_ROWS = 16_384  # a block's own Gram matrix is stored
 _NO_BLOCKS = Axis(NO_INDICES)
 
 
-class WorkingSet:
+def require_small_blocks(n_rows: int) -> None:
+    if n_rows > MAX_BLOCK_ROWS:
+        raise SizeLimitError(f"a block of {n_rows} rows is past the limit of {MAX_BLOCK_ROWS}")
+
+
+class WorkingSet(PenalisedQuadratic):
     """Minimise ½‖target − X_W Θ‖² + Σ t_i‖Θ_i‖ over a few blocks W, starting from `theta`.
 
     Attributes:
         blocks, rows: W, and its rows of the whole Θ.
-        axis: the blocks of `theta`.
         columns: X_W.
         correlation: X_Wᵀ·target.
-        lipschitz: an estimate of each block's Lipschitz constant.
-        epoch_cost: in counted nanoseconds.
-        round_cost: the same for what a round costs besides its epochs.
     """
 
     def __init__(self, column: BlockColumn, start: Fit | None = None) -> None:
+        super().__init__(column.penalty)
         self.column = column
-        self.penalty = column.penalty
-        self._prox = compiled_prox(column.penalty.scalar_prox)
-        self._prox_parameters = column.penalty.prox_parameters
         X = column.design.X
         self.columns: DenseColumns | SparseColumns
         if isinstance(X, np.ndarray):
@@ -74,10 +64,7 @@ class WorkingSet:
         self.blocks = np.concatenate([self.blocks, blocks])
         self.rows = np.concatenate([self.rows, rows])
         self.axis = self.column.axis.select(self.blocks)
-        if self.axis.largest > MAX_BLOCK_ROWS:
-            raise SizeLimitError(
-                f"a block of {self.axis.largest} rows is past the limit of {MAX_BLOCK_ROWS}"
-            )
+        require_small_blocks(self.axis.largest)
         self.columns.append(rows)
         correlation = self.columns.correlate(self.column.target, old)
         self.correlation = np.concatenate([self.correlation, correlation])
@@ -128,9 +115,7 @@ class WorkingSet:
         self.epoch_cost = costs.epoch_cost(self.theta.size, len(self.blocks), entries)
 
     def expected_cost(self, epochs_so_far: int) -> float:
-        """The counted nanoseconds that the next round will spend outside the interpreter."""
-        epochs = max(epochs_so_far, costs.MIN_EXPECTED_EPOCHS)
-        return self._full_gradient_cost + epochs * self.epoch_cost
+        return costs.expected_round_cost(self._full_gradient_cost, self.epoch_cost, epochs_so_far)
 
     def keep(self, wanted: Mask) -> None:
         """Drop the blocks where `wanted`, a mask over `blocks`, is false."""
@@ -155,9 +140,14 @@ class WorkingSet:
     def residual(self) -> Floats:
         return remove_span(self.column.basis, self.column.target - self.columns.times(self.theta))
 
-    def negative_gradient(self, theta: Floats) -> Floats:
-        """X_WᵀR, for the residual R of any Θ on the working set."""
-        return self.correlation - self.gram_times(theta)
+    def correlate(self, residual: Floats) -> Floats:
+        return self.columns.correlate(residual)
+
+    def start_from(self, theta: Floats, lam: float) -> None:
+        self.theta = theta
+
+    def outcome(self, gap: DualityGap, iterations: int) -> Outcome:
+        return Outcome(self.column.complete(self.fit()), gap, iterations)
 
     def gram_times(self, matrix: Floats) -> Floats:
         if self._gram is None:
@@ -170,40 +160,7 @@ class WorkingSet:
             return self.columns.gram(places)
         return self._gram.take(places, axis=0).take(places, axis=1)
 
-    def prox(self, points: Floats, thresholds: Floats) -> Floats:
-        """The prox of every block of `points`, each at its own threshold."""
-        out = np.empty(points.shape)
-        kernels.prox_blocks(
-            self._prox,
-            self._prox_parameters,
-            self.axis.starts,
-            thresholds,
-            points.shape[1],
-            points.ravel(),
-            out.ravel(),
-        )
-        return out
-
-    def descend(self, thresholds: Floats, stopping: Stopping) -> tuple[int, float]:
-        """Improve `theta` by one call of `kernels.descend`, and return what that returns."""
-        quadratic, state = self._quadratic_and_state()
-        blocks = Blocks(self.axis.starts, thresholds, self.lipschitz, self._prox_parameters)
-        iterate, workspace = allocate(self.theta, state, self.axis.largest)
-        epochs, estimate = kernels.descend(
-            loops.dots,
-            loops.subtract_rows,
-            self._prox,
-            quadratic,
-            blocks,
-            iterate,
-            workspace,
-            stopping,
-        )
-        self.theta = iterate.theta
-        return epochs, estimate
-
     def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
-        """The loss in the kernel's cheapest form, and that form's state at `theta`."""
         if self._gram is not None:
             quadratic = Quadratic(GRAM, self.correlation, block_grams=self._gram, rows=self._gram)
             return quadratic, self.negative_gradient(self.theta).T

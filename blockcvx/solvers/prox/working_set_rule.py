@@ -10,7 +10,7 @@ import numpy as np
 from blockcvx._utils.arrays import Floats, Indices, Mask
 
 from . import costs
-from .working_set import WorkingSet
+from .gap_terms import Working
 
 # Dual norms, as shares of λ. Letting in blocks that nearly violate saves rounds.
 ENTER_ABOVE = 0.95
@@ -37,7 +37,7 @@ class Growth(Enum):
 
 
 def update_working_set(
-    working: WorkingSet,
+    working: Working,
     lam: float,
     dual_norms: Floats,
     nonzero: Mask,
@@ -74,7 +74,7 @@ def update_working_set(
     return Growth.COMPLETE
 
 
-def _drop(working: WorkingSet, inactive: Mask, dropped: Mask) -> None:
+def _drop(working: Working, inactive: Mask, dropped: Mask) -> None:
     leaving = inactive & ~dropped[working.blocks]  # leaving only once per λ rules out cycles
     if MIN_DROPPED_SHARE * len(leaving) < np.count_nonzero(leaving) < len(leaving):
         dropped[working.blocks[leaving]] = True
@@ -82,7 +82,7 @@ def _drop(working: WorkingSet, inactive: Mask, dropped: Mask) -> None:
 
 
 def _entering(
-    working: WorkingSet, lam: float, dual_norms: Floats, n_nonzero: int, uses_newton: bool
+    working: Working, lam: float, dual_norms: Floats, n_nonzero: int, uses_newton: bool
 ) -> tuple[Indices, bool]:
     """The blocks to add, and whether their dual norms are well separated from the others'."""
     axis = working.column.axis

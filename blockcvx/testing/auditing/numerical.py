@@ -9,7 +9,8 @@ from blockcvx._utils.arrays import Floats
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE
 from blockcvx.modeling.numerical import Subproblem, evaluate, minimise, require_solution
-from blockcvx.solvers.numerical import side_by_side, subproblems_of
+from blockcvx.modeling.subproblems import subproblems_of
+from blockcvx.solvers.numerical import side_by_side
 
 from .diagnosis import Diagnosis
 from .evaluation import NEGLIGIBLE

@@ -1,0 +1,163 @@
+"""One block column of a generalised problem."""
+
+from functools import cached_property
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats, Indices
+from blockcvx.core.block_column import Fit, PenalisedColumn
+from blockcvx.core.duality_gap import DualityGap, gap_from_correlation
+from blockcvx.core.partition import Axis
+from blockcvx.errors import SeparationError
+from blockcvx.losses import Loss
+from blockcvx.penalties import Penalty
+
+from .design import GeneralisedDesign
+from .point import Point
+from .separation import is_separated
+from .unpenalised import Unpenalised
+
+MAX_NEWTON_STEPS = 500
+LAST_DECREMENT = 1e-15  # of the loss: the step that promises no more is the last
+# Past so many steps, or with so little curvature in some observation, the fit may be running off.
+SUSPECT_STEPS = 25
+SUSPECT_CURVATURE = 1e-9
+
+
+class GeneralisedColumn(PenalisedColumn):
+    """Minimise Σ shares·ℓ(Y, XΘ + b) + n·λ·Σ w_i‖Θ_i‖, on a design that has only these responses.
+
+    Attributes:
+        free: the intercept and the unpenalised blocks.
+    """
+
+    design: GeneralisedDesign
+
+    def __init__(
+        self,
+        design: GeneralisedDesign,
+        axis: Axis,
+        responses: Indices,
+        loss: Loss,
+        penalty: Penalty,
+        weights: Floats,
+    ) -> None:
+        super().__init__(design, axis, responses, penalty, weights)
+        self.loss = loss
+        self.Y = design.Y
+        self.free = Unpenalised(design, axis.members(self.unpenalised), loss.couples_responses)
+
+    @cached_property
+    def _with_intercept_alone(self) -> "GeneralisedColumn":
+        """The same loss, with nothing unpenalised but any intercept."""
+        if not len(self.unpenalised):
+            return self
+        weights = np.ones(len(self.axis))
+        return GeneralisedColumn(
+            self.design, self.axis, self.responses, self.loss, self.penalty, weights
+        )
+
+    @cached_property
+    def null_objective(self) -> float:  # type: ignore[override]
+        return self._with_intercept_alone.null_point.loss / self.design.n_samples
+
+    @cached_property
+    def null_point(self) -> Point:
+        """The best point at which every penalised block is zero.
+
+        Raises:
+            SeparationError: if there is none. Then there is no solution at any λ.
+        """
+        point, is_settled = self._fit_unpenalised(np.zeros_like(self.Y), SUSPECT_STEPS)
+        # Without unpenalised blocks, `Problem` has seen to it that each class is present.
+        if len(self.unpenalised) and not self.loss.is_of_difference:
+            is_flat = point.derivatives.curvature.min() < SUSPECT_CURVATURE
+            if (is_flat or not is_settled) and is_separated(self.free.basis, self.loss):
+                what = "the classes" if self.loss.has_classes else "some zero counts from the rest"
+                raise SeparationError(
+                    f"there is no solution, as the unpenalised columns separate {what}, so that "
+                    "their coefficients would be infinite",
+                    remedy=["give them a positive weight and λ"],
+                )
+        return point if is_settled else self._descend(point, MAX_NEWTON_STEPS)[0]
+
+    def require_solution(self) -> None:
+        """Raise the error of `null_point`, if it has one."""
+        assert self.null_point
+
+    def point_at(self, fit: Fit) -> Point:
+        """The point of `fit`'s blocks, to which the best unpenalised coordinates are added."""
+        if not len(fit.blocks):
+            return self.null_point
+        X = self.design.take_columns(self.axis.members(fit.blocks))
+        with np.errstate(all="ignore"):
+            z = self.design.with_X(X).predict(fit.values)
+            return self._fit_unpenalised(z, MAX_NEWTON_STEPS)[0]
+
+    def _fit_unpenalised(self, z: Floats, max_steps: int) -> tuple[Point, bool]:
+        design, basis = self.design, self.free.basis
+        coordinates = np.zeros((self.free.size, design.n_responses))
+        if design.has_intercept:
+            totals = design.totals(np.ones_like(z))
+            start = self.loss.link(design.totals(self.Y) / totals) - design.totals(z) / totals
+            start -= start.mean() if self.loss.couples_responses else 0
+            coordinates[0] = start * totals / design.totals(basis.X[:, :1] + 0 * z)
+            z = z + basis.predict(coordinates)
+        return self._descend(Point(self, z, coordinates, damping=1.0), max_steps)
+
+    def _descend(self, point: Point, max_steps: int) -> tuple[Point, bool]:
+        """Newton's method on the unpenalised coordinates, and whether it has come to rest."""
+        if not self.free.size:
+            return point, True
+        for _ in range(max_steps):
+            if not point.loss < np.inf:
+                break
+            step = point.newton_step
+            decrement = np.vdot(point.residual, step.z)
+            before = point.loss
+            point, length = point.line_search(step)
+            if not length or decrement <= LAST_DECREMENT * before or point.loss >= before:
+                return point, True
+        return point, False
+
+    def complete(self, fit: Fit, point: Point) -> tuple[Fit, Floats]:
+        """The penalised `fit` with `point`'s unpenalised blocks, and the user's intercept."""
+        values, intercept = self.free.values(point.coordinates)
+        if len(self.unpenalised):
+            fit = self.with_unpenalised(fit, values)
+        return fit, self._user_intercept(fit, intercept)
+
+    def _user_intercept(self, fit: Fit, intercept: Floats) -> Floats:
+        design = self.design
+        if not design.has_intercept:
+            return intercept
+        shifts = design.x_shift[self.axis.members(fit.blocks)] * fit.values
+        intercept = intercept - shifts.sum(axis=0) + design.y_shift
+        return intercept - intercept.mean() if self.loss.couples_responses else intercept
+
+    # For a whole Θ, whose unpenalised blocks are taken as they are
+
+    def point_of(self, fit: Fit) -> Point:
+        """The point of `fit` at its best intercept."""
+        point = self._with_intercept_alone.point_at(fit)
+        if point.column is self:
+            return point
+        coordinates = np.zeros((self.free.size, self.design.n_responses))
+        return Point(self, point.z, coordinates, point.damping)
+
+    def intercept(self, fit: Fit) -> Floats:
+        """The best intercept, in the user's units."""
+        column = self._with_intercept_alone
+        return column.complete(fit, column.point_at(fit))[1]
+
+    def objective(self, lam: float, fit: Fit) -> float:
+        """The objective of any Θ, for any convex penalty."""
+        objective = self.point_of(fit).loss + self.whole_penalty_term(lam, fit)
+        return objective / self.design.n_samples if objective < np.inf else np.inf
+
+    def gap_and_dual_norms(self, lam: float, fit: Fit, point: Point) -> tuple[DualityGap, Floats]:
+        """The duality gap of any Θ, whose point is given, and the dual norms at its dual point."""
+        if not point.loss + self.whole_penalty_term(lam, fit) < np.inf:
+            return DualityGap(np.inf, np.inf, self.null_objective), np.zeros(len(self.axis))
+        correlation = self.design.correlate(point.dual)
+        return gap_from_correlation(self, lam, fit, correlation, loss=point.loss, dual_point=point)
