@@ -19,7 +19,9 @@ def number_labels(name: str, labels: object) -> tuple[Array, Indices]:
     """The distinct labels in sorted order, and the number of each entry's; −1 for a missing one."""
     import pandas as pd
 
-    values = np.asarray(labels, dtype=object if isinstance(labels, list | tuple) else None)
+    values = np.asarray(
+        with_none_for_masked(labels), dtype=object if isinstance(labels, list | tuple) else None
+    )
     if values.shape[1:] == (1,):
         values = values[:, 0]
     if values.ndim != 1:
@@ -37,6 +39,13 @@ def number_labels(name: str, labels: object) -> tuple[Array, Indices]:
     distinct = distinct[order]
     is_plain = distinct.dtype == object and all(np.isscalar(label) for label in distinct)
     return np.array(distinct.tolist()) if is_plain else distinct, ranks[numbers]
+
+
+def with_none_for_masked(labels: Any) -> Any:
+    """`np.asarray` would uncover what a mask hides."""
+    if not isinstance(labels, np.ma.MaskedArray) or not np.ma.is_masked(labels):
+        return labels
+    return np.where(labels.mask, np.array(None), labels.data.astype(object))
 
 
 def label_names(labels: Array) -> tuple[str, ...]:
@@ -105,5 +114,8 @@ def with_nan_for_missing(name: str, values: Any) -> Floats:
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.nan, as_real_array(name, values.data))
     if hasattr(values, "iloc"):
-        return np.where(values.isna(), np.nan, values.to_numpy(object, na_value=0).astype(float))
+        is_missing = values.isna().to_numpy()
+        if is_missing.any():
+            filled = np.where(is_missing, 0, values.to_numpy(object))
+            return np.where(is_missing, np.nan, as_real_array(name, filled))
     return as_real_array(name, values)

@@ -14,7 +14,7 @@ from .doubles import find_rounding
 from .labelled import Labelled, in_order, pair_rows, unpack
 from .labels import Labels
 from .precision import precision_of
-from .responses import with_classes_encoded, with_nan_for_missing
+from .responses import with_classes_encoded, with_nan_for_missing, with_none_for_masked
 
 ByTask = Iterable[Data] | Mapping[object, Data]
 
@@ -109,7 +109,7 @@ def _by_task(name: str, given: object, keys: list[object] | None, count: int | N
 def _encoded_together(responses: list) -> list:
     """Labels of text as 0 and 1, alike in all tasks, some of which may have only one of them."""
     tables = [unpack(response) for response in responses]
-    values = [np.ravel(np.asarray(table.values, dtype=object)) for table in tables]
+    values = [np.ravel(np.asarray(with_none_for_masked(t.values), dtype=object)) for t in tables]
     if not any(isinstance(label, str) for labels in values for label in labels):
         return responses
     encoded = unpack(with_classes_encoded(np.concatenate(values), one_hot=False)).values

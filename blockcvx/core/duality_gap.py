@@ -23,6 +23,8 @@ from .block_column import BlockColumn, Fit, PenalisedColumn
 GAP_FLOOR = 1e-14
 # A tolerance is a share of P(Θ), but of no more than this many times its changeable part.
 MOST_PER_CHANGEABLE = 10
+# A dual point that is infeasible by a smaller share may be so by rounding alone.
+ROUNDED_SCALE = 1e-10
 
 
 class DualityGap(NamedTuple):
@@ -91,6 +93,10 @@ class DualPoint(Protocol):
     def largest_scale(self) -> float:
         """At most 1: the largest multiple of U that the loss allows."""
 
+    @property
+    def resolution(self) -> float:
+        """As in `DualityGap`."""
+
     def fenchel_gap(self, scale: float) -> float:
         """The loss's part of the gap at `scale`·U."""
 
@@ -126,22 +132,29 @@ def gap_from_terms(
             "problem's blocks: correct dual_norm and prox, or leave them out"
         )
     scale = 1 / max(largest_dual_norm / lam, 1.0) if largest_dual_norm else 1.0
+    n = column.design.n_samples
+    changeable = abs(column.null_objective - (loss + unpenalised_excess) / n) + penalty / n
+    resolution = 0.0
     if dual_point is None:
         # This is ½‖R − U‖². Unlike primal minus dual, it subtracts no large numbers.
         gap = (1 - scale) ** 2 * loss
     else:
         scale = min(scale, dual_point.largest_scale)
         gap = dual_point.fenchel_gap(scale)
+        resolution = dual_point.resolution
+        if 0 < 1 - scale < ROUNDED_SCALE:
+            # Under Huber's loss the scaling costs its share of every outlier, whatever Θ is.
+            cost = (gap - dual_point.fenchel_gap(1.0)) / n
+            resolution += max(cost - (1 - scale) * MOST_PER_CHANGEABLE * changeable, 0.0)
     gap += (1 - scale) ** 2 * ridge + max(penalty - ridge - scale * inner_product, 0.0)
     if dual_point is not None and not gap < loss + penalty:  # U = 0 is a dual point too
         gap = loss + penalty
-    n = column.design.n_samples
     return DualityGap(
         objective=(loss + penalty + unpenalised_excess) / n,
         value=(gap + unpenalised_excess) / n,
         null_objective=column.null_objective,
-        changeable=abs(column.null_objective - (loss + unpenalised_excess) / n) + penalty / n,
-        resolution=0.0 if dual_point is None else GAP_FLOOR / 10 * column.null_objective,
+        changeable=changeable,
+        resolution=resolution,
     )
 
 

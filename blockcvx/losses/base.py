@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
+from blockcvx._utils.rounding import down
 from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
@@ -67,13 +68,14 @@ class Loss(ABC):
         """
 
     @abstractmethod
-    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+    def derivatives(self, y: Floats, z: Floats, damping: Floats | float = 0.0) -> Derivatives:
         """ℓ and its derivatives.
 
         Args:
             y, z: the responses and the linear predictor.
-            damping: from 0 to 1. Where ℓ has no curvature, it takes this share of the curvature of
-                a parabola that lies above it. Newton's method raises it after a step too long.
+            damping: one number, or one for each observation. Where ℓ has no curvature, it takes
+                this multiple of the curvature of a parabola that lies above it. Newton's method
+                raises it after a step too long.
 
         Returns:
             The value, the residual and the curvature.
@@ -95,6 +97,18 @@ class Loss(ABC):
     def largest_residual(self) -> float:
         """A bound on |R|, which a dual point must keep too."""
         return np.inf
+
+    def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
+        """A lower bound on the curvature h, from which a certificate bounds Θ. Zero is always safe.
+
+        Args:
+            y: the responses.
+            residual, error: the bound holds wherever R is within `error` of `residual`.
+
+        Returns:
+            The bound for each observation, but for a few relative roundings.
+        """
+        return np.zeros(y.shape)
 
     def mean(self, z: Floats) -> Floats:
         """The mean response.
@@ -143,6 +157,11 @@ def refuse_responses(Y: Floats, is_wrong: Mask, need: str) -> None:
             f"Y[{where}] is {Y[row, column]:g} ({len(places)} such in all), but {need}",
             argument="Y",
         )
+
+
+def least_mean(rounded: Floats, error: Floats) -> Floats:
+    """A lower bound on a mean that is within `error` of a once rounded value."""
+    return np.maximum(down(down(rounded) - error), 0.0)
 
 
 def divergence(mean: Floats, excess: Floats) -> Floats:

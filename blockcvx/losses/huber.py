@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from blockcvx._utils.arrays import Floats
+from blockcvx._utils.rounding import up
 from blockcvx._utils.validation import as_number, require_moderate
 
 from .base import Derivatives, Loss
@@ -42,7 +43,7 @@ class Huber(Loss):
     def cvxpy_form(self, cp: ModuleType, y: Floats, z: "Expression") -> "Expression":
         return cp.huber(y - z, self.delta) / 2
 
-    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+    def derivatives(self, y: Floats, z: Floats, damping: Floats | float = 0.0) -> Derivatives:
         error = y - z
         residual = error.clip(-self.delta, self.delta)
         parabola = self.delta / np.maximum(np.abs(error), self.delta)
@@ -51,6 +52,9 @@ class Huber(Loss):
 
     def fenchel_gap(self, y: Floats, z: Floats, at: Derivatives, shortfall: Floats) -> Floats:
         return shortfall * (shortfall / 2 + (y - z - at.residual))
+
+    def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
+        return (up(np.abs(residual) + error) < self.delta).astype(float)
 
     @property
     def largest_residual(self) -> float:

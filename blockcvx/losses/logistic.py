@@ -8,7 +8,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats
 
-from .base import Derivatives, Loss, divergence, refuse_responses
+from .base import Derivatives, Loss, divergence, least_mean, refuse_responses
 
 if TYPE_CHECKING:
     from cvxpy import Expression
@@ -34,7 +34,7 @@ class Logistic(Loss):
     def cvxpy_form(self, cp: ModuleType, y: Floats, z: "Expression") -> "Expression":
         return cp.logistic(cp.multiply(1 - 2 * y, z))
 
-    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+    def derivatives(self, y: Floats, z: Floats, damping: Floats | float = 0.0) -> Derivatives:
         sign = self.recession(y)
         margin = sign * z
         odds = np.exp(-np.abs(z))  # of the less likely class
@@ -50,6 +50,10 @@ class Logistic(Loss):
         wrong = np.abs(at.residual)  # the probability of the class that y is not
         excess = self.recession(y) * shortfall
         return divergence(wrong, -excess) + divergence(1 - wrong, excess)
+
+    def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
+        wrong = np.abs(residual)
+        return least_mean(wrong, error) * least_mean(1 - wrong, error)
 
     def mean(self, z: Floats) -> Floats:
         return np.exp(-np.logaddexp(0.0, -z))

@@ -9,7 +9,7 @@ import numpy as np
 from blockcvx._utils.arrays import Floats
 from blockcvx.errors import InputError
 
-from .base import Derivatives, Loss, divergence, refuse_responses
+from .base import Derivatives, Loss, divergence, least_mean, refuse_responses
 
 if TYPE_CHECKING:
     from cvxpy import Expression
@@ -37,7 +37,7 @@ class Multinomial(Loss):
         observed = cp.sum(cp.multiply(y, z), axis=1, keepdims=True)
         return cp.log_sum_exp(z, axis=1, keepdims=True) - observed
 
-    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+    def derivatives(self, y: Floats, z: Floats, damping: Floats | float = 0.0) -> Derivatives:
         z = z - z.max(axis=1, keepdims=True)
         mean = np.exp(z)
         total = mean.sum(axis=1, keepdims=True)
@@ -46,6 +46,9 @@ class Multinomial(Loss):
 
     def fenchel_gap(self, y: Floats, z: Floats, at: Derivatives, shortfall: Floats) -> Floats:
         return divergence(at.curvature, shortfall)
+
+    def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
+        return least_mean(y - residual, error)
 
     def mean(self, z: Floats) -> Floats:
         powers = np.exp(z - z.max(axis=-1, keepdims=True))

@@ -8,7 +8,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats
 
-from .base import TINY, Derivatives, Loss, divergence, refuse_responses
+from .base import TINY, Derivatives, Loss, divergence, least_mean, refuse_responses
 
 if TYPE_CHECKING:
     from cvxpy import Expression
@@ -35,7 +35,7 @@ class Poisson(Loss):
     def cvxpy_form(self, cp: ModuleType, y: Floats, z: "Expression") -> "Expression":
         return cp.exp(z) - cp.multiply(y, z) + y * np.log(y + TINY) - y
 
-    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+    def derivatives(self, y: Floats, z: Floats, damping: Floats | float = 0.0) -> Derivatives:
         mean = np.exp(z)
         log_ratio = z - np.log(y + (y == 0))  # in these terms large counts do not cancel
         value = np.where(y > 0, y * (np.expm1(log_ratio) - log_ratio), mean)
@@ -43,6 +43,9 @@ class Poisson(Loss):
 
     def fenchel_gap(self, y: Floats, z: Floats, at: Derivatives, shortfall: Floats) -> Floats:
         return divergence(at.curvature, shortfall)
+
+    def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
+        return least_mean(y - residual, error)
 
     def mean(self, z: Floats) -> Floats:
         return np.exp(z)

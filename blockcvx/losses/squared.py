@@ -31,12 +31,15 @@ class Squared(Loss):
     def cvxpy_form(self, cp: ModuleType, y: Floats, z: "Expression") -> "Expression":
         return cp.square(y - z) / 2
 
-    def derivatives(self, y: Floats, z: Floats, damping: float = 0.0) -> Derivatives:
+    def derivatives(self, y: Floats, z: Floats, damping: Floats | float = 0.0) -> Derivatives:
         residual = y - z
         return Derivatives(residual * residual / 2, residual, np.ones_like(residual))
 
     def fenchel_gap(self, y: Floats, z: Floats, at: Derivatives, shortfall: Floats) -> Floats:
         return shortfall * shortfall / 2
+
+    def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
+        return np.ones(y.shape)
 
 
 def half_squares(residual: Floats) -> float:

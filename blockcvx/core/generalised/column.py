@@ -19,6 +19,7 @@ from .unpenalised import Unpenalised
 
 MAX_NEWTON_STEPS = 500
 LAST_DECREMENT = 1e-15  # of the loss: the step that promises no more is the last
+NOISY_DECREMENT = 1e-10  # of the same without outliers: below it, a rise is rounding error
 # Past so many steps, or with so little curvature in some observation, the fit may be running off.
 SUSPECT_STEPS = 25
 SUSPECT_CURVATURE = 1e-9
@@ -99,7 +100,10 @@ class GeneralisedColumn(PenalisedColumn):
         coordinates = np.zeros((self.free.size, design.n_responses))
         if design.has_intercept:
             totals = design.totals(np.ones_like(z))
-            start = self.loss.link(design.totals(self.Y) / totals) - design.totals(z) / totals
+            start = -design.totals(z) / totals
+            # A loss of y − z has had Y's medians subtracted, and an outlier would spoil a mean.
+            if not self.loss.is_of_difference:
+                start += self.loss.link(design.totals(self.Y) / totals)
             start -= start.mean() if self.loss.couples_responses else 0
             coordinates[0] = start * totals / design.totals(basis.X[:, :1] + 0 * z)
             z = z + basis.predict(coordinates)
@@ -109,6 +113,9 @@ class GeneralisedColumn(PenalisedColumn):
         """Newton's method on the unpenalised coordinates, and whether it has come to rest."""
         if not self.free.size:
             return point, True
+        # Outliers can hide in the loss's rounding the progress that the decrement still shows.
+        without_outliers = self.design.n_samples * self.loss.largest_residual**2
+        previous = np.inf
         for _ in range(max_steps):
             if not point.loss < np.inf:
                 break
@@ -116,8 +123,12 @@ class GeneralisedColumn(PenalisedColumn):
             decrement = np.vdot(point.residual, step.z)
             before = point.loss
             point, length = point.line_search(step)
-            if not length or decrement <= LAST_DECREMENT * before or point.loss >= before:
+            is_noise = previous <= decrement <= NOISY_DECREMENT * without_outliers
+            is_stalled = point.loss >= before and is_noise
+            is_last = decrement <= LAST_DECREMENT * min(before, without_outliers)
+            if not length or is_last or is_stalled:
                 return point, True
+            previous = decrement
         return point, False
 
     def complete(self, fit: Fit, point: Point) -> tuple[Fit, Floats]:

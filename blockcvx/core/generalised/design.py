@@ -66,7 +66,7 @@ class GeneralisedDesign(BaseDesign):
         """XΘ. It is zero at a missing response, where no loss may overflow."""
         # Column-major, so that sums over a few responses run along the samples.
         z = np.asfortranarray(self.X @ theta) if is_sparse(self.X) else (theta.T @ self.X.T).T
-        return z if self.shares.shape[1] == 1 else z * (self.shares > 0)
+        return z if self.shares.all() else z * (self.shares > 0)
 
     def spread(self, values: Floats) -> Floats:
         """One value a response as an array that broadcasts over the observations."""

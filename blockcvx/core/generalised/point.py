@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 SUFFICIENT_DECREASE = 1e-4  # the share of the first-order decrease that a step must achieve
 ROUNDING = 1e-12  # a relative rise of the objective that does not count against a step
+RESOLUTION = 1e-15  # of the gap, as a share of P(0)
 MAX_HALVINGS = 80
 LEAST_DAMPING = 1e-7
 DAMPING_DECAY = 0.1  # after a whole step
@@ -38,13 +39,24 @@ class Step(NamedTuple):
 class Point:
     """Everything that depends on z alone. Arrays over the observations include their shares.
 
+    Args:
+        damping: as in `Loss.derivatives`.
+        expected: the residual that the last Newton step predicted, if the loss bounds it. Each
+            observation is damped by as much as it missed that, which is primal-dual Newton: without
+            it, Huber's loss with a small δ would find its kinks one step at a time.
+
     Attributes:
         loss: Σ shares·ℓ; NaN or infinite where it overflows.
         residual, curvature: R and h of `Derivatives`.
     """
 
     def __init__(
-        self, column: "GeneralisedColumn", z: Floats, coordinates: Floats, damping: float
+        self,
+        column: "GeneralisedColumn",
+        z: Floats,
+        coordinates: Floats,
+        damping: float,
+        expected: Floats | None = None,
     ) -> None:
         self.column = column
         self.z = z
@@ -53,7 +65,11 @@ class Point:
         self._shares = shares = column.design.shares
         self._is_coupled = column.loss.couples_responses
         with np.errstate(all="ignore"):
-            self.derivatives = at = column.loss.derivatives(column.Y, z, damping)
+            at = column.loss.derivatives(column.Y, z, damping)
+            if expected is not None:
+                surprise = np.abs(at.residual - expected) / column.loss.largest_residual
+                at = column.loss.derivatives(column.Y, z, np.maximum(surprise, damping))
+            self.derivatives = at
             self.loss = float((shares * at.value).sum())
             self.residual = shares * at.residual
             self.curvature = shares * at.curvature
@@ -182,6 +198,11 @@ class Point:
         largest = np.abs(self.derivatives.residual - self._correction).max()
         return 1.0 if largest <= bound * (1 + 1e-15) else float(bound / largest)
 
+    @property
+    def resolution(self) -> float:
+        # Where the residual is bounded, an outlier adds to the loss but not to the gap's rounding.
+        return RESOLUTION * min(self.column.null_objective, self.column.loss.largest_residual**2)
+
     def fenchel_gap(self, scale: float) -> float:
         at = self.derivatives
         shortfall = (1 - scale) * at.residual + scale * self._correction
@@ -205,9 +226,13 @@ class Point:
         decrease = max(float(np.vdot(self.residual.T, step.z.T)) + before - after, 0.0)
         length = 1.0
         damping = max(self.damping * DAMPING_DECAY, LEAST_DAMPING)
+        expected = None
+        if (bound := self.column.loss.largest_residual) < np.inf:
+            change = self._unweighted_hessian_times(step.z)
+            expected = (self.derivatives.residual - change).clip(-bound, bound)
         for _ in range(MAX_HALVINGS):
             coordinates = self.coordinates + length * step.coordinates
-            trial = Point(self.column, self.z + length * step.z, coordinates, damping)
+            trial = Point(self.column, self.z + length * step.z, coordinates, damping, expected)
             allowed = objective * (1 + ROUNDING) - SUFFICIENT_DECREASE * length * decrease
             if trial.loss + after <= allowed:
                 return trial, length

@@ -43,7 +43,9 @@ class Unpenalised:
                 own = self._least_squares_design(task, shares[task], c, Q[task, :0])
                 spanned = LeastSquares(own, np.arange(len(rows)), names=rows).basis
                 last = design.has_intercept + spanned.shape[1]
-                Q[task, design.has_intercept : last] = spanned / np.sqrt(shares[task, None])
+                counted = shares[task] > 0  # a row may have responses in other block columns only
+                roots = np.sqrt(shares[task][counted, None])
+                Q[task][counted, design.has_intercept : last] = spanned / roots
                 self.size = max(self.size, last)
         self.basis = design.with_X(Q[:, : self.size])
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .descent import Budget, Goal
+from .descent import Budget, Goal, run_epochs
 from .gap_terms import GapTerms, gap_terms
 from .generalised_working_set import GeneralisedWorkingSet
 from .newton import minimise_quadratic
@@ -13,6 +13,7 @@ MOST_FORCING = 0.05
 LEAST_FORCING = 1e-4
 GOAL_SHARE = 0.3  # of the goal; the kernel's estimate is apt to be low
 GOOD_CONTRACTION = 0.1  # of the gap in one step; after a poorer one the Hessian is renewed
+POOR_CONTRACTION = 0.5  # after a poorer one still, the model is solved further
 # The steps end after so many in a row that neither lower the objective nor cut the gap so far.
 MAX_FAILED_STEPS = 4
 SUFFICIENT_DECREASE = 0.9
@@ -51,11 +52,16 @@ def proximal_newton(
         least_objective = min(least_objective, gap.objective)
 
         model = working.model(terms.correlation, is_outdated=estimate > GOOD_CONTRACTION * previous)
+        is_slow = estimate > POOR_CONTRACTION * previous
         previous = estimate
         forcing = min(max(gap.value / gap.objective, LEAST_FORCING), MOST_FORCING)
         wanted = GOAL_SHARE * goal.loose
         if not column.loss.is_quadratic:
             wanted = max(wanted, forcing * estimate)
+        if is_slow:
+            # At a small λ the gap is nearly the whole loss, and says little of the model's own.
+            own = run_epochs(model, thresholds, Goal(wanted, wanted), budget, cost=0)
+            wanted = min(wanted, max(MOST_FORCING * own, LEAST_FORCING * goal.strict))
         wanted = min(wanted, MOST_FORCING * estimate) / FAILURE_TIGHTENING**failures
         _, step_ratio = minimise_quadratic(
             model, thresholds, Goal(wanted, wanted), budget, step_ratio
