@@ -7,7 +7,8 @@
 Steps 2 and 3 hold for any Θ̃. While they cannot decide, step 1 is repeated with more accuracy: to
 a tighter tolerance, then in rationals, and last in extended precision for the verifier.
 
-That is for least squares with a norm. `multipliers` has the witness of any other convex problem.
+For least squares with a norm, step 2 is the fast checker's. For another built-in loss, tasks,
+missing responses or an elastic net it is the verifier's. Any other problem goes to `multipliers`.
 """
 
 from dataclasses import replace
@@ -23,8 +24,9 @@ from blockcvx.errors import InputError
 from blockcvx.solvers import solve
 from blockcvx.solvers.backends import Settings
 
-from .checker import Proof, StandardisedProblem, Verdict
-from .evidence import decide_with_more_digits, is_small
+from .ball_proof import prove, require_verifiable
+from .checker import BaseProof, Proof, StandardisedProblem, Verdict
+from .evidence import is_small, with_more_digits
 from .primal import PrimalSolver
 from .result import Certificate
 from .truth import compared_with, with_errors
@@ -48,8 +50,8 @@ def certify(
     """Decide whether the primal-dual witness succeeds for a support at λ, with a proof.
 
     Args:
-        problem: a `Problem` or a `Model`. Only a `Problem` with a built-in penalty gets a proof;
-            any other certificate is numerical, and says so.
+        problem: a `Problem` or a `Model`. Only a `Problem` with a built-in loss and penalty gets a
+            proof; any other certificate is numerical, and says so.
         lam: λ, which must be positive. A `Model` allows 0, for a penalty that is in its loss.
         support: p̄×r̄. By default it is the estimate's own blocks, plus those tied at 1.
             Unpenalised blocks always belong to it.
@@ -85,9 +87,12 @@ def certify(
         support = problem.blocks.support_of(true_theta)
     mask = None if support is None else problem.as_support(support)
 
-    if isinstance(problem, Problem) and problem.has_checker:
+    if isinstance(problem, Problem) and problem.has_enclosure:
+        require_verifiable(problem)
+        if not problem.has_checker:  # a proof then costs far more than further digits
+            settings = replace(settings, tol=TIGHTER_TOLS[0])
         primal = PrimalSolver(problem, lam, settings, prefer_duals=solver == "auto")
-        return _certify_by_checker(problem, primal, mask, true_theta).in_own_columns()
+        return _certify_by_enclosure(problem, primal, mask, true_theta).in_own_columns()
 
     from .multipliers import certify_by_multipliers
 
@@ -100,7 +105,7 @@ def certify(
     return certificate.in_own_columns()
 
 
-def _certify_by_checker(
+def _certify_by_enclosure(
     problem: Problem, primal: PrimalSolver, support: Mask | None, truth: Floats | None
 ) -> Certificate:
     standardised = StandardisedProblem(problem)
@@ -108,8 +113,8 @@ def _certify_by_checker(
         proof = _prove_own_support(primal, standardised)
     else:
         proof = _prove_support(primal, standardised, support)
-    if proof.verdict is Verdict.UNDECIDED and is_small(problem):
-        decide_with_more_digits(proof)
+    if proof.verdict is Verdict.UNDECIDED and (is_small(problem) or not problem.has_checker):
+        proof = with_more_digits(proof)
 
     certificate = replace(
         Certificate.from_claims(proof.claims()),
@@ -127,31 +132,33 @@ def _certify_by_checker(
     return compared_with(certificate, truth, problem.as_theta(estimate))
 
 
-def _prove_support(primal: PrimalSolver, standardised: StandardisedProblem, support: Mask) -> Proof:
+def _prove_support(
+    primal: PrimalSolver, standardised: StandardisedProblem, support: Mask
+) -> BaseProof:
     """The witness for a given support."""
     primal.solve(support)
-    proof = Proof(standardised, primal.lam, support, primal.theta())
-    for tol in TIGHTER_TOLS:
+    proof = prove(standardised, primal.lam, support, primal.theta())
+    for tol in _tighter_tols(standardised.problem):
         if proof.verdict is Verdict.UNDECIDED or not _is_polished(proof):
             primal.tighten(support, tol)
-            proof = Proof(standardised, primal.lam, support, primal.theta())
+            proof = prove(standardised, primal.lam, support, primal.theta())
     return _decide_in_rationals(primal, proof)
 
 
-def _prove_own_support(primal: PrimalSolver, standardised: StandardisedProblem) -> Proof:
+def _prove_own_support(primal: PrimalSolver, standardised: StandardisedProblem) -> BaseProof:
     """The witness for the estimate's support, which grows until no other block reaches 1."""
 
-    def prove(support: Mask) -> Proof:
+    def with_duplicates(support: Mask) -> BaseProof:
         # Which of duplicate blocks a solver uses is an accident, so all of them are let in.
         support = standardised.duplicates.added_to(support)
-        return Proof(standardised, primal.lam, support, primal.theta())
+        return prove(standardised, primal.lam, support, primal.theta())
 
     primal.solve_whole()
-    proof = prove(primal.nonzero_blocks())
-    for tol in TIGHTER_TOLS:
+    proof = with_duplicates(primal.nonzero_blocks())
+    for tol in _tighter_tols(standardised.problem):
         if proof.verdict is not Verdict.SUCCESS or not _is_polished(proof):
             primal.tighten(None, tol)
-            proof = prove(primal.nonzero_blocks())
+            proof = with_duplicates(primal.nonzero_blocks())
     for _ in range(MAX_SUPPORT_ROUNDS):
         if not _entering(proof).any():
             proof = _decide_in_rationals(primal, proof)
@@ -160,21 +167,27 @@ def _prove_own_support(primal: PrimalSolver, standardised: StandardisedProblem) 
             return proof
         if (entering & proof.grids.above_one).any():
             primal.tighten(proof.support | entering)
-        proof = prove(proof.support | entering)
+        proof = with_duplicates(proof.support | entering)
     return _decide_in_rationals(primal, proof)
 
 
-def _is_polished(proof: Proof) -> bool:
+def _tighter_tols(problem: Problem) -> tuple[float, ...]:
+    return TIGHTER_TOLS if problem.has_checker else TIGHTER_TOLS[1:]
+
+
+def _is_polished(proof: BaseProof) -> bool:
     return all(column.kkt_residual <= POLISHED for column in proof.columns)
 
 
-def _entering(proof: Proof) -> Mask:
+def _entering(proof: BaseProof) -> Mask:
     """The inactive blocks that reach 1, or may be tied at it."""
     return proof.violating | (proof.undecided & proof.near_one)
 
 
-def _decide_in_rationals(primal: PrimalSolver, proof: Proof) -> Proof:
+def _decide_in_rationals(primal: PrimalSolver, proof: BaseProof) -> BaseProof:
     """`proof`, or a new one from rational solutions of the block columns that it leaves open."""
+    if not isinstance(proof, Proof):
+        return proof
     if proof.verdict is Verdict.FAILURE or not (columns := _open_columns(proof)):
         return proof
     solutions, theta = primal.solve_in_rationals(columns, proof.support, proof.undecided)
@@ -184,7 +197,7 @@ def _decide_in_rationals(primal: PrimalSolver, proof: Proof) -> Proof:
     return proof
 
 
-def _open_columns(proof: Proof) -> list[int]:
+def _open_columns(proof: BaseProof) -> list[int]:
     """The block columns in which the verdict, uniqueness or exact recovery is not decided."""
     may_be_zero = proof.support & ~proof.grids.always_nonzero & ~proof.grids.sometimes_zero
     undecided = np.asarray(proof.undecided.any(axis=0))

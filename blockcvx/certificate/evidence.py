@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from flint import ctx
 
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.progress import track
@@ -12,9 +11,9 @@ from blockcvx.core.problem import Problem, require_problem
 from blockcvx.penalties import is_rigorous
 
 from . import verifier
-from .checker import Claims, Proof, Verdict
+from .ball_proof import BallProof, rational_data
+from .checker import BaseProof, Claims, Verdict
 from .refinement import Decision, refine
-from .storage import to_arrays
 
 # The verifier takes a few seconds at either limit. `is_small` says what is counted.
 MAX_ENTRIES = 2_000_000
@@ -33,12 +32,12 @@ def is_small(problem: Problem) -> bool:
     return (d + 10 * r) * p <= MAX_ENTRIES and products <= MAX_PRODUCTS
 
 
-def decide_with_more_digits(proof: Proof) -> None:
-    """Let the verifier decide what the checker has left open, from refined candidates."""
+def with_more_digits(proof: BaseProof) -> BaseProof:
+    """The proof, once the verifier has decided what it left open, from refined candidates."""
     if not _can_verify(proof.problem):
-        return
+        return proof
     claims = proof.claims()
-    data = _rational_data(claims)
+    data = rational_data(claims)
     columns = np.flatnonzero(claims.undecided.any(axis=0)).tolist()
     for j in track(columns, "Refining", len(columns)):
         if decision := _decide(claims, verifier.BlockColumn(data, j)):
@@ -46,12 +45,24 @@ def decide_with_more_digits(proof: Proof) -> None:
             if decision.candidate is not None:
                 proof.refined.append(decision.candidate)
         if proof.verdict is Verdict.FAILURE:
-            return
+            break
+    if isinstance(proof, BallProof) and proof.refined:  # all its claims gain from the digits
+        return BallProof(
+            proof.standardised,
+            proof.lam,
+            proof.support,
+            proof.theta,
+            proof.intercept,
+            proof.refined,
+        )
+    return proof
 
 
 def with_evidence(claims: Claims) -> Claims:
     """The claims, with any refined candidates that the verifier needs for the verdict."""
-    if claims.verdict is Verdict.UNDECIDED or not _can_verify(require_problem(claims.problem)):
+    problem = require_problem(claims.problem)
+    # Without the checker, the claims came from the verifier in the first place.
+    if claims.verdict is Verdict.UNDECIDED or not (problem.has_checker and _can_verify(problem)):
         return claims
     has_failed = claims.verdict is Verdict.FAILURE
     errors = _likely_errors(claims)
@@ -60,7 +71,7 @@ def with_evidence(claims: Claims) -> Claims:
     too_close = claims.violating if has_failed else ~claims.support & ~(claims.upper + errors < 1)
     if not too_close.any():
         return claims
-    data = _rational_data(claims)
+    data = rational_data(claims)
     refined = list(claims.refined)
     columns = np.flatnonzero(too_close.any(axis=0)).tolist()
     for j in track(columns, "Refining", len(columns)):
@@ -75,11 +86,6 @@ def with_evidence(claims: Claims) -> Claims:
 def _can_verify(problem: Problem) -> bool:
     d, p = problem.X.shape
     return is_rigorous(problem.penalty) and d * p <= verifier.MAX_ENTRIES
-
-
-def _rational_data(claims: Claims) -> verifier.RationalData:
-    with ctx.workprec(verifier.BITS):
-        return verifier.RationalData(verifier.Statement(to_arrays(claims)))
 
 
 def _decide(claims: Claims, column: verifier.BlockColumn) -> Decision | None:

@@ -105,7 +105,7 @@ class PrimalSolver:
 
     def theta(self) -> Floats:
         """The latest solution as a new p×r matrix, in the user's units."""
-        return self._problem.preprocessed.assemble(self._fits)
+        return self._problem.assemble(self._fits)
 
     def nonzero_blocks(self) -> Mask:
         """The blocks that the latest solution uses, and the unpenalised ones."""
@@ -122,7 +122,7 @@ class PrimalSolver:
         return self._problem.preprocessed.subgradient_from_duals(duals, self.lam)
 
     def _settings_for(self, support: Mask) -> Settings:
-        if self._prefer_duals:
+        if self._prefer_duals and self._problem.is_least_squares:
             columns = self._problem.preprocessed.block_columns(support)
             entries = sum(column.model_entries + ENTRIES_PER_MODEL for column in columns)
             if entries <= MAX_AUTO_MODEL_ENTRIES:
@@ -135,6 +135,6 @@ class PrimalSolver:
         self._fits = [outcome.fit for outcome in outcomes]
         self._duals = [outcome.dual_residual for outcome in outcomes]
         duals_were_rejected = self.solver != "prox" and any(dual is None for dual in self._duals)
-        if duals_were_rejected and self._has_prox:
+        if duals_were_rejected and self._has_prox and self._problem.is_least_squares:
             self.tighten(support)
             self.solver = "prox"

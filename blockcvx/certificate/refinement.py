@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from blockcvx._utils.arrays import Array, Floats, Objects
-from blockcvx.core.block_column import BlockColumn, penalty_term
+from blockcvx._utils.arrays import Array, Floats, Objects, as_dense
+from blockcvx.core.block_column import BlockColumn, Fit, PenalisedColumn, penalty_term
+from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.core.problem import Problem
 from blockcvx.core.rational import RationalTheta, from_flint
-from blockcvx.solvers.newton_system import PatternSystem
+from blockcvx.solvers.newton_system import PatternSystem, gram_on_rows, gram_times
 
 from . import verifier
 from .checker import Refined
@@ -22,6 +23,7 @@ from .checker import Refined
 MAX_STEPS = 20
 MAX_NEWTON_ROWS = 4000
 TERNARY_SEARCH_STEPS = 120
+SINGULAR_BELOW = 1e-13  # the ratio of eigenvalues at which unpenalised columns count as dependent
 PROX_STEP_RATIO = 1e11  # the Newton system's step over the prox step; see `PatternSystem`
 SMALLEST_KKT_RESIDUAL = 1e-100  # relative to the thresholds; what is open there is a tie
 
@@ -43,11 +45,26 @@ def refine(
     With `tie`, the aim is to show that this inactive block is tied with an active duplicate.
     """
     weights = column.weights if tie is None else column.weights_for_tie(tie)
-    restricted = problem.preprocessed.block_columns(column.statement.support)[column.j]
-    if not 0 < len(column.rows) <= MAX_NEWTON_ROWS:
-        return None
+    form = problem.solver_form
+    support = column.statement.support[:, column.j]
+    restricted = form.block_column(
+        column.j, np.where(support, problem.weights[:, column.j], np.inf)
+    )
     with ctx.workprec(verifier.BITS), np.errstate(all="ignore"):
-        for theta in _NewtonRefinement(column, restricted, weights).iterates(start):
+        loss: _LeastSquares | _Generalised
+        if isinstance(restricted, BlockColumn):
+            if not 0 < len(column.rows) <= MAX_NEWTON_ROWS:
+                return None
+            loss = _LeastSquares(column, restricted)
+        else:
+            r = len(restricted.responses)
+            n_entries = (
+                len(column.used_rows) ** 2 * r * (r if problem.loss.couples_responses else 1)
+            )
+            if not 0 < n_entries <= MAX_NEWTON_ROWS**2:
+                return None
+            loss = _Generalised(column, restricted, start)
+        for theta in _NewtonRefinement(column, restricted, loss, weights).iterates(start):
             bounds = column.bounds(theta, tie)
             if column.verdict(bounds) != "undecided":
                 return Decision(Refined(column.j, tie, _as_stored(column, theta)), bounds)
@@ -55,40 +72,135 @@ def refine(
 
 
 def _as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
-    """Θ as a file holds it. Unpenalised rows stay zero, since the verifier fits them itself."""
-    rows = theta[column.statement.stored_rows(column.j)]
-    intercept = np.zeros((int(column.statement.intercept), rows.shape[1]), dtype=object)
-    numerators, denominator = verifier.to_matrix(np.vstack([rows, intercept])).numer_denom()
+    """Θ as a file holds it."""
+    numerators, denominator = verifier.to_matrix(theta[column.used_rows]).numer_denom()
     return RationalTheta(from_flint(numerators), int(denominator))
+
+
+def _rationals(numbers: Objects) -> Objects:
+    return np.frompyfunc(arb.fmpq, 1, 1)(_midpoints(numbers))
+
+
+class _LeastSquares:
+    """The loss over d on the active rows, in the solvers' units. The verifier fits the others.
+
+    Attributes:
+        gram: its Hessian, as `PatternSystem` takes it.
+    """
+
+    def __init__(self, column: verifier.BlockColumn, restricted: BlockColumn) -> None:
+        self._column = column
+        X = restricted.project(restricted.design.dense_columns(np.array(column.rows)))
+        self.gram = X.T @ X / restricted.design.n_samples
+        self._sigma = _midpoints(column.data.sigma[column.rows])[:, None]
+
+    def candidate(self, theta: Objects) -> Objects:
+        """The whole Θ in the user's units, with the intercept as its last row."""
+        whole = np.full((self._column.statement.p + 1, theta.shape[1]), verifier.ZERO)
+        whole[self._column.rows] = _rationals(theta / self._sigma)
+        return whole
+
+    def negative_gradient(self, theta: Objects) -> Objects:
+        column = self._column
+        pairs = zip(column.cohorts, column.predict(self.candidate(theta)), strict=True)
+        correlation = column.correlate([cohort.dual_point(z)[0] for cohort, z in pairs])
+        return correlation[column.rows] / (self._sigma * column.data.total)
+
+
+class _Generalised:
+    """`_LeastSquares` for any loss. Each gradient also takes a Newton step on the other rows."""
+
+    def __init__(
+        self, column: verifier.BlockColumn, restricted: GeneralisedColumn, start: Objects
+    ) -> None:
+        self._column = column
+        design = restricted.design
+        self._rows = rows = np.array(column.rows + column.unpenalised_rows, dtype=np.intp)
+        predictors = rows[rows < column.statement.p]
+        self._sigma = _midpoints(column.data.sigma[rows])[:, None]
+        self._shift = np.zeros((len(rows), design.x_shift.shape[1]))
+        self._shift[: len(predictors)] = design.x_shift[predictors]
+        theta = start[rows] * self._sigma
+        if design.has_intercept:
+            theta[-1] += (self._shift * theta).sum(axis=0)
+        self._unpenalised = _midpoints(theta[len(column.rows) :])
+
+        whole = np.zeros((column.statement.p, theta.shape[1]))
+        whole[predictors] = theta[: len(predictors)].astype(float)
+        point = restricted.point_of(Fit.of_values(whole, restricted.axis))
+        ones = np.ones((len(design.Y), int(design.has_intercept)))
+        X = np.hstack([as_dense(design.take_columns(predictors)), ones])
+        gram = point.gram(design.with_X(X)) / design.n_samples
+        self._is_coupled = restricted.loss.couples_responses
+        k = len(column.rows) * (theta.shape[1] if self._is_coupled else 1)
+        units = np.sqrt(gram.diagonal(axis1=1, axis2=2)[:, None, k:])
+        units = np.where(units > 0, units, 1.0)
+        scaled = gram[:, k:, k:] / units / units.mT
+        self._inverse = np.linalg.pinv(scaled, SINGULAR_BELOW, hermitian=True) / units / units.mT
+        self._cross = gram[:, :k, k:]
+        self.gram = gram[:, :k, :k] - self._cross @ self._inverse @ self._cross.mT
+
+    def candidate(self, theta: Objects) -> Objects:
+        theta = np.vstack([theta, self._unpenalised])
+        if self._column.statement.intercept:
+            theta[-1] -= (self._shift * theta).sum(axis=0)
+        whole = np.full((self._column.statement.p + 1, theta.shape[1]), verifier.ZERO)
+        whole[self._rows] = _rationals(theta / self._sigma)
+        return whole
+
+    def negative_gradient(self, theta: Objects) -> Objects:
+        column = self._column
+        pairs = zip(column.cohorts, column.predict(self.candidate(theta)), strict=True)
+        correlation = column.correlate([c.loss.residual(c.Y, z)[0] for c, z in pairs])
+        gradient = correlation[self._rows] / self._sigma - self._shift * correlation[-1]
+        gradient, of_unpenalised = np.vsplit(gradient / column.data.total, [len(theta)])
+        step = self._times(self._inverse, of_unpenalised.astype(float))
+        self._unpenalised = _midpoints(self._unpenalised + step)
+        return gradient - self._times(self._cross, step)
+
+    def _times(self, batched: Floats, matrix: Floats) -> Floats:
+        if self._is_coupled:
+            return (batched[0] @ matrix.ravel()).reshape(-1, matrix.shape[1])
+        return (batched @ matrix.T[:, :, None])[:, :, 0].T
 
 
 class _NewtonRefinement:
     """The restricted problem on the active blocks, in the units of the solvers' design."""
 
     def __init__(
-        self, column: verifier.BlockColumn, restricted: BlockColumn, weights: Mapping[int, fmpq]
+        self,
+        column: verifier.BlockColumn,
+        restricted: PenalisedColumn,
+        loss: _LeastSquares | _Generalised,
+        weights: Mapping[int, fmpq],
     ) -> None:
         self._column = column
+        self._loss = loss
         self._penalty = restricted.penalty
-        self._axis = restricted.axis.select(np.array(column.active))
-        X = restricted.project(restricted.design.dense_columns(np.array(column.rows)))
-        self._gram = X.T @ X / restricted.design.n_samples
-        traces = self._axis.sums(self._gram.diagonal())
-        self._steps = 1 / np.where(traces > 0, traces, 1.0)
+        self._axis = restricted.axis.select(np.array(column.active, dtype=np.intp))
+        self._gram = loss.gram
         self._thresholds = np.array([column.statement.lam * weights[i] for i in column.active])
-        self._sigma = _midpoints(column.data.sigma[column.rows])[:, None]
 
     def iterates(self, start: Objects) -> Iterator[Objects]:
         """Ever better rational candidates, in the user's units."""
+        rows = self._column.rows
+        theta = _midpoints(start[rows] * self._column.data.sigma[rows, None])
+        if not rows:  # only the unpenalised rows can improve
+            for _ in range(MAX_STEPS):
+                self._loss.negative_gradient(theta)
+                yield self._loss.candidate(theta)
+            return
+        diagonals = self._gram.diagonal(axis1=-2, axis2=-1).reshape(-1, self._gram.shape[-1])
+        traces = self._axis.sums(diagonals.max(axis=0).reshape(len(rows), -1).sum(axis=1))
+        self._steps = 1 / np.where(traces > 0, traces, 1.0)
         row_steps = self._axis.expand(self._steps)[:, None]
         row_thresholds = self._axis.expand(self._thresholds.astype(float))[:, None]
-        theta = _midpoints(start[self._column.rows] * self._sigma)
         for _ in range(MAX_STEPS):
-            point = _midpoints(theta + row_steps * self._negative_gradient(theta))
+            point = _midpoints(theta + row_steps * self._loss.negative_gradient(theta))
             theta = self._prox(point)
-            yield self._in_user_units(theta)
+            negative_gradient = self._loss.negative_gradient(theta)
+            yield self._loss.candidate(theta)
             scaled_subgradient = (point - theta) / row_steps
-            negative_gradient = self._negative_gradient(theta)
             kkt_residual = (negative_gradient - scaled_subgradient).astype(float)
             if not SMALLEST_KKT_RESIDUAL < np.abs(kkt_residual / row_thresholds).max() < np.inf:
                 return
@@ -101,16 +213,6 @@ class _NewtonRefinement:
                 return
             length = self._step_length(theta.astype(float), step, negative_gradient.astype(float))
             theta = _midpoints(theta + length * step)
-
-    def _in_user_units(self, theta: Objects) -> Objects:
-        whole = np.full((self._column.statement.p, theta.shape[1]), verifier.ZERO)
-        whole[self._column.rows] = np.frompyfunc(arb.fmpq, 1, 1)(_midpoints(theta / self._sigma))
-        return whole
-
-    def _negative_gradient(self, theta: Objects) -> Objects:
-        column = self._column
-        _, correlation = column.residual_and_correlation(self._in_user_units(theta))
-        return correlation[column.rows] / (self._sigma * column.data.total)
 
     def _prox(self, point: Objects) -> Objects:
         """The penalty's own scalar loops, run on the midpoints of balls."""
@@ -131,7 +233,7 @@ class _NewtonRefinement:
         step = np.zeros(theta.shape)
         if len(rows := self._axis.members(blocks)):
             system = PatternSystem(
-                gram=self._gram[np.ix_(rows, rows)],
+                gram=gram_on_rows(self._gram, rows, len(theta)),
                 axis=self._axis.select(blocks),
                 penalty=self._penalty,
                 theta=theta[rows],
@@ -145,7 +247,7 @@ class _NewtonRefinement:
     def _step_length(self, theta: Floats, step: Floats, negative_gradient: Floats) -> float:
         """1, unless the step leaves the pattern and raises the objective: then the best length."""
         slope = np.vdot(negative_gradient, step)
-        curvature = np.vdot(step, self._gram @ step)
+        curvature = np.vdot(step, gram_times(self._gram, step))
         thresholds = self._thresholds.astype(float)
 
         def objective(length: float) -> float:

@@ -57,12 +57,13 @@ class Verification(NamedTuple):
     Attributes:
         digest: SHA-256 of the file's problem, names, λ, support and truth.
         checker, verifier: the verdict that each reached alone. The standalone verifier's is None
-            if the file is too large for `verify` to run it.
+            if the file is too large for `verify` to run it, and the checker's is None unless the
+            problem is least squares with a norm.
         compared: whether the file was compared with a problem or with data.
     """
 
     digest: str
-    checker: Verdict
+    checker: Verdict | None
     verifier: Verdict | None
     compared: bool
 
@@ -87,7 +88,7 @@ class Certificate(Claims):
             is disproved for one, else UNDECIDED. Success proves that every solution of the whole
             problem is zero outside `support`.
         theta, intercept: Θ̃, in the user's units.
-        subgradient: S̃ = Xᵀ(Y − XΘ̃)/(dλ), recomputed from `theta`.
+        subgradient: S̃ = XᵀR/(dλ), with the residual R recomputed from `theta`.
         dual_subgradient: S̃ from CVXPY's dual variables, if `solver` is "clarabel" or "scs". No
             claim rests on it. `dual_discrepancy` is its largest difference from `subgradient`.
         nonzero, excluded: p̄×r̄, the blocks proved non-zero, and those proved zero, in every
@@ -241,11 +242,11 @@ class Certificate(Claims):
 
         Raises:
             InputError: if it `hangs_on_rounding`, since a file's numbers count as exact, or
-                if its penalty is not built in.
+                if its penalty or its loss is not built in.
         """
         if self.latent is not None:
             return self.latent.save(file)
-        if not self.problem.has_checker:
+        if not self.problem.has_enclosure:
             raise InputError(_NUMERICAL)
         if self.hangs_on_rounding:
             raise InputError(
@@ -276,7 +277,7 @@ class Certificate(Claims):
             selected=list(names_of(self.nonzero)),
             not_excluded=list(names_of(~self.nonzero & ~self.excluded)),
         )
-        if not self.problem.has_checker:
+        if not self.problem.has_enclosure:
             return record | as_record(self, ["improvement"])
         if self.verification is None:
             return record

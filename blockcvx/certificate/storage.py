@@ -14,6 +14,7 @@ from typing import Any, TypedDict
 
 import numpy as np
 
+from blockcvx import losses
 from blockcvx._utils.arrays import Array, Floats, Indices, Mask, is_sparse, read_only
 from blockcvx._utils.text import plain
 from blockcvx._utils.validation import as_number
@@ -25,11 +26,12 @@ from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.io.atomic import atomic_write
 from blockcvx.penalties import from_record, to_record
 
-from .checker import Claims, Refined
+from .checker import Candidates, Refined
 from .verifier import Statement
 
 FORMAT = "blockcvx-certificate"
-VERSION = 2
+VERSION = 3
+CHECKER_VERSION = 2  # it holds least squares with a norm, so such files are still written in it
 MAX_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 256 * 2**20
 MAX_ARRAYS = 100
@@ -61,6 +63,7 @@ class Stored:
     lam: float
     support: Mask
     theta: Floats
+    intercept: Floats
     rational: dict[int, RationalTheta]
     refined: list[Refined]
     truth: Floats | None
@@ -81,7 +84,7 @@ def names_of(problem: Problem) -> dict[str, tuple[str, ...] | None]:
 
 
 def to_arrays(
-    claims: Claims,
+    claims: Candidates,
     *,
     own_support: bool = False,
     solver: str | None = None,
@@ -93,9 +96,10 @@ def to_arrays(
     grid = problem.blocks
     manifest = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": CHECKER_VERSION if problem.has_checker else VERSION,
         "lam": claims.lam,
         "penalty": to_record(problem.penalty),
+        **({} if problem.has_checker else {"loss": losses.to_record(problem.loss)}),
         "fit_intercept": problem.fit_intercept,
         "standardize": problem.standardize,
         "constant_columns": np.flatnonzero(problem.constant_columns).tolist(),
@@ -115,13 +119,16 @@ def to_arrays(
     arrays = {
         "manifest": np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8),
         **X_arrays,
-        "Y": problem.shaped(problem.Y),
+        # There are many NaNs, and the digest reads their bits.
+        "Y": problem.shaped(np.where(np.isnan(problem.Y), np.nan, problem.Y)),
+        "task": problem.task,
         "row_block": grid.row_axis.owner,
         "col_block": grid.col_axis.owner,
         "weights": problem.weights,
         "sample_weight": problem.sample_weight,
         "support": claims.support,
         "theta": claims.theta,
+        "intercept": None if problem.has_checker else np.atleast_1d(claims.intercept),
         "truth": truth,
         "estimate": estimate,
     }
@@ -162,9 +169,11 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
         # Its `scale` holds rounded standard deviations, which the true ones replace.
         manifest |= {"standardize": "scale" in arrays, "constant_columns": []}
         manifest.setdefault("refined", [])
-    elif manifest["version"] != VERSION:
+    elif manifest["version"] not in (CHECKER_VERSION, VERSION):
         raise ValueError(f"it has format version {manifest['version']!r}; upgrade blockcvx")
     problem = _problem_from(manifest, arrays)
+    lam = as_number("lam", manifest["lam"], positive=True, exact=True)
+    statement = Statement(arrays)
     support = problem.as_support(arrays["support"])
     truth = estimate = None
     if "truth" in arrays:
@@ -178,9 +187,10 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
         file=file,
         version=manifest["version"],
         problem=problem,
-        lam=as_number("lam", manifest["lam"], positive=True, exact=True),
+        lam=lam,
         support=support,
         theta=problem.as_theta(arrays["theta"]),
+        intercept=statement.theta[-1],
         rational={
             _as_index(int(key), n_columns): _from_hex(entry)
             for key, entry in manifest["rational"].items()
@@ -197,7 +207,7 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
         estimate=estimate,
         own_support=manifest["own_support"] is True,
         solver=manifest["solver"] if manifest["solver"] in ("prox", "clarabel", "scs") else None,
-        statement=Statement(arrays),
+        statement=statement,
     )
 
 
@@ -271,6 +281,9 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Array]) -> Problem
         fit_intercept=manifest["fit_intercept"],
         standardize=manifest["standardize"],
         sample_weight=arrays.get("sample_weight"),
+        loss=losses.from_record(manifest.get("loss", {"name": "squared"})),
+        missing="skip" if manifest["version"] == VERSION else "error",
+        task=arrays.get("task"),
         feature_names=manifest["feature_names"],
         response_names=manifest["response_names"],
         copy_X=False,
@@ -289,7 +302,7 @@ def _constant_columns(problem: Problem, listed: object) -> Mask:
     constant[[_as_index(a, p) for a in listed]] = True
     if constant.any():
         precision = np.full(p, MAX_PRECISION)
-        possible = find_constant_columns(problem.X, precision, problem.sample_weight)
+        possible = find_constant_columns(problem.X, precision, problem.row_weights)
         if (constant & ~possible).any() or not (problem.fit_intercept or problem.standardize):
             raise ValueError("it takes a column as constant that is not")
     return read_only(constant)

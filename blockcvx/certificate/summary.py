@@ -111,11 +111,11 @@ def describe_inactive_blocks(claims: Claims) -> Iterator[str]:
     count = int(claims.undecided.sum())
     if (
         count
-        and not (claims.problem.has_checker or claims.violating.any())
+        and not (claims.problem.has_enclosure or claims.violating.any())
         and claims.margin is None
     ):
         yield f"Not shown to be zero ({count}): {claims.problem.list_blocks(claims.undecided)}"
-    elif count and (claims.problem.has_checker or not claims.violating.any()):
+    elif count and (claims.problem.has_enclosure or not claims.violating.any()):
         ranges = (
             f"{name(*b)} 1{_rounded(lower[b] - 1, 2, ROUND_FLOOR)} "
             f"to 1+{_rounded(upper[b] - 1, 2, ROUND_CEILING)}"
@@ -184,7 +184,7 @@ def conclusion(claims: Claims, own_support: bool) -> str:
     return f"This {proves} that every solution at this λ is zero outside the given support."
 
 
-def describe_provers(checker: Verdict, verifier: Verdict | None) -> str:
+def describe_provers(checker: Verdict | None, verifier: Verdict | None) -> str:
     """Which of the two programs of `verify` proved the verdict, given what each found alone."""
 
     def outcome(verdict: Verdict | None) -> str:
@@ -192,6 +192,10 @@ def describe_provers(checker: Verdict, verifier: Verdict | None) -> str:
             return "was not run, as the file is too large"
         return "leaves it undecided" if verdict is Verdict.UNDECIDED else "proves the verdict"
 
+    if checker is None:
+        return (
+            f"The standalone verifier {outcome(verifier)}. All other claims follow from its bounds."
+        )
     return (
         f"The fast checker {outcome(checker)}. The standalone verifier "
         f"{outcome(verifier)}. All other claims are the fast checker's."

@@ -7,7 +7,8 @@ import numpy as np
 from blockcvx._utils.arrays import Floats, remove_span
 from blockcvx.core.problem import require_problem
 
-from .checker import Claims, Proof, StandardisedProblem, Verdict
+from .ball_proof import prove
+from .checker import Claims, StandardisedProblem, Verdict
 from .result import Certificate
 
 RELATIVE_ERROR = 1e-4  # that a confirmed figure may have
@@ -22,6 +23,8 @@ def compared_with(certificate: Certificate, truth: Floats, estimate: Floats) -> 
     blocks = problem.blocks
     if certificate.verdict is Verdict.SUCCESS:
         estimate = problem.as_theta(certificate.theta)
+    if not problem.has_checker:  # the terms are those of least squares with a norm
+        return with_errors(replace(certificate, estimate=problem.shaped(estimate)), truth)
     noise_part = _noise_part(certificate)
     incoherence_part = certificate.subgradient.reshape(truth.shape) - noise_part
     weights = np.where(certificate.support, np.inf, problem.weights)
@@ -66,7 +69,6 @@ def _noise_part(claims: Claims) -> Floats:
 def confirmed(certificate: Certificate, standardised: StandardisedProblem) -> Certificate:
     """The certificate without those figures of `compared_with` that the checker cannot confirm."""
     assert certificate.truth is not None
-    assert certificate.incoherence_term is not None
     true_blocks = certificate.problem.blocks.support_of(certificate.truth)
     whole = _claims_about_estimate(certificate, standardised)
 
@@ -75,7 +77,8 @@ def confirmed(certificate: Certificate, standardised: StandardisedProblem) -> Ce
     allowed = RELATIVE_ERROR * (certificate.max_error or 0)
     knows_error = distance is not None and distance <= allowed < np.inf
     widths = (certificate.upper - certificate.lower)[~certificate.support]
-    knows_terms = (widths <= RELATIVE_ERROR * certificate.incoherence_term.max()).all()
+    terms = certificate.incoherence_term
+    knows_terms = terms is not None and (widths <= RELATIVE_ERROR * terms.max()).all()
     return replace(
         certificate,
         false_positives=int((whole.nonzero & ~true_blocks).sum()) if knows_support else None,
@@ -95,4 +98,4 @@ def _claims_about_estimate(certificate: Certificate, standardised: StandardisedP
     estimate = problem.as_theta(certificate.estimate)
     support = problem.as_support(problem.blocks.support_of(estimate))
     support = standardised.duplicates.added_to(support)
-    return Proof(standardised, certificate.lam, support, estimate).claims()
+    return prove(standardised, certificate.lam, support, estimate).claims()

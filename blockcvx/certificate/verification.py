@@ -18,9 +18,10 @@ from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import DisagreementError, InputError
 
 from . import verifier
-from .checker import Proof, StandardisedProblem, Verdict
+from .ball_proof import BallProof, prove
+from .checker import BaseProof, Proof, StandardisedProblem, Verdict
 from .checker.column import RationalBounds, enclose_rational
-from .evidence import decide_with_more_digits, is_small
+from .evidence import is_small, with_more_digits
 from .result import Certificate, Verification
 from .storage import Stored, names_of, read
 from .truth import compared_with, confirmed
@@ -34,6 +35,8 @@ _COMPARED = (
     "fit_intercept",
     "standardize",
     "sample_weight",
+    "loss",
+    "task",
 )
 
 
@@ -61,11 +64,12 @@ def check(problem: Problem, lam: float, support: Data, theta: Theta) -> Certific
         success
         undecided
     """
-    require_problem(problem)
-    problem.penalty.require_norm("check")
+    if not require_problem(problem).has_enclosure:
+        problem.penalty.require_norm("check")
+        problem.require_least_squares("check with this loss or penalty", "use certify")
     lam = as_number("lam", lam, positive=True, exact=True)
     mask = problem.as_support(support)
-    proof = Proof(StandardisedProblem(problem), lam, mask, problem.as_theta(theta))
+    proof = prove(StandardisedProblem(problem), lam, mask, problem.as_theta(theta))
     return Certificate.from_claims(proof.claims())
 
 
@@ -101,6 +105,35 @@ def verify_stored(stored: Stored, problem: Problem | None = None) -> Certificate
     standardised = StandardisedProblem(
         stored.problem if problem is None else _named_after(problem, stored)
     )
+    proof: BaseProof
+    if stored.problem.has_checker:
+        proof, by_checker, by_verifier = _prove_twice(stored, standardised)
+    else:
+        proof = BallProof(
+            standardised, stored.lam, stored.support, stored.theta, stored.intercept, stored.refined
+        )
+        by_checker, by_verifier = None, proof.verdict
+
+    certificate = replace(
+        Certificate.from_claims(proof.claims()),
+        own_support=stored.own_support,
+        solver=stored.solver,
+        verification=Verification(
+            digest=stored.statement.digest(),
+            checker=by_checker,
+            verifier=by_verifier,
+            compared=problem is not None,
+        ),
+    )
+    if stored.truth is None or stored.estimate is None:
+        return certificate
+    return confirmed(compared_with(certificate, stored.truth, stored.estimate), standardised)
+
+
+def _prove_twice(
+    stored: Stored, standardised: StandardisedProblem
+) -> tuple[Proof, Verdict | None, Verdict | None]:
+    """The proof, and the verdicts that the checker and the verifier each reach alone."""
     proof = Proof(standardised, stored.lam, stored.support, stored.theta)
     proof.add_rational(stored.rational)
     proof.refined += stored.refined
@@ -119,23 +152,9 @@ def verify_stored(stored: Stored, problem: Problem | None = None) -> Certificate
     is_outdated = stored.version == 1 and stored.problem.standardize
     needs_digits = is_outdated or (stored.refined and by_verifier is None)
     if proof.verdict is Verdict.UNDECIDED and needs_digits:
-        decide_with_more_digits(proof)
+        with_more_digits(proof)
         by_verifier = proof.verdict
-
-    certificate = replace(
-        Certificate.from_claims(proof.claims()),
-        own_support=stored.own_support,
-        solver=stored.solver,
-        verification=Verification(
-            digest=stored.statement.digest(),
-            checker=by_checker,
-            verifier=by_verifier,
-            compared=problem is not None,
-        ),
-    )
-    if stored.truth is None or stored.estimate is None:
-        return certificate
-    return confirmed(compared_with(certificate, stored.truth, stored.estimate), standardised)
+    return proof, by_checker, by_verifier
 
 
 def _require_agreement(proof: Proof, bounds: Mapping[int, RationalBounds]) -> None:
@@ -188,7 +207,9 @@ def _same(left: object, right: object) -> bool:
     """Whether two arguments of a `Problem` are equal. A sparse matrix may equal a dense one."""
     if not _is_array(left) or not _is_array(right):
         return type(left) is type(right) and bool(left == right)
-    return left.shape == right.shape and not (left != right).sum()
+    if is_sparse(left) or is_sparse(right):
+        return left.shape == right.shape and not (left != right).sum()
+    return np.array_equal(left, right, equal_nan=True)
 
 
 def _is_array(value: object) -> TypeGuard[Matrix]:

@@ -4,23 +4,25 @@
 
 Exit status: 0 success, 1 failure, 2 an error, 3 undecided. It needs numpy and python-flint.
 
-Each block column is a problem of its own. With sample weights s, and with sigma the standard
-deviations of X's columns (or ones, if the file is not standardised), it is to minimise
+Each block column is a problem of its own. An *observation* is a response y in a row of weight s,
+with the linear predictor z = x Theta + intercept. A missing response is none, and with tasks each
+row has only its own task's. With sigma the standard deviations of X's columns (or ones, if the file
+is not standardised) and r the number of responses, the problem is to minimise
 
-    P(Theta) = |Y - X Theta|^2 / 2 + sum_i t_i N(sigma_i Theta_i),    t_i = lambda w_i sum(s)
+    P(Theta) = sum s loss(y, z) + sum_i t_i N(sigma_i Theta_i),    t_i = lambda w_i sum(s) / r
 
-over the blocks of the support, where |R|^2 = sum_k s_k |row k of R|^2. All solutions have one
-residual R*. The *ratio* of block i is N*(X_i' s R* / sigma_i) / t_i, with N* the dual norm. The
-witness succeeds if every block outside the support has a ratio below 1, and otherwise it fails.
-The file may list `constant_columns`, which vary by rounding alone. Each is replaced by its first
-value, and the output names them.
+over the blocks of the support. An elastic net adds a ridge term to the norm N. All solutions have
+one residual R* = -loss'(y, z). The *ratio* of block i is N*(X_i' s R* / sigma_i) / t_i, with N* the
+dual norm. The witness succeeds if every block outside the support has a ratio below 1, and
+otherwise it fails. The file may list `constant_columns`, which vary by rounding alone. Each is
+replaced by its first value, and the output names them.
 
-The file offers candidates for Theta, which are not trusted. The proof is one inequality, which
-holds for any candidate with residual R and duality gap G:
+The file offers candidates for Theta, which are not trusted. The proof is one inequality. It holds
+for any dual point U and its duality gap G with any candidate, if L bounds the loss's curvature:
 
-    |R - R*|^2 / 2  <=  P(Theta) - min P  <=  G
+    sum s (U - R*)^2  <=  2 L G
 
-All arithmetic is on exact rationals, until a square root is irrational and becomes a ball.
+All arithmetic is on exact rationals, until a root or a logarithm turns a number into a ball.
 """
 
 import hashlib
@@ -33,7 +35,7 @@ from typing import Any
 
 try:
     import numpy as np
-    from flint import arb, ctx, fmpq, fmpq_mat
+    from flint import arb, arb_mat, ctx, fmpq, fmpq_mat
     from numpy.typing import NDArray
 except ImportError as error:  # Python's own exit status, 1, would read as a verdict
     print(f"Error: {error}: run pip install numpy python-flint", file=sys.stderr)
@@ -47,6 +49,8 @@ BITS = 512  # of a ball's midpoint. Fewer would decide less, but nothing wrongly
 MAX_ENTRIES = 20_000_000  # of X, zeros included
 MOST_SPREAD = 0.08  # of a constant column, over its magnitude: 8 errors of the coarsest precision
 HEAVIER = 1 + fmpq(1, 2**40)  # see BlockColumn.weights_for_tie; any factor above 1 is valid
+LARGEST_EXPONENT = 300  # see Loss.residual; any limit is valid
+LARGEST_GAP = 2**5000  # a larger one proves nothing, and may be too long to write down
 ZERO, ONE = fmpq(0), fmpq(1)
 
 
@@ -70,12 +74,23 @@ def upper(number: Number) -> fmpq:
     return number.upper().fmpq() if isinstance(number, arb) else number
 
 
-def to_matrix(array: Array) -> fmpq_mat:
-    return fmpq_mat(array.shape[0], array.shape[1], array.ravel().tolist())
+clip = np.frompyfunc(lambda number, limit: max(-limit, min(number, limit)), 2, 1)
+exp = np.frompyfunc(lambda number: arb(number).exp(), 1, 1)
+log = np.frompyfunc(lambda number: arb(number).log(), 1, 1)  # not finite unless surely positive
 
 
-def to_array(matrix: fmpq_mat) -> Array:
+def to_matrix(array: Array) -> Any:
+    """An array of rationals, or of balls, as a matrix."""
+    kind = arb_mat if array.size and isinstance(array.flat[0], arb) else fmpq_mat
+    return kind(array.shape[0], array.shape[1], array.ravel().tolist())
+
+
+def to_array(matrix: fmpq_mat | arb_mat) -> Array:
     return np.fromiter(matrix.entries(), object).reshape(matrix.nrows(), matrix.ncols())
+
+
+def is_finite(number: Number) -> bool:
+    return not isinstance(number, arb) or number.is_finite()
 
 
 def require(condition: object, fault: str) -> None:
@@ -91,6 +106,11 @@ class Norm:
     grow with each. So bounds on the magnitudes give bounds on both."""
 
     def __init__(self, record: Mapping[str, Any]) -> None:
+        # An elastic net is `share` times the norm, plus (1 - share) times half the sum of squares.
+        self.share = ONE
+        if record["name"] == "elastic-net":
+            self.share, record = rational(record["l1_ratio"]), record["base"]
+            require(0 < self.share <= 1, "l1_ratio is out of range")
         self.nonnegative = record["name"] == "nonnegative"
         record = record["base"] if self.nonnegative else record
         # "linf" and "l2" stand for (1 - alpha) times that norm, plus alpha times the l1 norm.
@@ -134,6 +154,71 @@ class Norm:
         return squares / (alpha * total + root(discriminant)) if count else ZERO
 
 
+# The loss
+
+
+class Loss:
+    """A built-in loss. Arrays have a row for each sample and a column for each response."""
+
+    def __init__(self, record: Mapping[str, Any]) -> None:
+        self.kind = record["name"]
+        kinds = ("squared", "huber", "logistic", "multinomial", "poisson")
+        require(self.kind in kinds, "the loss is unknown")
+        self.delta = rational(record["delta"]) if self.kind == "huber" else None
+        require(self.delta is None or self.delta > 0, "delta is not positive")
+
+    def is_defined_at(self, Y: Array) -> bool:
+        """For doubles, among which NaN is a missing response."""
+        y = Y[~np.isnan(Y)]
+        if self.kind == "multinomial":
+            counts = Y[~np.isnan(Y).all(axis=1)].sum(axis=1)
+            return bool(np.isin(y, (0, 1)).all() and (counts == 1).all())
+        if self.kind == "logistic":
+            return bool(np.isin(y, (0, 1)).all())
+        return bool(np.isfinite(y).all() and (self.kind != "poisson" or (y >= 0).all()))
+
+    def residual(self, y: Array, z: Array) -> tuple[Array, Array]:
+        """About -loss'(y, z), and for each row about how far that may move within its domain.
+
+        Neither has to be right, as `gap` holds for any dual point. But the rows of a multinomial
+        residual must sum to zero, as these do.
+        """
+        if self.kind in ("squared", "huber"):
+            R = y - z if self.delta is None else clip(y - z, self.delta)
+            return R, np.full(len(y), ONE)
+        z = z - z.max(axis=1, keepdims=True) if self.kind == "multinomial" else z
+        mean = room = exp(clip(z, fmpq(LARGEST_EXPONENT)))
+        if self.kind == "logistic":
+            mean, room = mean / (1 + mean), mean / (1 + mean) ** 2
+        elif self.kind == "multinomial":
+            mean = room = mean / mean.sum(axis=1, keepdims=True)
+        return y - mean, rational(room.astype(float).min(axis=1))
+
+    def gap(self, y: Array, z: Array, u: Array) -> Array:
+        """For each row, loss(y, z) + conjugate(-u) + <u, z>, where no |u| exceeds any delta.
+
+        It is finite only if the mean m = y - u is strictly inside its domain. That also proves that
+        a solution exists.
+        """
+        m = y - u
+        if self.kind in ("squared", "huber"):
+            clipped, _ = self.residual(y, z)
+            return (clipped * (y - z - clipped / 2) + u * (u / 2 - (y - z))).sum(axis=1)
+        if self.kind == "logistic":
+            return (log(1 + exp(z)) - m * z + m * log(m) + (1 - m) * log(1 - m)).sum(axis=1)
+        if self.kind == "multinomial":
+            return log(exp(z).sum(axis=1)) + (m * (log(m) - z)).sum(axis=1)
+        return (exp(z) - m + m * (log(m) - z)).sum(axis=1)
+
+    def curvature(self, means: Iterator[Array], gap_of_one: fmpq) -> Number:
+        """L, from the means y - U and a bound on the part of the gap that any observation has."""
+        if self.kind != "poisson":
+            return {"logistic": ONE / 4, "multinomial": ONE / 2}.get(self.kind, ONE)
+        # The curvature is the mean, and no mean within that divergence of m is larger than this.
+        m = max(upper(entry) for mean in means for entry in mean.flat)
+        return m + gap_of_one + root(gap_of_one**2 + 2 * m * gap_of_one)
+
+
 # The file
 
 
@@ -144,7 +229,7 @@ class Statement:
         self.arrays = arrays
         self.manifest = manifest = json.loads(arrays["manifest"].tobytes())
         require(manifest["format"] == "blockcvx-certificate", "its manifest names another format")
-        require(manifest["version"] in (1, 2), "it has a later format version")
+        require(manifest["version"] in (1, 2, 3), "it has a later format version")
         require(("X" in arrays) != ("X_data" in arrays), "it must hold one X, dense or sparse")
         self.lam, self.intercept = rational(manifest["lam"]), manifest["fit_intercept"]
         # Version 1 marks standardising by a list of rounded factors, whose values are not read.
@@ -155,7 +240,19 @@ class Statement:
 
         self.rows, self.responses = self.blocks("row_block"), self.blocks("col_block")
         self.d, self.p, self.r = (len(arrays[name]) for name in ("Y", "row_block", "col_block"))
-        self.Y = self.doubles("Y", self.d, self.r)
+        is_third = manifest["version"] == 3
+        require(("loss" in manifest) == is_third, "only version 3 names a loss, and it must")
+        self.loss_record = manifest.get("loss", {"name": "squared"})
+        self.loss, self.task = Loss(self.loss_record), arrays.get("task")
+        self.Y = self.doubles("Y", self.d, self.r if self.task is None else 1)
+        require(self.loss.is_defined_at(self.Y), "a response is out of the loss's range")
+        is_complete = self.task is None and not np.isnan(self.Y).any()
+        require(is_complete or is_third, "its version has no tasks or missing responses")
+        if self.task is not None:
+            is_known = np.isin(self.doubles("task", self.d), np.arange(self.r)).all()
+            require(is_known and self.task.dtype.kind in "iu", "a task is out of range")
+        is_whole = self.task is None and len(self.responses) == 1
+        require(is_whole or self.loss.kind != "multinomial", "the classes are not one block column")
         self.s = self.doubles("sample_weight", self.d) if "sample_weight" in arrays else None
         self.weights = self.doubles("weights", len(self.rows), len(self.responses))
         self.support = (self.doubles("support", *self.weights.shape) != 0) | (self.weights == 0)
@@ -166,6 +263,10 @@ class Statement:
         self.norm = Norm(manifest["penalty"])
         require(self.weights.all() or not self.norm.nonnegative, "a constrained block has weight 0")
         self.theta, self.X = self.doubles("theta", self.p, self.r), self.entries_of_X()
+        # Candidates have the intercept as their last row.
+        intercept = self.doubles("intercept", self.r) if "intercept" in arrays else np.zeros(self.r)
+        self.theta = np.vstack([self.theta, intercept if self.intercept else np.zeros(self.r)])
+        require(np.isfinite(self.theta).all(), "theta or the intercept is NaN or infinite")
 
     def doubles(self, name: str, *shape: int) -> Array:
         """An array of the file, which may lack a last axis of length 1."""
@@ -187,9 +288,10 @@ class Statement:
         keys = ("lam", "penalty", "feature_names", "response_names", "row_labels", "col_labels")
         options = [self.intercept, self.standardize, self.constant_columns, self.d, self.p, self.r]
         options += [self.manifest[key] for key in keys]
+        options += [] if self.loss.kind == "squared" else [self.loss_record]
         digest = hashlib.sha256(json.dumps(options, sort_keys=True).encode())
         names = "X X_data X_indices X_indptr Y sample_weight row_block col_block weights support"
-        for name in [*names.split(), "truth"]:
+        for name in [*names.split(), "truth", "task"]:
             if name in self.arrays:
                 digest.update(f"{name} {self.arrays[name].size}".encode())
                 digest.update(np.ascontiguousarray(self.arrays[name], "<f8").data)
@@ -206,56 +308,69 @@ class Statement:
         require((np.diff(flat) > 0).all(), "the entries of X repeat or are out of order")
         return places, self.doubles("X_data", len(flat))
 
-    def stored_rows(self, j: int) -> list[int]:
-        """The rows of Theta that a rational candidate lists, before its intercept."""
+    def used_rows(self, j: int) -> list[int]:
+        """The rows that a candidate may use, and a rational one lists. Row p is the intercept."""
         used = np.flatnonzero(self.support[:, j] & (self.weights[:, j] < np.inf))
-        return [a for i in used for a in self.rows[i]]
+        return [a for i in used for a in self.rows[i]] + [self.p] * self.intercept
 
     def candidates(self, j: int) -> Iterator[tuple[Array, int | None]]:
         """Each Theta offered for block column j, and the block whose tie it is meant to show."""
-        rows, width = self.stored_rows(j), len(self.responses[j])
+        rows, width = self.used_rows(j), len(self.responses[j])
         stored = [entry for entry in self.manifest.get("refined", []) if entry["column"] == j]
         if solution := self.manifest["rational"].get(str(j)):
             stored.insert(0, solution)
         for entry in stored:
             numerators = [int(number, 16) for line in entry["numerators"] for number in line]
-            if len(numerators) == (len(rows) + self.intercept) * width:
+            if len(numerators) == len(rows) * width:
                 values = np.array(numerators, object) * fmpq(1, int(entry["denominator"], 16))
-                theta = np.full((self.p, width), ZERO)
-                theta[rows] = values.reshape(-1, width)[: len(rows)]
+                theta = np.full((self.p + 1, width), ZERO)
+                theta[rows] = values.reshape(-1, width)
                 yield theta, entry.get("tie")
         yield rational(self.theta[:, self.responses[j]]), None
 
 
 class RationalData:
-    """X, Y and s as rationals, on the samples of positive weight, and the true sigma."""
+    """X, Y and s on the samples that count, and the true sigma. Column p of X is all ones."""
 
     def __init__(self, statement: Statement) -> None:
         self.statement = statement
-        s = np.ones(statement.d) if statement.s is None else statement.s
-        require(statement.d * statement.p <= MAX_ENTRIES, f"X has over {MAX_ENTRIES:,} entries")
-        X, (places, values) = np.zeros((statement.d, statement.p)), statement.X
-        X[places] = values
-        self.s, self.X, self.Y = rational(s[s > 0]), X[s > 0], statement.Y[s > 0]
+        d, p = statement.d, statement.p
+        require(d * p <= MAX_ENTRIES, f"X has over {MAX_ENTRIES:,} entries")
+        s = np.ones(d) if statement.s is None else statement.s
+        counts = (~np.isnan(statement.Y)).sum(axis=1)
+        kept = (s > 0) & (counts > 0)
+        X, (places, values) = np.zeros((d, p + 1)), statement.X
+        X[:, :p][places], X[:, p] = values, 1
+        self.s, self.X, self.Y = rational(s[kept]), X[kept], statement.Y[kept]
         for a in statement.constant_columns:
             spread, size = np.ptp(self.X[:, a]), np.abs(self.X[:, a]).max()
             require(spread <= MOST_SPREAD * size, "a column that is taken as constant is not")
             self.X[:, a] = self.X[0, a]
-        self.total = self.s.sum()
-        self.X_transposed = fmpq_mat(statement.p, len(self.s))
-        self.sigma = np.full(statement.p, ONE)
-        # A bound on |x' s E| / |E| for each column x, and any difference E of two residuals.
-        self.column_norms = np.full(statement.p, ZERO)
+
+        # The samples of each task, and its part of X. Without tasks, all samples are one.
+        task = np.zeros(len(self.s), int) if statement.task is None else statement.task[kept]
+        sizes = np.bincount(task, minlength=1 if statement.task is None else statement.r)
+        self.samples = np.split(task.argsort(kind="stable"), sizes.cumsum()[:-1])
+        self.X_transposed = [fmpq_mat(p + 1, size) for size in sizes.tolist()]
+
+        s = self.s * counts[kept].astype(object)  # a row counts once for each observation
+        total = s.sum()
+        self.total = total / statement.r
+        self.sigma = np.full(p + 1, ONE)
+        # A bound on |x' s E| / |E| for each column x, and any difference E of two dual points.
+        self.column_norms = np.full(p + 1, ZERO)
         for a, x in enumerate(map(rational, self.X.T)):
-            for k, entry in enumerate(x):
-                self.X_transposed[a, k] = entry
-            weighted = self.s * x
+            for matrix, samples in zip(self.X_transposed, self.samples, strict=True):
+                for k, entry in enumerate(x[samples]):
+                    matrix[a, k] = entry
+            weighted = s * x
             squares = weighted @ x
-            centred = squares - weighted.sum() ** 2 / self.total
+            centred = squares - weighted.sum() ** 2 / total
             if statement.standardize and centred:  # a constant column is not scaled
-                self.sigma[a] = root(centred / self.total)
-            # With an intercept, residuals are orthogonal to the column of ones.
-            self.column_norms[a] = root(centred if statement.intercept else squares)
+                self.sigma[a] = root(centred / total)
+            # With an intercept, dual points are orthogonal to the column of ones.
+            squares = centred if statement.intercept else squares
+            self.column_norms[a] = root(squares / int(counts[kept].min()))
 
     def canonical_form(self, block: int) -> list[list[fmpq]]:
         """Equal for blocks that have the same ratio at any residual, if their weights are equal:
@@ -273,68 +388,86 @@ class RationalData:
 # The proof
 
 
+class Cohort:
+    """Responses of one block column that are observed in the same samples.
+
+    Args:
+        places: the responses' positions in the block column.
+        Y: their doubles, in the samples of task number `task`.
+    """
+
+    def __init__(self, column: "BlockColumn", places: list[int], task: int, Y: Array) -> None:
+        data = column.data
+        self.places, self.task, self.loss = places, task, column.statement.loss
+        self.observed = np.flatnonzero(~np.isnan(Y[:, 0]))
+        self.samples = data.samples[task][self.observed]
+        self.Y, self.s = rational(Y[self.observed]), data.s[self.samples]
+        require(len(self.s), "a response has no sample")
+        # Q: independent columns that span the unpenalised ones, the intercept's among them.
+        Q = rational(data.X[np.ix_(self.samples, column.unpenalised_rows)])
+        echelon, rank = (to_matrix(Q.T) * to_matrix(Q)).rref()
+        self.Q = Q[:, [np.flatnonzero(line)[0] for line in to_array(echelon)[:rank]]]
+
+    def dual_point(self, z: Array) -> tuple[Array, Array]:
+        """U: the residual at z, moved so that Q' s U = 0 exactly. And z, refitted if squared."""
+        R, room = self.loss.residual(self.Y, z)
+        if not self.Q.size:
+            return R, z
+        weighted = to_matrix(self.Q.T * self.s)
+        gram, right = weighted * to_matrix(room[:, None] * self.Q), weighted * to_matrix(R)
+        exact = isinstance(right, fmpq_mat)
+        step = gram.solve(right) if exact else arb_mat(gram).solve(right, nonstop=True)
+        fitted = to_array(to_matrix(self.Q) * step)
+        return R - room[:, None] * fitted, z + fitted if self.loss.kind == "squared" else z
+
+
 class BlockColumn:
     """The problem of block column j."""
 
     def __init__(self, data: RationalData, j: int) -> None:
-        self.data, self.statement, self.j = data, data.statement, j
-        self.Y = rational(data.Y[:, self.statement.responses[j]])
-        weights, support = self.statement.weights[:, j], self.statement.support[:, j]
+        statement = data.statement
+        self.data, self.statement, self.j = data, statement, j
+        weights, support = statement.weights[:, j], statement.support[:, j]
         # A block of infinite weight is zero, and has the ratio 0.
         penalised = (weights > 0) & (weights < np.inf)
         self.active = np.flatnonzero(penalised & support).tolist()
         self.inactive = np.flatnonzero(penalised & ~support).tolist()
         self.weights = {i: rational(weights[i]) for i in self.active + self.inactive}
-        self.rows = [a for i in self.active for a in self.statement.rows[i]]
-        self.X_active = to_matrix(rational(data.X[:, self.rows]))
+        self.rows = [a for i in self.active for a in statement.rows[i]]
+        self.unpenalised_rows = [a for i in np.flatnonzero(weights == 0) for a in statement.rows[i]]
+        self.unpenalised_rows += [statement.p] * statement.intercept
 
-        # Independent columns that span the unpenalised ones, the intercept's among them.
-        rows = [a for i in np.flatnonzero(weights == 0) for a in self.statement.rows[i]]
-        ones = np.ones((len(data.s), int(self.statement.intercept)))
-        unpenalised = rational(np.hstack([data.X[:, rows], ones]))
-        echelon, rank = (to_matrix(unpenalised.T * data.s) * to_matrix(unpenalised)).rref()
-        unpenalised = unpenalised[:, [np.flatnonzero(line)[0] for line in to_array(echelon)[:rank]]]
-        self.unpenalised = to_matrix(unpenalised)
-        self.unpenalised_weighted = to_matrix(unpenalised.T * data.s)
-        self.unpenalised_gram = self.unpenalised_weighted * self.unpenalised
+        responses = statement.responses[j]
+        if statement.task is not None:
+            parts = [([k], c, data.Y[data.samples[c]]) for k, c in enumerate(responses)]
+        elif np.isnan(data.Y[:, responses]).any():
+            parts = [([k], 0, data.Y[:, [c]]) for k, c in enumerate(responses)]
+        else:
+            parts = [(list(range(len(responses))), 0, data.Y[:, responses])]
+        self.cohorts = [Cohort(self, *part) for part in parts]
+        self.used_rows = statement.used_rows(j)
+        self.X_used = {
+            task: to_matrix(rational(data.X[np.ix_(data.samples[task], self.used_rows)]))
+            for task in {cohort.task for cohort in self.cohorts}
+        }
 
-    def residual_and_correlation(self, theta: Array) -> tuple[Array, Array]:
-        """R and X' s R, with Theta read on the active blocks, and the unpenalised columns fitted
-        by least squares. So R is exactly orthogonal to those."""
-        residual = to_matrix(self.Y) - self.X_active * to_matrix(theta[self.rows])
-        coefficients = self.unpenalised_gram.solve(self.unpenalised_weighted * residual)
-        residual -= self.unpenalised * coefficients
-        R = to_array(residual)
-        return R, to_array(self.data.X_transposed * to_matrix(self.data.s[:, None] * R))
+    def predict(self, theta: Array) -> list[Array]:
+        """Each cohort's z, for the rows of Theta that may be used."""
+        theta = theta[self.used_rows]
+        return [
+            to_array(self.X_used[cohort.task] * to_matrix(theta[:, cohort.places]))[cohort.observed]
+            for cohort in self.cohorts
+        ]
 
-    def enclose(self, theta: Array, weights: Mapping[int, fmpq]) -> dict[int, Interval]:
-        """Bounds on the ratio of each inactive block, in the problem with these weights."""
-        data, rows, norm = self.data, self.statement.rows, self.statement.norm
-        t = {i: self.statement.lam * weight * data.total for i, weight in weights.items()}
-        theta = theta * (theta > 0) if norm.nonnegative else theta
-        R, correlation = self.residual_and_correlation(theta)
-        # Under the constraint, the dual norm counts only the positive entries.
-        magnitudes = correlation if norm.nonnegative else np.abs(correlation)
-
-        def ratio(i: int, shift: Number, bound: Callable[[Number], fmpq]) -> fmpq:
-            """A bound on the ratio, after moving each entry of X_i' s R by `shift` column norms."""
-            shifts = data.column_norms[rows[i]] * shift
-            moved = (magnitudes[rows[i]].T + shifts) / data.sigma[rows[i]]
-            return bound(norm.dual([max(bound(m), ZERO) for m in moved.flat]) / t[i])
-
-        # U = R / alpha is feasible for the dual problem, and the gap at U is
-        # |R - U|^2 / 2 + sum_i (t_i N(sigma_i Theta_i) - <Theta_i, X_i' s U>).
-        alpha = max([ONE, *(ratio(i, ZERO, upper) for i in self.active)])
-        gap = (1 - 1 / alpha) ** 2 * (data.s @ (R * R)).sum() / 2
-        gap -= (theta[self.rows] * correlation[self.rows]).sum() / alpha
-        for i in self.active:
-            scaled = np.abs(theta[rows[i]]).T * data.sigma[rows[i]]
-            gap += upper(t[i] * norm.value([upper(m) for m in scaled.flat]))
-
-        # |R - R*| <= radius, so each entry of X' s R is within radius * |x| of that of X' s R*.
-        # An exact rational solution has the gap 0, which settles a tie too.
-        radius = root(2 * gap)
-        return {i: (ratio(i, -radius, lower), ratio(i, radius, upper)) for i in self.inactive}
+    def correlate(self, residuals: list[Array]) -> Array:
+        """X' s R, from each cohort's part of R."""
+        parts = []
+        for cohort, R in zip(self.cohorts, residuals, strict=True):
+            X_transposed = self.data.X_transposed[cohort.task]
+            weighted = np.full((X_transposed.ncols(), R.shape[1]), type(R.flat[0])(0))
+            weighted[cohort.observed] = cohort.s[:, None] * R
+            parts.append(to_array(X_transposed * to_matrix(weighted)))
+        return np.hstack(parts)
 
     def weights_for_tie(self, block: int) -> dict[int, fmpq]:
         """The weights, but heavier on the active duplicates of the inactive `block`.
@@ -350,14 +483,14 @@ class BlockColumn:
         return weights
 
     def bounds(self, theta: Array, tie: int | None) -> dict[int, Interval]:
-        """What one candidate proves about the ratios."""
+        """What one candidate proves about the ratios of the inactive blocks."""
         with ctx.workprec(BITS):
             if tie is None:
-                return self.enclose(theta, self.weights)
+                return Enclosure(self, theta, self.weights).ratios(self.inactive)
             if tie not in self.inactive:
                 return {}
-            low, high = self.enclose(theta, self.weights_for_tie(tie))[tie]
-            return {tie: (ONE, high)} if low >= 1 else {}
+            bounds = Enclosure(self, theta, self.weights_for_tie(tie)).ratios([tie])
+            return {i: (ONE, high) for i, (low, high) in bounds.items() if low >= 1}
 
     def best_bounds(self) -> dict[int, Interval]:
         """The bounds from the first candidate that decides, or else from the last."""
@@ -372,6 +505,82 @@ class BlockColumn:
             return "failure"
         below = all(i in bounds and bounds[i][1] < 1 for i in self.inactive)
         return "success" if below else "undecided"
+
+
+class Enclosure:
+    """The inequality, for one candidate in the problem with these weights.
+
+    Attributes:
+        z, U: for each cohort, the linear predictor and the dual point.
+        correlation: X' s U.
+        gap, radius: G and the root of 2 L G. They are None if U is not shown to be a dual point.
+    """
+
+    def __init__(self, column: BlockColumn, theta: Array, weights: Mapping[int, fmpq]) -> None:
+        self.column = column
+        self.gap: fmpq | None = None
+        self.radius: Number | None = None
+        statement, data, cohorts = column.statement, column.data, column.cohorts
+        rows, norm, loss = statement.rows, statement.norm, statement.loss
+        self.t = {i: statement.lam * weight * data.total for i, weight in weights.items()}
+        self.theta = theta = theta.copy()
+        if norm.nonnegative:
+            theta[column.rows] *= theta[column.rows] > 0
+        points = [c.dual_point(z) for c, z in zip(cohorts, column.predict(theta), strict=True)]
+        self.U, self.z = [U for U, _ in points], [z for _, z in points]
+        if not all(is_finite(U.sum()) for U in self.U):
+            return
+        correlation = column.correlate(self.U)
+
+        # U is a dual point once it is divided by alpha. The ridge term's own dual variable is its
+        # gradient over alpha, which takes that share of the correlation off the norm.
+        scaled = {i: theta[rows[i]] * data.sigma[rows[i], None] for i in column.active}
+        ridge = {i: self.t[i] * (1 - norm.share) for i in column.active}
+        alpha = ONE
+        for i in column.active:
+            entries = correlation[rows[i]] / data.sigma[rows[i], None]
+            entries = entries - ridge[i] * scaled[i] if ridge[i] else entries
+            alpha = max(alpha, self.ratio(i, entries, ZERO, upper))
+        if loss.delta is not None:
+            alpha = max(alpha, *(np.abs(U).max() / loss.delta for U in self.U))
+        self.U, self.correlation = [U / alpha for U in self.U], correlation / alpha
+
+        parts = zip(cohorts, self.z, self.U, strict=True)
+        gap = sum(cohort.s @ loss.gap(cohort.Y, z, U) for cohort, z, U in parts)
+        gap -= (theta[column.rows] * self.correlation[column.rows]).sum()
+        for i in column.active:
+            magnitudes = [upper(abs(entry)) for entry in scaled[i].flat]
+            gap += upper(self.t[i] * norm.share * norm.value(magnitudes))
+            gap += ridge[i] * (1 + 1 / alpha**2) * sum(m * m for m in magnitudes) / 2
+        if is_finite(gap) and gap < LARGEST_GAP:
+            # An exact rational solution has the gap 0, which settles a tie too.
+            self.gap = upper(gap)
+            means = (cohort.Y - U for cohort, U in zip(cohorts, self.U, strict=True))
+            curvature = upper(loss.curvature(means, self.gap / data.s.min()))
+            self.radius = root(2 * curvature * self.gap)
+
+    def ratio(self, i: int, entries: Array, shift: Any, bound: Callable[[Number], fmpq]) -> fmpq:
+        """A bound on the ratio, for entries of X_i' s R / sigma_i that each move by `shift`."""
+        norm = self.column.statement.norm
+        # Under the constraint, the dual norm counts only the positive entries.
+        moved = (entries if norm.nonnegative else np.abs(entries)) + shift
+        return bound(
+            norm.dual([max(bound(m), ZERO) for m in moved.flat]) / (self.t[i] * norm.share)
+        )
+
+    def entries(self, i: int) -> tuple[Array, Array]:
+        """X_i' s U / sigma_i, and for each row the most by which X_i' s R* / sigma_i can differ."""
+        data, rows = self.column.data, self.column.statement.rows[i]
+        sigma = data.sigma[rows, None]
+        return self.correlation[rows] / sigma, data.column_norms[rows, None] * self.radius / sigma
+
+    def ratios(self, blocks: list[int]) -> dict[int, Interval]:
+        """Bounds on the ratios of these blocks, if the candidate proves any."""
+        bounds = {}
+        for i in blocks if self.radius is not None else ():
+            entries, error = self.entries(i)
+            bounds[i] = self.ratio(i, entries, -error, lower), self.ratio(i, entries, error, upper)
+        return bounds
 
 
 def prove(statement: Statement) -> tuple[str, dict[int, dict[int, Interval]]]:
@@ -398,6 +607,10 @@ def main(arguments: list[str]) -> int:
         verdict, _ = prove(statement)
         print(f"Verdict: {verdict} at lambda = {statement.manifest['lam']!r}")
         print(f"Samples: {statement.d}, predictors: {statement.p}, responses: {statement.r}")
+        print(
+            f"Loss: {json.dumps(statement.loss_record)}, a task a row: {statement.task is not None}"
+        )
+        print(f"Missing responses: {np.isnan(statement.Y).sum()}")
         print(f"Penalty: {json.dumps(statement.manifest['penalty'])}")
         print(f"Intercept: {statement.intercept}, standardised: {statement.standardize}")
         print(f"Block weights: {statement.weights.min()} to {statement.weights.max()}")

@@ -58,7 +58,12 @@ class BlockProblem(ABC):
     @property
     @abstractmethod
     def has_checker(self) -> bool:
-        """Whether it is least squares with a norm, which the duality gap and the checker need."""
+        """Whether it is least squares with a norm, which the fast checker needs."""
+
+    @property
+    def has_enclosure(self) -> bool:
+        """Whether a duality gap encloses its witness: the checker's, or else the verifier's."""
+        return False
 
     @abstractmethod
     def objective(self, theta: Theta, lam: float) -> float:

@@ -23,8 +23,8 @@ from blockcvx.arguments.responses import (
 )
 from blockcvx.arguments.tasks import ByTask, stack_tasks
 from blockcvx.errors import InputError
-from blockcvx.losses import Loss, Squared, as_loss
-from blockcvx.penalties import Penalty
+from blockcvx.losses import Loss, Squared, as_loss, is_built_in
+from blockcvx.penalties import Penalty, is_rigorous
 
 from .block_column import Fit
 from .block_problem import BlockProblem, Theta, as_names, by_rows, fitted_grid
@@ -369,6 +369,10 @@ class Problem(BlockProblem):
     @property
     def has_checker(self) -> bool:
         return self.penalty.is_norm and self.is_least_squares
+
+    @property
+    def has_enclosure(self) -> bool:
+        return self.has_checker or (is_rigorous(self.penalty) and is_built_in(self.loss))
 
     def assemble(self, fits: Sequence[Fit]) -> Floats:
         return self.solver_form.assemble(fits)

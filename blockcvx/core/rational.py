@@ -85,7 +85,7 @@ class RationalTheta(NamedTuple):
 
 def counted_samples(problem: Problem) -> slice | Indices:
     """The samples of positive weight."""
-    s = problem.sample_weight
+    s = problem.row_weights
     return slice(None) if s is None else np.flatnonzero(s)
 
 
@@ -116,11 +116,22 @@ def raw_columns(problem: Problem, rows: Indices) -> Floats:
 
 def independent_columns(problem: Problem, rows: Indices) -> Indices:
     """(S2) The first of `rows` whose columns span exactly what all span; all, if too large."""
-    if not 0 < len(rows) * len(problem.Y) <= MAX_RATIONAL_ENTRIES or len(rows) > MAX_RANK_COLUMNS:
+    if not _has_small_rank_test(len(problem.Y), len(rows)):
         return rows
-    columns = to_flint(rationals(raw_columns(problem, rows)))
-    echelon, rank = (columns.transpose() * columns).rref()
-    return rows[(from_flint(echelon)[:rank] != 0).argmax(axis=1)]
+    return rows[independent_among(raw_columns(problem, rows))]
+
+
+def independent_among(columns: Floats) -> Indices:
+    """The places of the first columns that span exactly what all span; all, if too large."""
+    if not _has_small_rank_test(*columns.shape):
+        return np.arange(columns.shape[1])
+    exact = to_flint(rationals(columns))
+    echelon, rank = (exact.transpose() * exact).rref()
+    return (from_flint(echelon)[:rank] != 0).argmax(axis=1)
+
+
+def _has_small_rank_test(n_rows: int, n_columns: int) -> bool:
+    return 0 < n_rows * n_columns <= MAX_RATIONAL_ENTRIES and n_columns <= MAX_RANK_COLUMNS
 
 
 def _sample_weights(problem: Problem) -> Objects:

@@ -145,6 +145,14 @@ def gram_times(gram: Floats, matrix: Floats) -> Floats:
     return (gram @ matrix.T[:, :, None])[:, :, 0].T
 
 
+def gram_on_rows(gram: Floats, places: Indices, n_rows: int) -> Floats:
+    """Such a G on some of the `n_rows` rows of Θ."""
+    width = gram.shape[-1] // n_rows
+    if width > 1:
+        places = (width * places[:, None] + np.arange(width)).ravel()
+    return gram.take(places, axis=-2).take(places, axis=-1)
+
+
 def has_jacobian(penalty: Penalty) -> bool:
     """Whether the penalty gives its prox's Jacobian, which every Newton step needs."""
     one = np.ones((1, 1, 1))

@@ -138,8 +138,8 @@ def test_a_tie_is_proved_from_stored_rationals(alone):
 def test_a_claimed_tie_between_unequal_columns_proves_nothing():
     problem = bc.Problem([[1, 1 - 2.0**-45]], [3])
     cert = bc.certify(problem, 1.0, [1, 0], solver="prox")
-    column = verifier.BlockColumn(evidence._rational_data(cert), 0)
-    heavier = np.array([[3 - verifier.HEAVIER], [fmpq(0)]])
+    column = verifier.BlockColumn(evidence.rational_data(cert), 0)
+    heavier = np.array([[3 - verifier.HEAVIER], [fmpq(0)], [fmpq(0)]])
     assert (cert.verdict, column.bounds(heavier, tie=1)) == (SUCCESS, {})
 
 

@@ -14,8 +14,16 @@ Labels such as (E3) refer to docs/proof.md, which is the order in which to read 
 | V     | proof, claims                          | The verdict, and the claims about all of Θ |
 """
 
-from .claims import Claims, Refined, Verdict
-from .proof import Proof
+from .claims import Candidates, Claims, Refined, Verdict
+from .proof import BaseProof, Proof
 from .standardised import StandardisedProblem
 
-__all__ = ["Claims", "Proof", "Refined", "StandardisedProblem", "Verdict"]
+__all__ = [
+    "BaseProof",
+    "Candidates",
+    "Claims",
+    "Proof",
+    "Refined",
+    "StandardisedProblem",
+    "Verdict",
+]

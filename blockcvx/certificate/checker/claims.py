@@ -53,11 +53,8 @@ class Refined(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Claims:
-    """What is proved about one support at one λ. `Certificate` extends it, and explains each field.
-
-    The labels are the steps of docs/proof.md that prove them.
-    """
+class Candidates:
+    """A question about one support at one λ, and what is offered as its answer: all of a file."""
 
     # The question
     problem: BlockProblem
@@ -67,10 +64,20 @@ class Claims:
     # The candidates, which are not trusted
     theta: Floats
     intercept: Floats  # one number if Y is a vector
-    subgradient: Floats
-    zero: Mask
     rational: Mapping[int, RationalTheta]
     refined: tuple[Refined, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Claims(Candidates):
+    """What is proved about one support at one λ. `Certificate` extends it, and explains each field.
+
+    The labels are the steps of docs/proof.md that prove them.
+    """
+
+    # Of the candidate
+    subgradient: Floats
+    zero: Mask
 
     # The answer
     rigorous: bool

@@ -90,44 +90,49 @@ def claims_from_enclosure(candidate: Candidate, enclosure: Enclosure) -> ColumnC
     lower = enclosure.lower
     upper = enclosure.upper
     theta_error = enclosure.theta_error
-
-    # (U1)
-    nonzero = _proved_nonzero(candidate, theta_error)
-    lower[nonzero & (weights > 0)] = 1
-    sometimes_zero = (upper < 1) & (weights > 0)
-    unique = None if theta_error is None else True
-
-    # (U2)
     duplicates = candidate.duplicates
     if (is_open := ~support & (upper >= 1) & (lower < 1)).any():
         penalised = support & (weights > 0) & (weights < np.inf)
         duplicates = candidate.standardised.duplicates.groups(penalised | is_open, weights)
-    for members in duplicates:
-        lower[members] = lower[members].max()
-        upper[members] = upper[members].min()
-        if len(active := members[support[members]]) > 1:
-            sometimes_zero[active] = True
-            if nonzero[active[0]]:
-                unique = False
-            elif unique and upper[active[0]] >= 1:
-                unique = None
-            nonzero[active] = False
-
-    if candidate.has_dependent_columns:  # (S2)
-        unique = False
-    return ColumnClaims(
+    claims = ColumnClaims(
         lower=lower,
         upper=upper,
         below_one=upper < 1,
         above_one=lower > 1,
-        always_nonzero=nonzero,
-        sometimes_zero=sometimes_zero,
+        always_nonzero=_proved_nonzero(candidate, theta_error),
+        sometimes_zero=(upper < 1) & (weights > 0),
         used=candidate.standardised.problem.blocks.row_axis.nonzero(candidate.user_theta),
-        unique=unique,
-        distance=_distance(candidate, theta_error) if unique and theta_error is not None else None,
+        unique=None if theta_error is None else True,
+        distance=None,
         duplicates=duplicates,
         kkt_residual=enclosure.kkt_residual,
     )
+    allow_for_duplicates(claims, support, weights)
+    if candidate.has_dependent_columns:  # (S2)
+        claims.unique = False
+    if claims.unique and theta_error is not None:
+        claims.distance = _distance(candidate, theta_error)
+    return claims
+
+
+def allow_for_duplicates(claims: ColumnClaims, support: Mask, weights: Floats) -> None:
+    """(U1, U2) Turn claims about the problem with one block of each group into the real ones."""
+    lower = claims.lower
+    upper = claims.upper
+    nonzero = claims.always_nonzero
+    lower[nonzero & (weights > 0)] = np.maximum(lower[nonzero & (weights > 0)], 1)
+    for members in claims.duplicates:
+        lower[members] = lower[members].max()
+        upper[members] = upper[members].min()
+        if len(active := members[support[members]]) > 1:
+            claims.sometimes_zero[active] = True
+            if nonzero[active[0]]:
+                claims.unique = False
+            elif claims.unique and upper[active[0]] >= 1:
+                claims.unique = None
+            nonzero[active] = False
+    claims.below_one |= upper < 1
+    claims.above_one |= lower > 1
 
 
 def _proved_nonzero(candidate: Candidate, theta_error: Floats | None) -> Mask:

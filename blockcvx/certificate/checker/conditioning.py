@@ -53,7 +53,7 @@ def prove_conditioning(
     """(C3) A bound for the subspace of `free` and `direction`, or None if none is proved.
 
     Args:
-        gram: the computed ZᵀZ.
+        gram: the computed ZᵀZ, or one for each response if each has its own Z.
         column_norms: bounds on the norms of Z's columns (F3).
         shifts: the values of τ to try, largest first.
         data_roundings: m₀ of (F2).
@@ -67,7 +67,9 @@ def prove_conditioning(
     if not (column_norms.max() < MAX_UNIT and direction_norms.max() < MAX_UNIT):
         return None
     direction_units = power_of_two_above(direction_norms)
-    if not any_direction and (free == free[:, :1]).all():  # every response gives the same matrix
+    if (
+        gram.ndim == 2 and not any_direction and (free == free[:, :1]).all()
+    ):  # every response gives the same matrix
         free = free[:, :1]
         direction = direction[:, :1]
     n_unknowns = int(free.sum() + has_direction.sum())
@@ -102,11 +104,15 @@ def _gram_on_subspace(
     """(C1) The computed (ZB)ᵀ(ZB), from a `gram` and a `direction` that are in B's units."""
     directions = np.zeros((0, 0))
     if has_direction.any():
-        by_block = axis.sums(axis.sums(gram * (direction @ direction.T)).T)
+        if gram.ndim == 2:
+            products = gram * (direction @ direction.T)
+        else:
+            products = np.einsum("cab,ac,bc->ab", gram, direction, direction)
+        by_block = axis.sums(axis.sums(products).T)
         directions = by_block[has_direction][:, has_direction]
     responses = []
     for c in np.nonzero(free.any(axis=0))[0]:
-        lines = gram[free[:, c]]
+        lines = (gram if gram.ndim == 2 else gram[c])[free[:, c]]
         coupling = lines.T[:0]
         if len(directions):
             coupling = axis.sums((lines * direction[:, c]).T)[has_direction]

@@ -98,7 +98,7 @@ def _clusters(problem: Problem, Z: Matrix, column_norms: Floats, roundings: int)
     d = len(problem.Y)
     random_vector = np.random.default_rng(0).standard_normal(d)
     if problem.fit_intercept:  # then no shift of a column changes its projection
-        roots = np.ones(d) if problem.sample_weight is None else np.sqrt(problem.sample_weight)
+        roots = np.ones(d) if problem.row_weights is None else np.sqrt(problem.row_weights)
         roots = roots / np.linalg.norm(roots)
         random_vector -= roots * (roots @ random_vector)
     errors = 4 * gamma(d + roundings + axis.largest) * np.sqrt(d) * column_norms

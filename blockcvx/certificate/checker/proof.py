@@ -35,10 +35,10 @@ class Grids(NamedTuple):
     used: Mask
 
 
-class Proof:
+class BaseProof:
     """What a candidate Θ, however poor, proves about the witness for `support` at λ.
 
-    It starts from enclosures in doubles. `add_rational` and `narrow` can decide more, and `claims`
+    A subclass makes the claims about each block column. `narrow` can decide more, and `claims`
     gives the result.
 
     Attributes:
@@ -46,6 +46,8 @@ class Proof:
         rational: by block column, the rational solutions that were used.
         refined: the candidates behind the verifier's bounds, for the caller to fill in.
     """
+
+    intercept: Floats
 
     def __init__(
         self, standardised: StandardisedProblem, lam: float, support: Mask, theta: Floats
@@ -60,42 +62,6 @@ class Proof:
         self.refined: list[Refined] = []
         self._subgradient = np.empty(theta.shape)
         self._grids: Grids | None = None
-        n_columns = support.shape[1]
-        with np.errstate(all="ignore"):
-            for first in range(0, n_columns, COLUMNS_PER_PASS):
-                self._enclose(range(first, min(first + COLUMNS_PER_PASS, n_columns)))
-
-    def _enclose(self, columns: range) -> None:
-        """Steps S to U for some block columns, with one product of Zᵀ for all of them."""
-        standardised = self.standardised
-        candidates = [Candidate(standardised, j, self.support[:, j], self.theta) for j in columns]
-        correlations = (np.hstack([c.V for c in candidates]).T @ standardised.Z).T
-        unit_threshold = standardised.total_weight * self.lam
-        start = 0
-        for candidate in candidates:
-            C = correlations[:, start : start + len(candidate.responses)]
-            start += len(candidate.responses)
-            self.columns.append(claims_from_enclosure(candidate, Enclosure(candidate, self.lam, C)))
-            self._subgradient[:, candidate.responses] = C[: len(self.theta)] / unit_threshold
-
-    def add_rational(self, solutions: Mapping[int, RationalTheta]) -> None:
-        """Step X: use those of the claimed solutions, by block column, that are exactly optimal."""
-        for j, theta in solutions.items():
-            check = partial(
-                claims_from_rational,
-                self.columns[j],
-                theta,
-                problem=self.problem,
-                lam=self.lam,
-                j=j,
-                support=self.support[:, j],
-                user_theta=self.theta[:, self.problem.blocks.col_axis.block(j)],
-            )
-            claims = interruptibly(check, is_long=takes_long(theta.numerators))
-            if claims is not None:
-                self.columns[j] = claims
-                self.rational[j] = theta
-        self._grids = None
 
     def narrow(self, j: int, bounds: RationalBounds) -> None:
         """Take the verifier's bounds on those blocks of block column j that are still open."""
@@ -204,14 +170,13 @@ class Proof:
                 is_duplicate[block] = True
         distances = [column.distance for column in self.columns]
         with np.errstate(all="ignore"):  # a candidate can be of any size
-            intercept = problem.preprocessed.design.intercept(self.theta)
             distance = None if None in distances else float(norm_above(np.array(distances)))
         return Claims(
             problem=problem,
             lam=self.lam,
             support=support,
             theta=problem.shaped(self.theta),
-            intercept=problem.shaped(intercept),
+            intercept=problem.shaped(self.intercept),
             subgradient=problem.shaped(self._subgradient),
             zero=zero,
             rational=dict(self.rational),
@@ -231,6 +196,52 @@ class Proof:
             nonzero=nonzero,
             excluded=excluded,
         )
+
+
+class Proof(BaseProof):
+    """The proof for least squares with a norm, from enclosures in doubles."""
+
+    def __init__(
+        self, standardised: StandardisedProblem, lam: float, support: Mask, theta: Floats
+    ) -> None:
+        super().__init__(standardised, lam, support, theta)
+        n_columns = support.shape[1]
+        with np.errstate(all="ignore"):
+            self.intercept = self.problem.preprocessed.intercept(theta)
+            for first in range(0, n_columns, COLUMNS_PER_PASS):
+                self._enclose(range(first, min(first + COLUMNS_PER_PASS, n_columns)))
+
+    def _enclose(self, columns: range) -> None:
+        """Steps S to U for some block columns, with one product of Zᵀ for all of them."""
+        standardised = self.standardised
+        candidates = [Candidate(standardised, j, self.support[:, j], self.theta) for j in columns]
+        correlations = (np.hstack([c.V for c in candidates]).T @ standardised.Z).T
+        unit_threshold = standardised.total_weight * self.lam
+        start = 0
+        for candidate in candidates:
+            C = correlations[:, start : start + len(candidate.responses)]
+            start += len(candidate.responses)
+            self.columns.append(claims_from_enclosure(candidate, Enclosure(candidate, self.lam, C)))
+            self._subgradient[:, candidate.responses] = C[: len(self.theta)] / unit_threshold
+
+    def add_rational(self, solutions: Mapping[int, RationalTheta]) -> None:
+        """Step X: use those of the claimed solutions, by block column, that are exactly optimal."""
+        for j, theta in solutions.items():
+            check = partial(
+                claims_from_rational,
+                self.columns[j],
+                theta,
+                problem=self.problem,
+                lam=self.lam,
+                j=j,
+                support=self.support[:, j],
+                user_theta=self.theta[:, self.problem.blocks.col_axis.block(j)],
+            )
+            claims = interruptibly(check, is_long=takes_long(theta.numerators))
+            if claims is not None:
+                self.columns[j] = claims
+                self.rational[j] = theta
+        self._grids = None
 
 
 def _all_of(claims: list[bool | None]) -> bool | None:

@@ -24,7 +24,8 @@ class StandardisedProblem:
     """(F1) Z = √s·(X − shift)/scale and T = √s·(Y − shift). An intercept is a last column, √s.
 
     The intercept absorbs any shift exactly, so the shifts need not be the exact means. The solvers'
-    `Design` is much the same, but nothing bounds its rounding.
+    `Design` is much the same, but nothing bounds its rounding. Of a problem that the checker does
+    not take, only the `duplicates` count.
 
     Attributes:
         scale: the rounded scale factors. The exact Z has the true standard deviations.
@@ -39,7 +40,7 @@ class StandardisedProblem:
         problem.require_samples()
         require_unrounded(problem.rounding)
         d, p = problem.X.shape
-        s = problem.sample_weight
+        s = problem.row_weights
         X = stated_X(problem)
         self.problem = problem
         self.penalty = problem.penalty
@@ -87,7 +88,7 @@ class StandardisedProblem:
 
     def _dense_design(self, X: Floats) -> Floats:
         problem = self.problem
-        s = problem.sample_weight
+        s = problem.row_weights
         if not problem.fit_intercept and s is None and not problem.standardize:
             return X
         Z = np.ones((len(X), X.shape[1] + problem.fit_intercept))
@@ -106,6 +107,6 @@ class StandardisedProblem:
         Z.data /= self.scale.repeat(np.diff(Z.indptr))
         if self.problem.fit_intercept:
             Z = hstack([Z, csc_array(np.ones((Z.shape[0], 1)))], format="csc")
-        if self.problem.sample_weight is not None:
-            Z.data *= np.sqrt(self.problem.sample_weight)[Z.indices]
+        if self.problem.row_weights is not None:
+            Z.data *= np.sqrt(self.problem.row_weights)[Z.indices]
         return Z

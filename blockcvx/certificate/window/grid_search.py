@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockcvx._utils.arrays import Mask
+from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.progress import track
 from blockcvx.certificate.checker import Verdict
-from blockcvx.certificate.result import Certificate
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.problem import Problem
 from blockcvx.errors import UnboundedError
@@ -32,17 +31,18 @@ class _Point(NamedTuple):
     verdict: Verdict
     exact_recovery: bool | None
     causes: Mask  # the blocks that violate or, if there are none, those that are zero
+    theta: Floats
 
 
 def end_precision(problem: BlockProblem) -> float:
-    return END_PRECISION if problem.has_checker else NUMERICAL_END_PRECISION
+    return END_PRECISION if problem.has_enclosure else NUMERICAL_END_PRECISION
 
 
 def search_grid(state: WindowState, resolution: float, min_ratio: float, top: float) -> None:
     """Fill in the state from λ = `top` down, until the witness is known to fail below."""
     problem = state.problem
-    if not problem.lambda_max and problem.has_checker:  # every positive λ has the same solution
-        _record(state, 0.0, math.inf, _point(state.certify(1.0)))
+    if not problem.lambda_max and problem.has_enclosure:  # every positive λ has the same solution
+        _record(state, 0.0, math.inf, _point_at(state, 1.0))
         return
     columns = _restricted_columns(state)
     steps = np.arange(math.ceil(-math.log(min_ratio) / math.log1p(resolution) + 0.5) + 1)
@@ -50,13 +50,12 @@ def search_grid(state: WindowState, resolution: float, min_ratio: float, top: fl
     previous = None
     for lam in track(lams.tolist(), "Searching the grid of λ", len(lams)):
         try:
-            certificate = state.certify(lam)
+            point = _point_at(state, lam)
         except UnboundedError:  # and so it is at every smaller λ
             if previous is None:
                 raise
             state.give_up_below(previous.lam, may_fail=True)
             return
-        point = _point(certificate)
         if previous is None and problem.lambda_max == math.inf:
             state.undecided.append((lam, math.inf))
         elif previous is None:
@@ -65,7 +64,7 @@ def search_grid(state: WindowState, resolution: float, min_ratio: float, top: fl
             for low, high in pairwise(_bisect(state, point, previous)):
                 _record(state, low.lam, high.lam, low, high)
         previous = point
-        if limit := max((_fails_up_to(column, certificate) for column in columns), default=0):
+        if limit := max((_fails_up_to(state, column, point) for column in columns), default=0):
             state.add_failing((0.0, limit))
         if lam <= state.fails_up_to:
             return
@@ -82,21 +81,23 @@ def _restricted_columns(state: WindowState) -> list[RestrictedColumn]:
     return [RestrictedColumn(*pair, state.spend) for pair in pairs if fits_in_memory(*pair)]
 
 
-def _point(certificate: Certificate) -> _Point:
+def _point_at(state: WindowState, lam: float) -> _Point:
+    if (clear := state.clear_violation(lam)) is not None:
+        return _Point(lam, Verdict.FAILURE, False, *clear)
+    certificate = state.certify(lam)
+    theta = (certificate.latent or certificate).theta
     if certificate.verdict is Verdict.FAILURE:
-        return _Point(certificate.lam, certificate.verdict, False, certificate.violating)
-    return _Point(
-        certificate.lam, certificate.verdict, certificate.exact_recovery, certificate.zero
-    )
+        return _Point(lam, certificate.verdict, False, certificate.violating, theta)
+    return _Point(lam, certificate.verdict, certificate.exact_recovery, certificate.zero, theta)
 
 
-def _fails_up_to(restricted: RestrictedColumn, certificate: Certificate) -> float:
-    """`RestrictedColumn.fails_up_to`, from the residual of a certificate's Θ̃."""
+def _fails_up_to(state: WindowState, restricted: RestrictedColumn, point: _Point) -> float:
+    """`RestrictedColumn.fails_up_to`, from the residual of a point's Θ̃."""
     column = restricted.column
-    theta = column.design.from_user_units(certificate.problem.as_theta(certificate))
+    theta = column.design.from_user_units(state.problem.as_theta(point.theta))
     residual = restricted.Y - restricted.X @ theta[np.ix_(restricted.rows, column.responses)]
     residual_norm = np.linalg.norm(residual) + RESIDUAL_ALLOWANCE * np.linalg.norm(restricted.Y)
-    return restricted.fails_up_to(certificate.lam, float(residual_norm))
+    return restricted.fails_up_to(point.lam, float(residual_norm))
 
 
 def _may_change(low: _Point, high: _Point) -> bool:
@@ -114,7 +115,7 @@ def _bisect(state: WindowState, low: _Point, high: _Point) -> list[_Point]:
     while pairs and len(points) < MAX_BISECTIONS:
         low, high = pairs.popleft()
         if _may_change(low, high) and high.lam > low.lam * (1 + precision):
-            middle = _point(state.certify(midpoint(low.lam, high.lam)))
+            middle = _point_at(state, midpoint(low.lam, high.lam))
             points.append(middle)
             pairs += [(low, middle), (middle, high)]
     return sorted(points, key=lambda point: point.lam)

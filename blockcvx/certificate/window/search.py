@@ -66,7 +66,10 @@ def recovery_window(
     require_choice("method", method, ("auto", "path", "grid"))
     if method == "path" and not _has_linear_path(problem):
         lacking = repr(problem.penalty) if problem.has_checker else "this problem"
-        raise InputError(f'method is "path", which {lacking} does not have: pass "grid"')
+        raise InputError(
+            f'method is "path", which {lacking} does not have, as its solutions are not piecewise '
+            'linear in λ or not those of one least-squares design: pass "grid"'
+        )
     if max_lam is not None:
         max_lam = as_number("max_lam", max_lam, positive=True)
     if not FINEST_RESOLUTION <= as_number("resolution", resolution) <= 1:

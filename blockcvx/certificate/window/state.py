@@ -3,13 +3,19 @@
 import math
 from dataclasses import dataclass, field
 
-from blockcvx._utils.arrays import Mask
+from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.certificate.certifying import certify
 from blockcvx.certificate.result import Certificate
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.problem import require_problem
+from blockcvx.solvers.backends import Settings, solve_sequence
 
 from .intervals import Interval, Intervals, complement, union, without
+
+CLEAR_TOL = 1e-12
+CLEAR_EXCESS = 1e-3  # over 1, of a ratio at that tolerance
+BALL_WORK = 2e5  # operations that take as long as an observation or an entry of Θ in a ball proof
+SOLVES_PER_BALL_PROOF = 20
 
 
 class OverBudgetError(Exception):
@@ -71,9 +77,25 @@ class WindowState:
         if self.spent > self.budget:
             raise OverBudgetError
 
+    def clear_violation(self, lam: float) -> tuple[Mask, Floats] | None:
+        """The blocks that are far above 1 and Θ̃, if there are any and a proof would be costly."""
+        problem = self.problem
+        if problem.has_checker or not problem.has_enclosure:
+            return None
+        self.spend(certificate_work(problem) / SOLVES_PER_BALL_PROOF)
+        settings = Settings.checked(problem, "prox", CLEAR_TOL)
+        (outcomes,) = solve_sequence(problem, [lam], settings, self.support)
+        if not all(outcome.gap.meets(CLEAR_TOL) for outcome in outcomes):
+            return None
+        theta = problem.assemble([outcome.fit for outcome in outcomes])
+        gradient = require_problem(problem).solver_form.negative_gradient(theta)
+        dual_norms = problem.blocks.per_block(problem.penalty.dual_norm, gradient)
+        violating = ~self.support & (dual_norms > (1 + CLEAR_EXCESS) * lam * problem.weights)
+        return (violating, theta) if violating.any() else None
+
     def certify(self, lam: float) -> Certificate:
         """The support's certificate at λ, from the fastest solver."""
-        if not self.problem.has_checker:
+        if not self.problem.has_enclosure:
             from blockcvx.certificate.multipliers import certify_by_multipliers
 
             return certify_by_multipliers(
@@ -87,7 +109,8 @@ class WindowState:
 def certificate_work(problem: BlockProblem) -> float:
     """Roughly the operations in one certificate: set-up per block column, and passes over X."""
     set_up = 2e8 if problem.penalty.scalar_prox is None else 6e6
-    return (
-        set_up * problem.blocks.shape[1]
-        + 2.0 * require_problem(problem).X.size * problem.theta_shape[1]
-    )
+    data = require_problem(problem)
+    work = set_up * problem.blocks.shape[1] + 2.0 * data.X.size * data.Y.shape[1]
+    if problem.has_checker:
+        return work
+    return work + BALL_WORK * (data.Y.size + math.prod(problem.theta_shape))

@@ -10,7 +10,7 @@ import numpy as np
 from blockcvx._utils.arrays import Floats, Indices, is_sparse
 from blockcvx.core.generalised import GeneralisedDesign, Point
 from blockcvx.core.partition import Axis
-from blockcvx.solvers.newton_system import gram_times
+from blockcvx.solvers.newton_system import gram_on_rows, gram_times
 
 from . import costs
 from .columns import fill_dense_block_grams
@@ -84,10 +84,7 @@ class GramModel(NewtonModel):
         return gram_times(self._gram, matrix)
 
     def gram_of(self, places: Indices) -> Floats:
-        if self.is_coupled:
-            r = self.theta.shape[1]
-            places = (r * places[:, None] + np.arange(r)).ravel()
-        return self._gram.take(places, axis=1).take(places, axis=2)
+        return gram_on_rows(self._gram, places, self.axis.length)
 
     def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
         n_grams, size, _ = self._gram.shape

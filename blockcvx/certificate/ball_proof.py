@@ -1,0 +1,168 @@
+"""The proof for a problem that the fast checker does not take: the verifier's own, in balls."""
+
+from collections.abc import Sequence
+from copy import copy
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from flint import ctx
+
+from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.progress import Progress
+from blockcvx._utils.rounding import above, gamma, norm_above
+from blockcvx.core.problem import Problem, require_problem
+from blockcvx.errors import SizeLimitError
+
+from . import verifier
+from .checker import BaseProof, Candidates, Proof, Refined, StandardisedProblem
+from .checker.column import ColumnClaims, allow_for_duplicates
+from .location import DATA_ROUNDINGS, locate, nearest
+from .storage import to_arrays
+
+# Reading X as rationals is most of a proof, and is done once for a problem.
+_RATIONAL_DATA: WeakKeyDictionary[Problem, verifier.RationalData] = WeakKeyDictionary()
+
+
+def prove(standardised: StandardisedProblem, lam: float, support: Mask, theta: Floats) -> BaseProof:
+    """What `theta` proves, by the fast checker if that takes the problem."""
+    problem = standardised.problem
+    if problem.has_checker:
+        return Proof(standardised, lam, support, theta)
+    intercept = np.nan_to_num(problem.solver_form.intercept(theta))
+    return BallProof(standardised, lam, support, theta, intercept)
+
+
+def require_verifiable(problem: Problem) -> None:
+    d, p = problem.X.shape
+    if not problem.has_checker and d * p > verifier.MAX_ENTRIES:
+        raise SizeLimitError(
+            f"X has {d * p:,} entries, zeros included, past the limit of {verifier.MAX_ENTRIES:,} "
+            "for a proof of anything but least squares with a norm: take fewer rows or predictors, "
+            "or read the ratios, unproved, from the subgradient of a solve on the support"
+        )
+
+
+def rational_data(candidates: Candidates) -> verifier.RationalData:
+    """The verifier's reading of the file that would hold these candidates."""
+    problem = require_problem(candidates.problem)
+    statement = verifier.Statement(to_arrays(candidates))
+    if problem not in _RATIONAL_DATA:
+        with ctx.workprec(verifier.BITS), Progress("Reading X in exact arithmetic"):
+            _RATIONAL_DATA[problem] = verifier.RationalData(statement)
+    data = copy(_RATIONAL_DATA[problem])
+    data.statement = statement
+    return data
+
+
+class BallProof(BaseProof):
+    """Its verdict is the verifier's. `location` adds the claims about Θ."""
+
+    def __init__(
+        self,
+        standardised: StandardisedProblem,
+        lam: float,
+        support: Mask,
+        theta: Floats,
+        intercept: Floats,
+        refined: Sequence[Refined] = (),
+    ) -> None:
+        super().__init__(standardised, lam, support, theta)
+        problem = self.problem
+        require_verifiable(problem)
+        self.intercept = intercept
+        self.refined += refined
+        with np.errstate(all="ignore"):  # a candidate can be of any size
+            self._subgradient = problem.solver_form.negative_gradient(theta) / lam
+            data = rational_data(
+                Candidates(problem, lam, support, theta, intercept, {}, tuple(refined))
+            )
+            with ctx.workprec(verifier.BITS), Progress("Proving", support.shape[1]) as progress:
+                for j in range(support.shape[1]):
+                    self.columns.append(self._column_claims(verifier.BlockColumn(data, j)))
+                    progress.advance()
+
+    def _column_claims(self, column: verifier.BlockColumn) -> ColumnClaims:
+        """The claims of the first candidate that decides, or else of the last."""
+        of_ties: dict[int, verifier.Interval] = {}
+        for candidate, tie in column.statement.candidates(column.j):
+            if tie is not None:
+                of_ties |= column.bounds(candidate, tie)
+                continue
+            enclosure = verifier.Enclosure(column, candidate, column.weights)
+            bounds = enclosure.ratios(column.inactive + column.active)
+            inactive = {i: bounds[i] for i in column.inactive if i in bounds}
+            if column.verdict(inactive) != "undecided":
+                break
+        support = self.support[:, column.j]
+        weights = self.problem.weights[:, column.j]
+        is_penalised = (weights > 0) & (weights < np.inf)
+        responses = self.problem.blocks.col_axis.block(column.j)
+        nothing = ColumnClaims(
+            lower=np.zeros(len(weights)),
+            upper=np.where(is_penalised, np.inf, 0.0),
+            below_one=~is_penalised,
+            above_one=np.zeros_like(support),
+            always_nonzero=np.zeros_like(support),
+            sometimes_zero=np.zeros_like(support),
+            used=self.problem.blocks.row_axis.nonzero(self.theta[:, responses]),
+            unique=None,
+            distance=None,
+            duplicates=[],
+            kkt_residual=0.0,
+        )
+        claims = nothing.narrowed(bounds, support).narrowed(of_ties, support)
+        claims.sometimes_zero = claims.below_one & (weights > 0)
+        if self.problem.penalty.ridge:  # a zero block has a ratio of at most 1
+            claims.always_nonzero = claims.above_one & support
+        else:
+            blocks = is_penalised & (support | ~claims.below_one & ~claims.above_one)
+            claims.duplicates = self.standardised.duplicates.groups(blocks, weights)
+        has_dependent_columns = self._locate(claims, enclosure)
+        allow_for_duplicates(claims, support, weights)
+        if has_dependent_columns:
+            claims.unique = False
+        claims.distance = claims.distance if claims.unique else None
+        return claims
+
+    def _locate(self, claims: ColumnClaims, enclosure: verifier.Enclosure) -> bool:
+        """Add what follows from the distance to the solutions. Returns `has_dependent_columns`."""
+        if enclosure.radius is None:
+            return False
+        column = enclosure.column
+        axis = self.problem.blocks.row_axis
+        support = self.support[:, column.j]
+        candidate = enclosure.theta
+        sigma = nearest(column.data.sigma[column.used_rows])[:, None]
+        whole = np.zeros(candidate.shape)
+        whole[column.used_rows] = nearest(candidate[column.used_rows]) * sigma
+        merged, zero = self._without_duplicates(whole, claims, support)
+        rows: Indices = np.array(column.used_rows, dtype=np.intp)
+        error, has_dependent_columns = locate(self.problem, enclosure, merged[rows], zero)
+
+        is_predictor = rows < axis.length
+        exceeds_error = (np.abs(merged[rows]) > error).any(axis=1)
+        claims.always_nonzero[axis.owner[rows[is_predictor & exceeds_error]]] = True
+        if np.isfinite(error).all():
+            claims.unique = True
+            given = self.theta[:, column.statement.responses[column.j]]
+            found = merged[rows] / sigma
+            distances = np.abs(given)
+            distances[rows[is_predictor]] = (
+                np.abs(given[rows[is_predictor]] - found[is_predictor])
+                + (error / sigma + gamma(DATA_ROUNDINGS) * np.abs(found))[is_predictor]
+            )
+            claims.distance = float(norm_above(above(distances, DATA_ROUNDINGS)))
+        return has_dependent_columns
+
+    def _without_duplicates(
+        self, theta: Floats, claims: ColumnClaims, support: Mask
+    ) -> tuple[Floats, Mask]:
+        """Θ with each group of duplicates added up in its first block, and the zero blocks."""
+        zero = claims.sometimes_zero.copy()
+        for members in claims.duplicates:
+            first, *others = members[support[members]].tolist() or [0]
+            for block in others:
+                self.standardised.duplicates.move(theta, block, first)
+                theta[self.problem.blocks.row_axis.block(block)] = 0
+                zero[block] = True
+        return theta, zero

@@ -1,0 +1,250 @@
+"""Where the solutions of a block column lie, from the verifier's enclosure of its dual point.
+
+Every solution Θ* has the subgradient S*, which confines it to a subspace. Where the loss has a
+proved least curvature, the distance to R* also bounds that to the linear predictor z*. If X is
+one-to-one on the subspace, the two bound Θ* − Θ. docs/verifier.md has the steps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from flint import arb
+
+from blockcvx._utils.arrays import Array, Floats, Indices, Mask
+from blockcvx._utils.rounding import FLOOR, above, below, gamma, norm_above, row_norms_above
+from blockcvx.core.partition import Axis
+from blockcvx.core.problem import Problem
+from blockcvx.core.rational import independent_among
+
+from . import verifier
+from .checker.conditioning import prove_conditioning
+
+MAX_GRAM_ENTRIES = 50_000_000
+DATA_ROUNDINGS = 6  # in an entry of the weighted design, or of a candidate in its units
+
+
+class Location(NamedTuple):
+    """Arrays are on the rows `verifier.BlockColumn.used_rows`, in standardised units.
+
+    Attributes:
+        error: bounds each entry of Θ* − Θ; infinite where nothing is proved.
+        has_dependent_columns: whether the unpenalised columns alone allow many solutions.
+    """
+
+    error: Floats
+    has_dependent_columns: bool
+
+
+def nearest(numbers: Array) -> Floats:
+    """Rationals or narrow balls as doubles."""
+    return np.frompyfunc(lambda number: float(arb(number)), 1, 1)(numbers).astype(float)
+
+
+def distance_above(numbers: Array, doubles: Floats | float) -> Floats:
+    """A bound on the distance from each rational or ball to a double."""
+    sizes = np.frompyfunc(lambda number, double: abs(arb(number) - double).upper(), 2, 1)
+    return above(sizes(numbers, doubles).astype(float), 1)
+
+
+class Subspace(NamedTuple):
+    """Θ* − Θ is any values on `free`, a multiple of each block's direction, and a remainder.
+
+    The true directions are within `direction_error` of `direction`, and the remainder is at most
+    `remainder`, entry by entry.
+    """
+
+    axis: Axis
+    free: Mask
+    direction: Floats
+    direction_error: Floats
+    remainder: Floats
+
+    def flattened(self) -> "Subspace":
+        """The same for Θ as one column, row after row."""
+        return Subspace(
+            Axis(self.axis.sizes * self.free.shape[1]),
+            self.free.reshape(-1, 1),
+            self.direction.reshape(-1, 1),
+            self.direction_error.reshape(-1, 1),
+            self.remainder.reshape(-1, 1),
+        )
+
+
+def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Floats, zero: Mask) -> Location:
+    """Bound the distance from `theta` to every solution that is zero on the blocks `zero`.
+
+    Args:
+        theta: the enclosure's, as standardised doubles on the used rows, with duplicates added up.
+        zero: for each block row, whether it is zero in those solutions.
+    """
+    column = enclosure.column
+    subspace = _subspace(problem, enclosure, theta, zero)
+    is_unpenalised = np.isin(column.used_rows, column.unpenalised_rows)
+    is_coupled = problem.loss.couples_responses
+    has_dependent_columns = any(c.Q.shape[1] < is_unpenalised.sum() for c in column.cohorts)
+    if is_coupled:  # a common shift changes nothing, so the last class may stand still
+        subspace.free[is_unpenalised, -1] = False
+        has_dependent_columns |= bool(is_unpenalised.sum() > problem.fit_intercept)
+    k, r = theta.shape
+    if not k:
+        return Location(theta, has_dependent_columns)
+    unknown = np.full(theta.shape, np.inf)
+    if r * k * k * (r if is_coupled else 1) > MAX_GRAM_ENTRIES:
+        return Location(unknown, has_dependent_columns)
+
+    design = _WeightedDesign(problem, enclosure)
+    error = design.solve(subspace)
+    if error is None:
+        # Free columns that follow from others can go, at the price of all bounds on the others.
+        independent = _independent(column, subspace.free)
+        is_lost = subspace.free & (independent != subspace.free).any(axis=0)
+        error = design.solve(subspace._replace(free=independent)) if is_lost.any() else None
+        error = unknown if error is None else np.where(is_lost, np.inf, error)
+    if is_coupled and has_dependent_columns:
+        error[is_unpenalised] = np.inf
+    return Location(error, has_dependent_columns)
+
+
+def _subspace(
+    problem: Problem, enclosure: verifier.Enclosure, theta: Floats, zero: Mask
+) -> Subspace:
+    column = enclosure.column
+    penalty = problem.penalty
+    weights = problem.weights[:, column.j]
+    blocks = np.flatnonzero(column.statement.support[:, column.j] & (weights < np.inf))
+    sizes = np.append(
+        problem.blocks.row_axis.sizes[blocks], np.ones(int(problem.fit_intercept), int)
+    )
+    axis = Axis(sizes)
+    free = np.ones(theta.shape, dtype=bool)
+    direction, direction_error, remainder = np.zeros((3, *theta.shape))
+    for b, i in enumerate(blocks.tolist()):
+        rows = axis.block(b)
+        if not weights[i]:
+            continue
+        free[rows] = False
+        if zero[i]:
+            remainder[rows] = np.abs(theta[rows])
+        elif penalty.ridge:  # the ridge term alone puts t·ridge·‖Θ* − Θ‖²/2 below the gap
+            assert enclosure.gap is not None
+            ridge = enclosure.t[i] * (1 - column.statement.norm.share)
+            remainder[rows] = above(float(arb(2 * enclosure.gap / ridge).sqrt().upper()), 1)
+        else:
+            entries, errors = (part / enclosure.t[i] for part in enclosure.entries(i))
+            subgradient = nearest(entries)
+            radius = above(distance_above(entries, subgradient) + distance_above(errors, 0.0), 1)
+            parts = penalty.span(subgradient[None], radius[None])
+            free[rows], direction[rows], direction_error[rows] = (part[0] for part in parts)
+            remainder[rows] = _off_direction(
+                theta[rows], free[rows], direction[rows], direction_error[rows]
+            )
+    # Rounding to doubles moved the candidate by less than this, even where duplicates cancel.
+    used = np.array(column.used_rows, dtype=np.intp)
+    sizes = np.abs(nearest(enclosure.theta[used] * column.data.sigma[used, None]))
+    added = sizes[axis.expand(np.append(zero[blocks], False)[: len(axis)])].sum()
+    rounding = gamma(DATA_ROUNDINGS + len(axis)) * (sizes + added)
+    return Subspace(axis, free, direction, direction_error, above(remainder + rounding, 4))
+
+
+def _off_direction(block: Floats, free: Mask, direction: Floats, error: Floats) -> Floats:
+    """A bound on what is left of `block`, off its free entries, by a multiple of its direction."""
+    fixed = direction * ~free
+    multiple = float(np.vdot(block, fixed) / np.vdot(fixed, fixed)) if fixed.any() else 0.0
+    along = multiple * direction
+    return ~free * (np.abs(block - along) + abs(multiple) * error + gamma(1) * np.abs(along))
+
+
+def _independent(column: verifier.BlockColumn, free: Mask) -> Mask:
+    """In each response, those free entries whose columns span exactly what all its free ones do."""
+    independent = np.zeros_like(free)
+    used_rows = np.array(column.used_rows)
+    for cohort in column.cohorts:
+        for c in cohort.places:
+            places = np.flatnonzero(free[:, c])[::-1]  # the intercept must stay, as X is shifted
+            kept = independent_among(column.data.X[np.ix_(cohort.samples, used_rows[places])])
+            independent[places[kept], c] = True
+    return independent
+
+
+class _WeightedDesign:
+    """Z = ω·X/σ on the used rows, for weights ω under which ‖Z(Θ* − Θ)‖ is at most `distance`.
+
+    With an intercept the columns are shifted, which it absorbs. For coupled responses a row of Z
+    gives the difference between two classes.
+    """
+
+    def __init__(self, problem: Problem, enclosure: verifier.Enclosure) -> None:
+        column, candidate = enclosure.column, enclosure.theta
+        self._is_coupled = problem.loss.couples_responses
+        k, r = len(column.used_rows), candidate.shape[1]
+        sigma = nearest(column.data.sigma[column.used_rows])
+        radius = float(distance_above(np.array([enclosure.radius]), 0.0)[0])
+        gram = np.zeros((k, r, k, r) if self._is_coupled else (r, k, k))
+        refitted = 0.0
+        for cohort, U, z, given in zip(
+            column.cohorts, enclosure.U, enclosure.z, column.predict(candidate), strict=True
+        ):
+            X = column.data.X[np.ix_(cohort.samples, column.used_rows)]
+            if problem.fit_intercept:
+                X[:, :-1] -= X[:, :-1].mean(axis=0)
+            X /= sigma
+            roots = np.sqrt(nearest(cohort.s))[:, None]
+            y, u = nearest(cohort.Y), nearest(U)
+            error = above(radius / roots + distance_above(U, u) + gamma(4) * np.abs(u), 3)
+            omega = below(roots * problem.loss.least_curvature(y, u, error), 4)
+            if self._is_coupled:
+                _add_differences(gram, X, omega)
+            else:
+                for c, weights in zip(cohort.places, omega.T, strict=True):
+                    gram[c] = _gram(X, weights)
+            if problem.loss.is_quadratic:  # the verifier has refitted the unpenalised rows
+                refitted += float(arb((cohort.s @ (z - given) ** 2).sum()).upper())
+        self._n_terms = sum(cohort.Y.size for cohort in column.cohorts)
+        self._gram = gram.reshape(k * r, k * r) if self._is_coupled else gram
+        squares = self._gram.diagonal(axis1=-2, axis2=-1).reshape(-1, self._gram.shape[-1])
+        self._column_norms = above(np.sqrt(squares.max(axis=0)), self._n_terms + DATA_ROUNDINGS)
+        # The residual at Θ is within the radius of U, and so is R*. A difference has two classes.
+        factor = 2 * (1 + np.sqrt(r) if self._is_coupled else 1)
+        self._distance = above(factor * radius + np.sqrt(refitted), len(column.cohorts) + 4)
+
+    def solve(self, subspace: Subspace) -> Floats | None:
+        """A bound on each entry of Θ* − Θ, or None if Z is not shown to be one-to-one."""
+        shape = subspace.free.shape
+        axis, free, direction, direction_error, remainder = (
+            subspace.flattened() if self._is_coupled else subspace
+        )
+        if (axis.nonzero(direction_error) & ~axis.nonzero(direction)).any():
+            return None
+        norms = self._column_norms
+        found = prove_conditioning(
+            self._gram, norms, self._n_terms, axis, free, direction, data_roundings=DATA_ROUNDINGS
+        )
+        if found is None:
+            return None
+        roundings = axis.length + 4
+        tilts = axis.sums(norms * row_norms_above(direction_error)) / found.direction_units
+        sigma = found.sigma - above(norm_above(tilts[axis.nonzero(direction)]), roundings)
+        if not sigma > FLOOR:
+            return None
+        size = above((self._distance + norms @ row_norms_above(remainder)) / sigma, roundings)
+        along = (np.abs(direction) + direction_error) / axis.expand(found.direction_units)[:, None]
+        error = size * (free / found.row_units[:, None] + along) + remainder
+        return above(error, 6).reshape(shape)
+
+
+def _gram(X: Floats, weights: Floats) -> Floats:
+    Z = X * weights[:, None]
+    return Z.T @ Z
+
+
+def _add_differences(gram: Floats, X: Floats, omega: Floats) -> None:
+    """Add the rows ω_c·(z_c − z_b), where b is the class of a sample that has the largest ω."""
+    likeliest: Indices = omega.argmax(axis=1)
+    for b in np.unique(likeliest):
+        samples = likeliest == b
+        for c in np.flatnonzero(np.arange(omega.shape[1]) != b):
+            part = _gram(X[samples], omega[samples, c])
+            gram[:, b, :, b] += part
+            gram[:, c, :, c] += part
+            gram[:, b, :, c] -= part
+            gram[:, c, :, b] -= part
