@@ -95,3 +95,25 @@ def test_classes_cannot_be_tasks_or_block_columns():
         bc.Problem(X, [0, 1] * 3, loss=bc.Multinomial(), task=list("aaabbb"))
     with pytest.raises(bc.InputError, match="one block column"):
         bc.Problem(X, [0, 1] * 3, bc.Partition([1, 1], [1, 1]), loss=bc.Multinomial())
+
+
+@pytest.mark.parametrize("loss", [bc.Logistic(), bc.Poisson()], ids=repr)
+def test_separation_of_a_row_with_little_weight(loss):
+    x, y = [[0], [0], [0], [1]], [0, 1, 1, 0]
+    problem = bc.Problem(x, y, fit_intercept=True, sample_weight=[1, 1, 1, 1e-9], loss=loss)
+    with pytest.raises(SeparationError, match="separate"):
+        bc.solve(problem, 0)
+
+
+@pytest.mark.parametrize("far", [1e3, 1e6])
+def test_a_far_point_does_not_separate_the_classes(far):
+    # It is fitted perfectly, and leaves the others the odds 1/2 at x = 0 and 2 at x = 1.
+    x, y = np.c_[[0, 0, 0, 1, 1, 1, far]], [0, 0, 1, 0, 1, 1, 1]
+    solution = bc.solve(bc.Problem(x, y, fit_intercept=True, loss=bc.Logistic()), 0)
+    assert solution.theta[0] == pytest.approx(np.log(4), rel=1e-4)
+
+
+def test_a_point_too_far_for_double_precision_gives_a_warning_and_no_claim_of_separation():
+    x, y = np.c_[[0, 0, 0, 1, 1, 1, 1e9]], [0, 0, 1, 0, 1, 1, 1]
+    with pytest.warns(bc.ConvergenceWarning):
+        bc.solve(bc.Problem(x, y, fit_intercept=True, loss=bc.Logistic()), 0)

@@ -126,9 +126,9 @@ def test_latent_groups_are_copies_of_columns(seed):
     groups = [[0, 1], [1, 2], [0, 2]]
     copies = replace(
         instance,
-        X=instance.X[:, np.ravel(groups)],
+        X=instance.X[:, [0, 0, 1, 1, 2, 2]],
         penalty=bc.L2(),
-        row_labels=np.arange(3).repeat(2),
+        row_labels=np.array([0, 2, 0, 1, 1, 2]),
         col_labels=0 * instance.col_labels,
         weights=np.ones((3, 1)),
     )

@@ -20,9 +20,11 @@ from .unpenalised import Unpenalised
 MAX_NEWTON_STEPS = 500
 LAST_DECREMENT = 1e-15  # of the loss: the step that promises no more is the last
 NOISY_DECREMENT = 1e-10  # of the same without outliers: below it, a rise is rounding error
-# Past so many steps, or with so little curvature in some observation, the fit may be running off.
+# The fit may be running off past so many steps, or if some observation has so little curvature or
+# so large a change of z still ahead.
 SUSPECT_STEPS = 25
 SUSPECT_CURVATURE = 1e-9
+SUSPECT_CHANGE = 0.01
 
 
 class GeneralisedColumn(PenalisedColumn):
@@ -73,7 +75,8 @@ class GeneralisedColumn(PenalisedColumn):
         # Without unpenalised blocks, `Problem` has seen to it that each class is present.
         if len(self.unpenalised) and not self.loss.is_of_difference:
             is_flat = point.derivatives.curvature.min() < SUSPECT_CURVATURE
-            if (is_flat or not is_settled) and is_separated(self.free.basis, self.loss):
+            is_moving = not is_settled or np.abs(point.newton_step.z).max() > SUSPECT_CHANGE
+            if (is_flat or is_moving) and is_separated(self.free.basis, self.loss):
                 what = "the classes" if self.loss.has_classes else "some zero counts from the rest"
                 raise SeparationError(
                     f"there is no solution, as the unpenalised columns separate {what}, so that "

@@ -7,6 +7,8 @@ from blockcvx.losses import Loss
 
 from .design import GeneralisedDesign
 
+ROUNDED_MARGIN = 1e-10  # a negative margin of a smaller share of its terms is rounding error
+
 
 def is_separated(basis: GeneralisedDesign, loss: Loss) -> bool:
     """Whether a change of z in the span of `basis` lowers some observation's loss, and raises none.
@@ -22,7 +24,8 @@ def is_separated(basis: GeneralisedDesign, loss: Loss) -> bool:
     if not signs.ravel(order="F")[is_observed].any():
         return False
     directions: Floats = np.where(signs, signs, 1.0)
-    rows, columns, values = basis.flattened(directions / np.abs(basis.X).max())
+    sizes = np.abs(basis.X).max(axis=1, keepdims=True)  # only the sign of a margin matters
+    rows, columns, values = basis.flattened(directions / np.where(sizes, sizes, 1.0))
     margins = sparse.csr_array((values, (rows, columns)), shape=(signs.size, columns.max() + 1))
     if loss.couples_responses:  # each row may shift by any amount
         shifts = sparse.vstack([sparse.diags_array(line) for line in directions.T])
@@ -34,4 +37,8 @@ def is_separated(basis: GeneralisedDesign, loss: Loss) -> bool:
         constraints=LinearConstraint(margins, 0, largest),
         bounds=(-np.inf, np.inf),
     )
-    return result.fun is not None and -result.fun > 0.5
+    if result.fun is None or -result.fun < 0.5:
+        return False
+    # The solver's tolerance would let one far point hide the overlap of all the others.
+    rounding = ROUNDED_MARGIN * (abs(margins) @ np.abs(result.x)).max()
+    return bool((margins @ result.x).min() >= -rounding)
