@@ -123,7 +123,7 @@ class GeneralisedColumn(PenalisedColumn):
             if not point.loss < np.inf:
                 break
             step = point.newton_step
-            decrement = np.vdot(point.residual, step.z)
+            decrement = float(np.vdot(point.residual, step.z))
             before = point.loss
             point, length = point.line_search(step)
             is_noise = previous <= decrement <= NOISY_DECREMENT * without_outliers
