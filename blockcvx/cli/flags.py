@@ -21,6 +21,8 @@ def with_flags(message: object) -> str:
 
 def as_flag(option: Option) -> str:
     """What to type to set an option, such as `--no-y-header` or `--skip-line 2,3`."""
+    if option == Option("missing", "skip"):  # of a problem, where --missing is of a file
+        return "--skip-missing"
     name = _FLAG_NAMES.get(option.name, option.name.replace("_", "-"))
     if option.within == "y_options" and option.name not in _FOR_BOTH_FILES:
         name = f"y-{name}"

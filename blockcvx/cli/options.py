@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from blockcvx.errors import InputError
 
+from .loss_choice import LossChoice
 from .output import note
 from .penalty_choice import PenaltyChoice
 from .reading import Reading, YReading
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
     from blockcvx.core.partition import Partition
     from blockcvx.core.problem import Problem
     from blockcvx.io import Data, Table
+    from blockcvx.losses import Loss
 
 Names = tuple[str, ...] | None
 
 SPEC = "one block size, a list of sizes, or a name,group file"
 TARGET = "A response column of X, by name or position among the data; repeatable."
 WEIGHTS = "A weight per block, or the word size to weight uneven blocks by their size."
+LABELS = ". Labels of classes need --loss logistic or multinomial, and those of tasks --task"
 Solver = Annotated[str, Option(metavar="NAME", help="auto, prox, clarabel or scs.")]
 Tolerance = Annotated[float, Option(help="Largest duality gap, relative to the objective.")]
 Jobs = Annotated[int | None, Option(help="Threads over block columns; -1 for all cores.")]
@@ -65,6 +68,7 @@ class ProblemOptions:
     target: Annotated[list[str] | None, Option(metavar="COLUMN", help=TARGET)] = None
     grid: Grid
     choice: PenaltyChoice
+    loss_choice: LossChoice
     weights: Annotated[str | None, Option(metavar="FILE", help=WEIGHTS)] = None
     intercept: Annotated[bool, Option("--intercept", help="Fit an intercept.")] = False
     standardize: Annotated[
@@ -74,7 +78,7 @@ class ProblemOptions:
     y_reading: YReading
     match_rows: MatchRows = True
 
-    def read(self) -> "Data":
+    def read(self, loss: "Loss") -> "Data":
         from blockcvx._utils.progress import Progress
         from blockcvx.io import load_data
 
@@ -83,46 +87,67 @@ class ProblemOptions:
                 self.x,
                 self.y,
                 targets=self.target or (),
+                classes=loss.has_classes,
+                task=self.loss_choice.task,
                 options=self.reading.options(),
                 y_options=self.y_reading.options(),
                 drop_missing=self.reading.drop_missing,
+                skip_missing=self.loss_choice.skip_missing,
                 match_rows=self.match_rows,
             )
         note(data)
         return data
 
     def load(self, may_reduce: bool = False) -> "Problem":
-        """The problem. With `may_reduce`, a tall memory-mapped X is reduced and never copied."""
+        """The problem. With `may_reduce`, least squares reduces a tall memory map, uncopied."""
+        import numpy as np
+
         from blockcvx.core.problem import Problem
         from blockcvx.core.streaming import is_mapped, reduce_rows, should_stream
         from blockcvx.io import read_weights
+        from blockcvx.io.table import TextError
+        from blockcvx.losses import Squared
+
+        from .responses import responses_of
 
         penalty = self.choice.build()
-        data = self.read()
+        loss = self.loss_choice.build()
+        try:
+            data = self.read(loss)
+        except TextError as error:
+            raise error.with_remedy(*error.remedy, LABELS) from None
         X = data.X
-        Y = data.Y
+        responses = responses_of(data, loss)
+        names = responses.names
         p = X.values.shape[1]
-        r = Y.values.shape[1]
-        blocks = self.grid.partition(p, r, X.columns, Y.columns).fitted_to(p, r)
+        r = responses.count
+        blocks = self.grid.partition(p, r, X.columns, names).fitted_to(p, r)
         weights: Floats | str | None = self.weights
         if self.weights is not None and self.weights != "size":
-            weights = _read_per_block(read_weights, self.weights, blocks, X.columns, Y.columns)
-        reduces = may_reduce and should_stream(X.values, r)
+            weights = _read_per_block(read_weights, self.weights, blocks, X.columns, names)
+        is_complete = responses.task is None and not np.isnan(responses.Y).any()
+        reduces = may_reduce and loss == Squared() and is_complete and should_stream(X.values, r)
         if reduces:
             note("X is tall and memory-mapped: its rows are reduced chunk by chunk")
         # Only a mapped file can change meanwhile, which a proof must not depend on.
         copies = is_mapped(X.values) and not may_reduce
-        build: Callable[..., Problem] = partial(Problem, copy_X=copies)
+        build: Callable[..., Problem] = partial(
+            Problem,
+            loss=loss,
+            missing="skip" if self.loss_choice.skip_missing else "error",
+            task=responses.task,
+            copy_X=copies,
+        )
         return (reduce_rows if reduces else build)(
             X.values,
-            Y.values,
+            responses.Y,
             blocks,
             penalty,
             weights=weights,
             fit_intercept=self.intercept,
             standardize=self.standardize,
             feature_names=X.columns,
-            response_names=Y.columns,
+            response_names=names,
             precision=X.precision,
         )
 
@@ -180,9 +205,12 @@ def load_theta(file: str, problem: "Problem", *, for_audit: bool = False) -> "Fl
     """A Θ from a file, in the order of the problem's predictors and responses."""
     from blockcvx.io import read_theta
 
-    shape = (problem.X.shape[1], problem.Y.shape[1])
     table = read_theta(
-        file, shape, problem.feature_names, problem.response_names, for_audit=for_audit
+        file,
+        problem.theta_shape,
+        problem.feature_names,
+        problem.response_names,
+        for_audit=for_audit,
     )
     note(table)
     return table.values

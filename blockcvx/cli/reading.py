@@ -41,9 +41,15 @@ class Reading:
     ] = None
     trust_values: Annotated[
         bool,
-        Option("--trust-values", help="Keep what looks like totals or codes for missing values."),
+        Option(
+            "--trust-values",
+            help="Keep what looks like totals, codes for missing values or misspelt labels.",
+        ),
     ] = False
-    drop_missing: Annotated[bool, Option("--drop-missing", help="Drop incomplete rows.")] = False
+    drop_missing: Annotated[
+        bool,
+        Option("--drop-missing", help="Drop incomplete rows; with --skip-missing, for X alone."),
+    ] = False
 
     def options(self) -> "ReadOptions":
         from blockcvx.io import ReadOptions

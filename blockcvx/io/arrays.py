@@ -97,6 +97,9 @@ def _check_shape(shape: tuple[int, ...]) -> None:
 def _table(values: np.ndarray | sparse.sparray, options: ReadOptions) -> Table:
     """A stored array as a checked table, without the rows and columns that `options` drop."""
     _check_shape(values.shape)
+    if values.dtype.kind in "SU" and options.labels.all and values.size == max(values.shape):
+        labels = tuple(values.astype(str).ravel().tolist())
+        return Table(np.empty((len(labels), 0)), keys={"1": labels}, key_places={"1": 0})
     if values.dtype.kind not in "biuf":
         raise InputError(f"the array holds {values.dtype} values: save real numbers")
     if values.ndim < 2:

@@ -11,7 +11,7 @@ from blockcvx.arguments.doubles import LARGEST_EXACT_INTEGER
 from blockcvx.arguments.labels import fold
 from blockcvx.errors import InputError, Option, Part
 
-from .table import AmbiguousError, Names, ReadOptions, Table
+from .table import AmbiguousError, Names, ReadOptions, Table, TextError
 
 UNTITLED = re.compile(r"|Unnamed: \d+(\.\d+)?|\.\.\.1")  # as pandas and R read an empty title back
 # In a table that stands alone, sample codes look like any other whole numbers, and times like a
@@ -55,31 +55,61 @@ def long_integers_as_keys(
     """
     large = np.flatnonzero((np.abs(table.values) >= LARGEST_EXACT_INTEGER).any(axis=0)).tolist()
     keys = dict(table.keys)
+    places = dict(table.key_places)
     moved = []
     for j, column in zip(large, entries(large) if large else (), strict=True):
         cells = tuple(str(cell).strip() for cell in column)
-        if any(map(_is_rounded, cells)):
+        if any(map(is_rounded, cells)):
             keys[table.title(j)] = cells
+            places[table.title(j)] = table.in_file_order().index(j)
             moved.append(j)
-    return replace(table.without_columns(moved), keys=keys)
+    return replace(table.without_columns(moved), keys=keys, key_places=places)
 
 
-def _is_rounded(cell: str) -> bool:
+def is_rounded(cell: str) -> bool:
+    """Whether a cell holds a whole number that a double cannot."""
     is_whole = re.fullmatch(r"[+−-]?(\d{16,300}|\d{1,3}([,.'’\s]\d{3}){5,90})", cell)
     return bool(is_whole) and int(digits := re.sub(r"\D", "", cell)) != float(digits)
 
 
-def separate_keys(table: Table, options: ReadOptions, shared: Collection[str] = ()) -> Table:
-    """The data, with its rows named after the first key. `shared` has folded titles of keys."""
+def is_time(title: str, cells: Names) -> bool:
+    """Whether a column of text holds dates or times."""
+    return bool(_COUNTER_TITLE.fullmatch(title)) or all(map(_TIME.fullmatch, cells[:20]))
+
+
+def is_key(table: Table, column: str | int, options: ReadOptions, shared: Collection[str]) -> bool:
+    """Whether `separate_keys` would surely take a column, from `Table.in_file_order`, as a key."""
+    title = column if isinstance(column, str) else table.title(column)
+    if title == table.row_title or fold(title) in shared:
+        return True
+    if options.row_names is False or table.values.shape[1] + len(table.keys) == 1:
+        return False
+    try:
+        if isinstance(column, int):
+            is_named = any(len(set(cells)) == len(cells) for cells in table.keys.values())
+            return options.row_names is None and _is_index(table, column, is_named)
+        _require_key(table, title, table.keys[title], is_first=title == next(iter(table.keys)))
+    except InputError:
+        return False
+    return True
+
+
+def separate_keys(
+    table: Table, options: ReadOptions, shared: Collection[str] = (), n_labels: int = 0
+) -> Table:
+    """The data, with its rows named after the first key.
+
+    `shared` has the folded titles of keys, and `n_labels` columns of data were taken out before.
+    """
     for i, (title, cells) in enumerate(table.keys.items()):
         if title != table.row_title and fold(title) not in shared:
             _require_key(table, title, cells, is_first=i == 0)
     width = table.values.shape[1]
     index = [j for j, title in enumerate(table.columns or ()) if fold(title) in shared]
-    if options.row_names is None and width > 1 and table.lines is not None:
+    if options.row_names is None and width + n_labels > 1 and table.lines is not None:
         is_named = bool(table.keys or index)
         index = [j for j in range(width) if j in index or _is_index(table, j, is_named)]
-        if not (is_named or index) and _counts_up(table.values[:, 0]):
+        if width and not (is_named or index) and _counts_up(table.values[:, 0]):
             table = table.noting("the first column counts up, and is kept as data")
     numbers = {table.columns[j] if table.columns else "": table.values[:, j] for j in index}
     keys = {**table.keys, **{title: as_names(column) for title, column in numbers.items()}}
@@ -100,15 +130,14 @@ def _require_key(table: Table, title: str, cells: Names, is_first: bool) -> None
     if is_first:
         as_key = ["; if it comes first and names the rows, set ", Option("row_names", True)]
     for i, cell in enumerate(cells):
-        if _is_rounded(cell):
+        if is_rounded(cell):
             raise InputError(
                 f"{table.place(i)}, column {title!r} is {cell}, which a double cannot hold",
                 remedy=["subtract an offset from that column", *as_key],
             )
-    is_time = _COUNTER_TITLE.fullmatch(title) or all(map(_TIME.fullmatch, cells[:20]))
-    if not (is_time or (is_first and is_distinct)):
+    if not (is_time(title, cells) or (is_first and is_distinct)):
         drop = Option("drop_columns", [title])
-        raise InputError(
+        raise TextError(
             f"column {title!r} holds text, such as {max(cells[:50], key=len)[:40]!r}",
             remedy=["code it as numbers, or leave it out with ", drop, *as_key],
         )

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask, Objects
-from blockcvx.arguments.labels import quoted
+from blockcvx.arguments.labels import fold, quoted
 from blockcvx.errors import InputError, Option
 
 from .cells import Notation, unescape
 from .keys import is_index_title
-from .table import AmbiguousError, ReadOptions, find_columns
+from .table import AmbiguousError, ReadOptions, TextError, find_columns
 
 Rows = dict[int, list[str]]  # the cells of each row that is not blank, by its line
 _REMARKS = re.compile(r"(remark|comment|note|description)s?", re.IGNORECASE)
@@ -24,6 +24,7 @@ class Layout:
     """Where the data is in a file. Columns are positions in a row, which has `width` of them.
 
     The `empty` ones are among the `numeric`, but have no title and no value in the first rows.
+    The `labels` are among the `text`, whatever they hold.
     """
 
     first_line: int
@@ -31,6 +32,7 @@ class Layout:
     titles: list[str] | None
     numeric: list[int]
     text: list[int]
+    labels: list[int]
     empty: set[int]
     notes: list[str]
 
@@ -57,9 +59,13 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     is_numeric = 2 * is_text[late].sum(axis=0) <= is_filled[late].sum(axis=0)
     if rows[0][0] == "name" and width > 1:  # as `write_table` titles row names, even numeric ones
         is_numeric[0] = False
+    if options.labels.all:  # among which "none" and "-" are words too
+        is_numeric &= ~is_text[late].any(axis=0)
     numeric = np.flatnonzero(is_numeric & is_filled[late].any(axis=0))
-    if not len(numeric):
-        raise InputError(
+    recurs = _recurs(cells[:, ~is_numeric]) if options.labels.all else np.zeros(0, bool)
+    has_text_labels = options.labels.all and (recurs.any() or not len(numeric))
+    if not (len(numeric) or has_text_labels):
+        raise TextError(
             f"found no rows of numbers (line {lines[-1]} starts with {rows[-1][0][:40]!r})",
             remedy=[
                 "check that the table has data below its header, or set ",
@@ -67,9 +73,16 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
                 " or the like",
             ],
         )
-    top = _top_row(lines, cells[:, numeric], is_text[:, numeric], options.header)
-    first = rows[top] + [""] * (width - len(rows[top]))
     header = options.header
+    if has_text_labels:
+        is_data = recurs | [notation.is_missing(row[-1]) and bool(row[-1]) for row in rows]
+        top = _top_row_of_labels(lines, is_filled, is_data)
+        header = not is_data[top] if header is None else header
+        if header and len(rows[top]) == width - 1:  # from R's write.table, as above
+            rows[top] = ["", *rows[top]]
+    else:
+        top = _top_row(lines, cells[:, numeric], is_text[:, numeric], header)
+    first = rows[top] + [""] * (width - len(rows[top]))
     if header is None:
         header = _is_header(lines[top], first, cells[top + 1 :], numeric, notation)
     start = top + header
@@ -85,7 +98,13 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
     is_words = 2 * is_text[start:].sum(axis=0) > is_filled[start:].sum(axis=0)
     words = {*np.flatnonzero(is_words).tolist()}
     remarks = [j for j in kept if header and _REMARKS.fullmatch(first[j]) and j not in numeric]
-    text = [j for j in kept if j in words and j not in remarks and options.row_names is not False]
+    named = options.labels.named_in(titles or ())
+    # In a file of labels, the classes come last unless they are plainly words.
+    labels = [j for j in kept if j in named or (options.labels.all and j == kept[-1])]
+    remarks = [j for j in remarks if j not in named and (len(kept) > 1 or j not in labels)]
+    labels = [j for j in labels if j not in remarks]
+    has_text = options.row_names is not False or options.labels
+    text = [j for j in kept if j in labels or (j in words and j not in remarks and has_text)]
     is_written_table = titles and kept and titles[kept[0]].lower() == "name"
     if options.row_names or (options.row_names is None and is_written_table):
         text = sorted({*kept[:1], *text})
@@ -101,9 +120,29 @@ def find_layout(sample: Rows, notation: Notation, options: ReadOptions) -> Layou
         titles=titles,
         numeric=data,
         text=text,
+        labels=labels,
         empty=empty,
         notes=notes,
     )
+
+
+def _recurs(cells: Objects) -> Mask:
+    """Whether each row has a cell that stands in another row of its column too."""
+    recurs = np.zeros(len(cells), bool)
+    for column in cells.T:
+        counts = Counter(map(fold, column))
+        recurs |= [bool(cell) and counts[fold(cell)] > 1 for cell in column]
+    return recurs
+
+
+def _top_row_of_labels(lines: list[int], is_filled: Mask, is_data: Mask) -> int:
+    """As `_top_row`, where no numbers tell. A title is short, or ends at an empty line."""
+    end = int(np.argmax(is_data))
+    top = max((i for i in range(1, end) if lines[i] > lines[i - 1] + 1), default=0)
+    last = np.flatnonzero(is_filled[end])[-1]
+    while top < end - 1 and not is_filled[top, last]:
+        top += 1
+    return top
 
 
 def _top_row(lines: list[int], cells: Objects, is_text: Mask, header: bool | None) -> int:

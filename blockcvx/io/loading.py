@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blockcvx._utils.arrays import Indices, as_dense
-from blockcvx._utils.text import printable
-from blockcvx.arguments.labels import Labels, fold, is_numbering, match, pair
+from blockcvx._utils.text import plain, printable
+from blockcvx.arguments.labels import Labels, fold, is_numbering, match, pair, quoted
+from blockcvx.arguments.responses import label_names, number_labels
 from blockcvx.errors import InputError, Option
 
 from .atomic import File
@@ -15,7 +16,16 @@ from .keys import UNTITLED
 from .missing import complete_rows
 from .reading import read_table
 from .second_file import read_both
-from .table import ReadOptions, Table, split_columns
+from .table import (
+    AmbiguousError,
+    ReadOptions,
+    Table,
+    TextError,
+    WantedLabels,
+    count,
+    find_titles,
+    split_columns,
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +33,9 @@ class Data:
     r"""What `load_data` gives. It prints as a line on what was read from each file.
 
     Attributes:
-        X, Y: The predictors and the responses, finite and with their rows paired.
+        X, Y: The predictors and the responses, with their rows paired. They are finite, but for
+            responses that are skipped.
+        task: One column that gives each row's task, or None.
 
     Example:
         >>> from pathlib import Path
@@ -36,10 +48,12 @@ class Data:
 
     X: Table
     Y: Table
+    task: Table | None = None
 
     @printable
     def __str__(self) -> str:
-        return f"X from {self.X}\nY from {self.Y}"
+        tables = {"X": self.X, "Y": self.Y, "Tasks": self.task}
+        return "\n".join(f"{name} from {table}" for name, table in tables.items() if table)
 
 
 def load_table(
@@ -69,9 +83,12 @@ def load_data(
     y: File | None = None,
     *,
     targets: Sequence[str | int] = (),
+    classes: bool = False,
+    task: str | int | None = None,
     options: ReadOptions | None = None,
     y_options: ReadOptions | None = None,
     drop_missing: bool = False,
+    skip_missing: bool = False,
     match_rows: bool = True,
 ) -> Data:
     r"""Load X and Y from two files, or from one table and its target columns.
@@ -80,15 +97,21 @@ def load_data(
         x: The predictors, or the whole table.
         y: The responses.
         targets: In place of `y`, columns of `x` by name or by position among its data, from 1.
+        classes: Read the responses as labels of classes, which may be text.
+        task: The column of `x` or `y` that labels each row's task. A position is one in `y` if
+            that has two columns.
         options: Choices for `x`. Its missing codes hold for `y` too. The others, but for
             `row_names`, are tried on `y` if it cannot be read without them, and a column
             to drop that `x` lacks is looked for in `y`.
         y_options: Choices for `y`.
         drop_missing: Drop the rows in which X or Y has a missing value, instead of raising.
+        skip_missing: Keep missing responses as NaN, for a `Problem` with `missing="skip"`.
+            `drop_missing` is then for X and the tasks alone.
         match_rows: When both files name their rows, put Y in the order of X's names.
 
     Returns:
-        The two tables, whose `values` and `columns` go into a `Problem`.
+        The tables, whose `values` and `columns` go into a `Problem`. Of classes and of tasks, pass
+        the `decoded` values.
 
     Example:
         >>> from pathlib import Path
@@ -105,12 +128,100 @@ def load_data(
     options = options or ReadOptions()
     if y is None and y_options not in (None, ReadOptions()):
         raise InputError("there are options for a Y file, but only one table: leave them out")
+    by_task = () if task is None else (str(task),)
+    by_class = tuple(map(str, targets)) if classes else ()
+    options = replace(options, labels=WantedLabels(by_task + by_class))
     if y is None:
-        X, Y = split_columns(read_table(x, options), targets, "target")
+        X, Y, tasks = _split_table(read_table(x, options), targets, task)
     else:
-        X, Y = _pair(*read_both(x, options, y, y_options or ReadOptions()), match_rows)
-    Y = replace(Y, values=as_dense(Y.values))
-    return Data(*complete_rows([X, Y], drop_missing))
+        y_options = replace(y_options or ReadOptions(), labels=WantedLabels(by_task, all=classes))
+        X, Y = read_both(x, options, y, y_options)
+        if classes and y_options.header is None:
+            _refuse_doubtful_header(X, Y)
+        X, Y, tasks = _split_tasks(*_pair(X, Y, match_rows), task)
+    _refuse_text(X, Y, classes, has_tasks=task is not None)
+    Y, *others = (replace(table, values=as_dense(table.values)) for table in (Y, *tasks))
+    X, Y, *tasks = complete_rows([X, Y, *others], drop_missing, Y, skip_missing)
+    if skip_missing and (n_missing := int(np.isnan(Y.values).sum())):
+        Y = Y.noting(f"{count(n_missing, 'missing value')} left out")
+    if classes and Y.values.shape[1] == 1:
+        Y = _noting_labels(Y)
+    return Data(X, Y, *map(_noting_labels, tasks))
+
+
+def _split_table(
+    table: Table, targets: Sequence[str | int], task: str | int | None
+) -> tuple[Table, Table, list[Table]]:
+    """X, Y and any column of tasks. Positions count all three."""
+    X, Y = split_columns(table, targets, "target")
+    if task is None:
+        return X, Y, []
+    tasks = split_columns(table, [task], "task")[1]
+    return split_columns(table, [*targets, task], "target and task")[0], Y, [tasks]
+
+
+def _split_tasks(X: Table, Y: Table, task: str | int | None) -> tuple[Table, Table, list[Table]]:
+    """X and Y without the column of tasks, which either or both may have, and that column."""
+    if task is None:
+        return X, Y, []
+    in_x, in_y = (bool(find_titles(table.columns or (), str(task))) for table in (X, Y))
+    if not (in_x or in_y):
+        in_y = Y.values.shape[1] > 1
+        in_x = not in_y
+    tasks = []
+    if in_x:
+        X, column = split_columns(X, [task], "task")
+        tasks.append(column)
+    if in_y:
+        Y, column = split_columns(Y, [task], "task")
+        tasks.append(column)
+    if in_x and in_y:
+        first, second = (as_dense(table.decoded) for table in tasks)
+        for row in np.flatnonzero((first != second) & ~np.isnan(tasks[0].values))[:1]:
+            raise InputError(
+                f"{tasks[0].locate(row, 0)} and {tasks[1].locate(row, 0)} are one sample, but "
+                "name different tasks: put both files in one order, or give their rows names"
+            )
+    return X, Y, tasks[:1]
+
+
+def _refuse_text(X: Table, Y: Table, classes: bool, has_tasks: bool) -> None:
+    """Text is for one column of classes. It may have got further while the tasks were sought."""
+    width = Y.values.shape[1]
+    if width > 1 and (has_tasks or Y.levels):
+        titles = quoted([Y.title(j) for j in range(width)])
+        need = "with tasks each row has one response" if has_tasks else "text labels fill one"
+        raise InputError(
+            f"{Y.source} has the response columns {titles}, but {need}: leave the others out"
+            + ("" if has_tasks else ", or code each as 0 and 1")
+        )
+    for table in (X,) if classes else (X, Y):
+        for j, levels in enumerate(table.levels or ()):
+            if levels:
+                raise TextError(
+                    f"{table.locate(0, j)} holds text, such as {levels[0][:40]!r}",
+                    remedy=["code it as numbers, or leave it out"],
+                )
+
+
+def _refuse_doubtful_header(X: Table, Y: Table) -> None:
+    """A title cannot be told from a label that occurs once, so a row too few or many may be it."""
+    has_header = Y.columns is not None
+    height = Y.values.shape[0]
+    surplus = height + len(Y.gaps) - X.values.shape[0] - len(X.gaps)
+    wrong = -1 if has_header else 1
+    if Y.lines is not None and height != X.values.shape[0] and surplus == wrong:
+        reading = f"{Y.title(-1)!r} as a header" if has_header else "its first line as a label"
+        raise AmbiguousError(
+            plain(f"{Y.source} has {count(height, 'row')} with {reading}, and {X.source} has "),
+            str(X.values.shape[0]),
+            remedy=["check both files, or set ", Option("header", not has_header, "y_options")],
+        )
+
+
+def _noting_labels(table: Table) -> Table:
+    names = label_names(number_labels("labels", table.decoded)[0])
+    return table.noting(f"{count(len(names), 'label')}: {quoted(names)}")
 
 
 def _pair(X: Table, Y: Table, match_rows: bool) -> tuple[Table, Table]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from blockcvx._utils.arrays import Floats
-from blockcvx.errors import InputError, Option
+from blockcvx.errors import InputError, Option, Part
 
 from .cells import Notation
 from .table import AmbiguousError, Table, count, for_second_file
@@ -25,7 +25,10 @@ def mark_codes(table: Table, missing: Sequence[str | float]) -> Table:
     values = table.values.astype(float)
     entries = values if isinstance(values, np.ndarray) else values.data
     with np.errstate(over="ignore"):  # the file may have held the codes in single precision
-        entries[np.isin(entries, [*codes, *np.array(codes, np.float32).tolist()])] = np.nan
+        is_code = np.isin(entries, [*codes, *np.array(codes, np.float32).tolist()])
+    if table.levels:  # these columns only number their labels
+        is_code &= [levels is None for levels in table.levels]
+    entries[is_code] = np.nan
     return replace(table, values=values)
 
 
@@ -92,8 +95,16 @@ def _is_code(value: float, column: Floats) -> bool:
     return bool(is_far and len(others) >= 5 and (value >= 999 or value == 99) and others.any())
 
 
-def complete_rows(tables: list[Table], drop_missing: bool) -> list[Table]:
-    """Tables with paired rows, without those in which any table has a missing value."""
+def complete_rows(
+    tables: list[Table],
+    drop_missing: bool,
+    responses: Table | None = None,
+    skip_missing: bool = False,
+) -> list[Table]:
+    """Tables with paired rows, without those in which any table has a missing value.
+
+    With `skip_missing`, the one table that holds the `responses` may keep its missing values.
+    """
     keep = np.ones(tables[0].values.shape[0], bool)
     for table in tables:
         with np.errstate(all="ignore"):  # sums find the rows without copying a memory map
@@ -106,11 +117,19 @@ def complete_rows(tables: list[Table], drop_missing: bool) -> list[Table]:
             raise InputError(f"{table.locate(rows[k], columns[k])} is {values[k]}: correct it")
         rows = rows[np.isnan(values)]
         columns = columns[np.isnan(values)]
+        if table is responses and skip_missing:
+            continue
         if len(rows) and not drop_missing:
+            skip: list[Part] = [" leave them out with ", Option("skip_missing", True), ","]
             raise InputError(
                 f"{table.locate(rows[0], columns[0])} has no value "
                 f"({count(len(rows), 'missing value')} in {count(len(np.unique(rows)), 'row')})",
-                remedy=["fill them in, or drop those rows with ", Option("drop_missing", True)],
+                remedy=[
+                    "fill them in,",
+                    *(skip if table is responses else []),
+                    " or drop those rows with ",
+                    Option("drop_missing", True),
+                ],
             )
         keep[rows] = False
         if not keep.any():

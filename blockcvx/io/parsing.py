@@ -14,6 +14,7 @@ from blockcvx.errors import InputError, Option, Part
 
 from .cells import NUMBER, Notation, unescape
 from .keys import long_integers_as_keys
+from .label_columns import as_spelled_in_python
 from .layout import Layout, Rows, find_layout
 from .table import AmbiguousError, Names, ReadOptions, Table, count
 from .text import SEPARATORS, Lines, fields, find_separator, is_plain, read_lines, without_comments
@@ -61,6 +62,9 @@ def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[
         notes.append("decimal commas")
     if blank:
         notes.append(f"{count(len(blank), 'empty row')} skipped")
+    for title in map(layout.title, layout.labels):
+        texts[title] = as_spelled_in_python(texts[title], notation)
+    places = sorted([*numeric, *layout.text])
     table = Table(
         values[:, ~is_empty] if is_empty.any() else values,
         columns=tuple(layout.titles[j] for j in numeric) if layout.titles else None,
@@ -69,6 +73,7 @@ def parse_lines(lines: Lines, separator: str, options: ReadOptions, notes: list[
         gaps=tuple(np.searchsorted(numbers, sorted(blank)).tolist()),
         row_title=next(iter(texts)) if options.row_names and texts else None,
         keys=texts,
+        key_places={layout.title(j): places.index(j) for j in layout.text},
     )
 
     def cells_of(columns: list[int]) -> Objects:

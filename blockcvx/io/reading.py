@@ -14,6 +14,7 @@ from blockcvx.errors import InputError, MissingExtraError
 from . import arrays, sheets
 from .atomic import File
 from .keys import separate_keys
+from .label_columns import take_labels, with_labels
 from .missing import mark_codes, refuse_codes
 from .parsing import read_text
 from .table import ReadOptions, Table
@@ -75,11 +76,16 @@ def extract_data(parsed: Table, options: ReadOptions, shared: Collection[str] = 
     `shared` holds the folded titles of columns that are known to be keys.
     """
     with opening(parsed.source):
-        table = mark_codes(separate_keys(parsed, options, shared), options.missing or ())
+        numbers, labels = take_labels(parsed, options, shared)
+        numbers = separate_keys(numbers, options, shared, len(labels))
+        table = mark_codes(with_labels(numbers, labels), options.missing or ())
         if 0 in table.values.shape:
             raise InputError("the table holds no numbers besides its names: check the file")
         if not (options.trust_values or sparse.issparse(table.values)):
-            refuse_totals(table)
+            # Labels are not added up, so they would only hide a row of totals.
+            measured = mark_codes(numbers, options.missing or ()) if labels else table
+            if measured.values.size:
+                refuse_totals(measured)
             if options.missing is None or len(options.missing):
                 refuse_codes(table)
         return table

@@ -11,7 +11,15 @@ from blockcvx.errors import InputError, Option, Part
 from .atomic import File
 from .keys import UNTITLED, as_names
 from .reading import extract_data, parse
-from .table import AmbiguousError, Names, ReadOptions, Table, UnknownColumnError, for_second_file
+from .table import (
+    AmbiguousError,
+    Names,
+    ReadOptions,
+    Table,
+    UnknownColumnError,
+    WantedLabels,
+    for_second_file,
+)
 
 
 def read_both(
@@ -31,6 +39,9 @@ def read_both(
             raise (error if second.key == error.key else second) from None
     may_share = False not in (x_options.row_names, options.row_names)
     Y = read_second(parsed, x_options, y, options)
+    if Y.values.shape[1] > 1:  # a task has one response, so its position is one in Y
+        named = [key for key in x_options.labels.columns if not key.isdecimal()]
+        x_options = replace(x_options, labels=WantedLabels(tuple(named)))
     X = extract_data(parsed, x_options, _key_titles(Y) if may_share else ())
     if may_share and not (X.rows and Y.rows):
         _refuse_unmarked_key(X, Y, is_stated=bool(x_options.row_names))
@@ -96,6 +107,8 @@ def _refuse_unmarked_key(X: Table, Y: Table, is_stated: bool) -> None:
     def codes(table: Table, j: int) -> Names:
         if table.rows or table.values.shape[1] == 1 or sparse.issparse(table.values):
             return table.rows or ()
+        if table.levels and table.levels[j]:
+            return ()
         return tuple(name for name in as_names(table.values[:, j]) if name.isdecimal())
 
     table, other = (X, Y) if Y.rows else (Y, X)

@@ -73,12 +73,14 @@ def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
     kept = [j for j in range(len(titles)) if j not in dropped]
     first = kept[:1] if options.row_names and not texts else []
     stated = next(iter([*texts, *(titles[j] for j in first)]), None)
-    numeric = []
+    places = {title: k for k, title in enumerate(texts)}
+    numeric: list[int] = []
     for j in kept:
         kind = pd.api.types.infer_dtype(frame.iloc[:, j])
         if kind in ("floating", "integer", "boolean", "decimal") and j not in first:
             numeric.append(j)
         else:
+            places[titles[j]] = len(texts) + len(numeric)
             texts[titles[j]] = tuple(map(_as_text, frame.iloc[:, j]))
     numbers = frame.iloc[:, numeric]
     values = numbers.to_numpy(float, na_value=np.nan, copy=True)
@@ -88,6 +90,7 @@ def read_parquet(path: Path, part: str | None, options: ReadOptions) -> Table:
         lines=lines,
         row_title=stated,
         keys=texts,
+        key_places=places,
         has_default_index=has_index and is_default,
         precision=precision_of(numbers),
     )

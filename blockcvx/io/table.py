@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.arrays import Array, Floats, Indices
 from blockcvx._utils.text import plain, printable
 from blockcvx.arguments.labels import fold, quoted
 from blockcvx.errors import InputError, Option
 
 Names = tuple[str, ...]
 Positions = Sequence[int] | Indices
+_POSITION = re.compile(r"[0-9]{1,9}")
 
 
 class AmbiguousError(InputError):
@@ -27,10 +28,34 @@ class UnknownColumnError(InputError):
     key: str  # as it was given; empty if it is the name of several columns
 
 
+class TextError(InputError):
+    """There is text where numbers are needed."""
+
+
 def for_second_file(error: InputError) -> InputError:
     """The same error, with the options in its remedy marked as those of the second file."""
     remedy = (replace(p, within="y_options") if isinstance(p, Option) else p for p in error.remedy)
     return error.with_remedy(*remedy)
+
+
+@dataclass(frozen=True)
+class WantedLabels:
+    """The columns to read as labels, if the file has them: by name or by position, or all data."""
+
+    columns: Names = ()
+    all: bool = False
+
+    def __bool__(self) -> bool:
+        return self.all or bool(self.columns)
+
+    def named_in(self, titles: Sequence[str]) -> list[int]:
+        """Which of the columns with these titles are wanted by name."""
+        return [j for key in self.columns for j in find_titles(titles, key)]
+
+    def positions(self, titles: Sequence[str]) -> list[int]:
+        """The positions among the data, from 0, that are wanted. A title goes before a position."""
+        numbers = filter(_POSITION.fullmatch, self.columns)
+        return [int(key) - 1 for key in numbers if not find_titles(titles, key)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,9 +70,11 @@ class ReadOptions:
         encoding: The encoding of a text file, such as "cp1251" or "shift_jis".
         missing: Codes for a missing value besides NA and the like, such as `[-999]`.
             With `[]`, no number is taken for such a code.
-        trust_values: Keep rows that look like totals, and numbers that look like such codes.
+        trust_values: Keep rows that look like totals, numbers and labels that look like such
+            codes, and labels that differ only in letter case.
         skip_lines: Lines, or rows of a sheet or an array, to ignore, counted from 1.
         drop_columns: Columns to ignore, by name or by position counted from 1.
+        labels: The columns of classes and tasks. `load_data` sets this from its own arguments.
 
     Example:
         >>> from pathlib import Path
@@ -66,6 +93,7 @@ class ReadOptions:
     trust_values: bool = False
     skip_lines: Sequence[int] = ()
     drop_columns: Sequence[str | int] = ()
+    labels: WantedLabels = field(default=WantedLabels(), repr=False)
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
@@ -97,6 +125,9 @@ class Table:
         keys: Each column that is not data, such as an identifier or a date, as text by its title.
         has_default_index: Whether the file stores pandas' index 0, 1, 2 in place of row names.
         precision: For `Problem`, the rounding of each column's type in the file. None for text.
+        levels: If some columns hold labels that are text: for each such column its distinct labels,
+            whose positions stand for them in `values`, and None for each other. See `decoded`.
+        key_places: Where each of the `keys` stood among the file's columns, from 0.
 
     Example:
         >>> from pathlib import Path
@@ -117,6 +148,20 @@ class Table:
     keys: Mapping[str, Names] = field(default_factory=dict)
     has_default_index: bool = False
     precision: Floats | None = None
+    levels: tuple[Names | None, ...] | None = None
+    key_places: Mapping[str, int] = field(default_factory=dict)
+
+    @property
+    def decoded(self) -> Array:
+        """The `values`, with labels that are text in place of their codes, and None if missing."""
+        if self.levels is None:
+            return self.values
+        decoded = self.values.astype(object)
+        for j, levels in enumerate(self.levels):
+            if levels is not None:
+                codes = np.nan_to_num(self.values[:, j], nan=-1).astype(np.intp)
+                decoded[:, j] = np.array([*levels, None], object)[codes]
+        return decoded
 
     @printable
     def __str__(self) -> str:
@@ -137,16 +182,25 @@ class Table:
 
     def take_columns(self, index: Positions) -> "Table":
         """The columns at these positions."""
+        levels = tuple(self.levels[j] for j in index) if self.levels else ()
         return replace(
             self,
             values=self.values[:, index],
             columns=_take(self.columns, index),
             precision=None if self.precision is None else self.precision[index],
+            levels=levels if any(levels) else None,
         )
 
     def without_columns(self, index: Sequence[int]) -> "Table":
         """The other columns."""
         return self.take_columns(np.delete(range(self.values.shape[1]), index)) if index else self
+
+    def in_file_order(self) -> list[str | int]:
+        """Each column of a freshly parsed table: a key by its title, or a position in `values`."""
+        columns: list[str | int] = list(range(self.values.shape[1]))
+        for title in sorted(self.keys, key=self.key_places.__getitem__):
+            columns.insert(self.key_places[title], title)
+        return columns
 
     def transposed(self) -> "Table":
         """The rows as columns, with their names."""
@@ -179,13 +233,18 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def find_titles(titles: Sequence[str], name: str) -> list[int]:
+    """The positions of the columns of this name, or else of one that is spelt almost alike."""
+    hits = [j for j, title in enumerate(titles) if title == name]
+    return hits or [j for j, title in enumerate(titles) if fold(title) == fold(name)]
+
+
 def find_columns(titles: Sequence[str] | None, width: int, keys: Sequence[str | int]) -> list[int]:
     """The positions of columns given by name, or else by position counted from 1."""
     found = []
     for key in map(str, keys):
-        hits = [j for j, title in enumerate(titles or ()) if title == key]
-        hits = hits or [j for j, title in enumerate(titles or ()) if fold(title) == fold(key)]
-        if not hits and re.fullmatch(r"[0-9]{1,9}", key) and 1 <= int(key) <= width:
+        hits = find_titles(titles or (), key)
+        if not hits and _POSITION.fullmatch(key) and 1 <= int(key) <= width:
             hits = [int(key) - 1]
         if len(hits) != 1:
             known = f"one of {quoted(titles)}, or " if titles else ""

@@ -107,6 +107,11 @@ def find_separator(lines: Lines, options: ReadOptions) -> str:
     # Spaces also stand inside names and dates, so they compete only if they part numbers.
     if len(candidates) > 1 and not any(map(_SPACED_NUMBERS.search, late)):
         candidates = [separator for separator in candidates if separator != " "]
+    # Labels such as "type 1" start alike, where the names of rows would differ.
+    if options.labels.all and " " in candidates:
+        starts = [fields(line, " ")[0] for line in head]
+        if len(set(starts)) < len(starts) and not all(map(NUMBER.fullmatch, starts[1:])):
+            candidates.remove(" ")
     # A file of one column is read with a separator that it lacks.
     separator = max(candidates, key=characters_in_numbers, default="\t")
     head = [line for line in islice(lines.values(), 1) if line.startswith("# of ")] + head

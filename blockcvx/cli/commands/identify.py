@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 from typer import Argument, Option
 
 from blockcvx.cli.destinations import Output
+from blockcvx.cli.loss_choice import LeastSquaresOnly
 from blockcvx.cli.options import SPEC
 from blockcvx.cli.output import AsJson, Exit, finish, note
 from blockcvx.cli.penalty_choice import PenaltyChoice
@@ -105,6 +106,7 @@ def _lagged(names: "Names", lags: int) -> "Names":
 def command(
     data: Trajectories,
     choice: PenaltyChoice,
+    refused: LeastSquaresOnly,
     destinations: Destinations,
     picture: Picture,
     state_sizes: Annotated[
@@ -129,6 +131,7 @@ def command(
     from blockcvx.sysid import identify
 
     n_lags = _as_lags(lags)
+    refused.check("identify")
     penalty = choice.build()
     samples = data.read()
     if not samples.n_inputs and (input_sizes or destinations.out_b):

@@ -50,7 +50,7 @@ def command(
     selection: Selection,
     picture: Picture,
     refit: Annotated[
-        bool, Option("--refit", help="Report least squares on the selected blocks.")
+        bool, Option("--refit", help="Report the unpenalised fit on the selected blocks.")
     ] = False,
     solver: Solver = "auto",
     tol: Tolerance = 1e-8,
@@ -95,7 +95,8 @@ def command(
     converged = solution.converged and (validation is None or validation.converged.all())
     status = Exit.SUCCESS if converged else Exit.UNDECIDED
     if not as_json:
-        parts = validation, solution, "Θ is refitted by least squares on these" if refit else None
+        how = "by least squares" if problem.loss.name == "squared" else "without the penalty"
+        parts = validation, solution, f"Θ is refitted {how} on these" if refit else None
         lines = [str(part) for part in parts if part] + intercept_lines(problem, model.intercept)
         finish("\n".join(lines), status)
     record = solution.to_dict()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from blockcvx.cli.loss_choice import LeastSquaresOnly, LossChoice
 from blockcvx.cli.options import (
     TARGET,
     Grid,
@@ -35,6 +36,7 @@ class Files:
     responses: Annotated[int | None, Option(min=1, help="Their number, with no Y.")] = None
     covariance: Annotated[bool, Option("--covariance", help="X is a p×p covariance.")] = False
     grid: Grid
+    refused: LeastSquaresOnly
     reading: Reading
     y_reading: YReading
     match_rows: MatchRows = True
@@ -49,6 +51,7 @@ class Files:
         from blockcvx.io import load_table
         from blockcvx.theory.setting import as_setting
 
+        self.refused.check("theory")
         if self.has_responses:
             return ProblemOptions(
                 x=self.x,
@@ -56,6 +59,7 @@ class Files:
                 target=self.target,
                 grid=self.grid,
                 choice=PenaltyChoice(),
+                loss_choice=LossChoice(),
                 reading=self.reading,
                 y_reading=self.y_reading,
                 match_rows=self.match_rows,

@@ -1,0 +1,152 @@
+"""Columns that hold labels of classes or of tasks, which are neither keys nor measurements."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from blockcvx._utils.arrays import Floats
+from blockcvx.arguments.labels import fold, quoted
+from blockcvx.errors import Option
+
+from .cells import Notation
+from .keys import as_names, is_key, is_rounded, is_time
+from .table import AmbiguousError, Names, ReadOptions, Table
+
+# Among numbers these mean a missing value, but among words they may as well be a class.
+_DOUBTFUL = ("none", "missing", "-", "--")
+
+
+@dataclass(frozen=True)
+class LabelColumn:
+    """Numbers as they are, or text as positions in `levels`. It is data column `position`."""
+
+    title: str
+    position: int
+    values: Floats
+    levels: Names | None = None
+
+
+def as_spelled_in_python(cells: Names, notation: Notation) -> Names:
+    """A column of nothing but numbers, free of its file's notation. Any other column as it is."""
+    numbers = {cell: notation.number(cell) for cell in set(cells)}
+    if None in numbers.values() or any(map(is_rounded, numbers)):
+        return cells
+    return as_names(np.array([numbers[cell] for cell in cells]))
+
+
+def take_labels(
+    parsed: Table, options: ReadOptions, shared: Collection[str]
+) -> tuple[Table, list[LabelColumn]]:
+    """The table without the labels that `options` ask for, and those.
+
+    The columns of an array are left in it, as none of them can be taken for a key.
+    """
+    if not options.labels or (parsed.lines is None and not parsed.keys):
+        return parsed, []
+    chosen = _find_labels(parsed, options, shared)
+    labels = [
+        LabelColumn(column, position, *_coded(parsed, column, options))
+        if isinstance(column, str)
+        else LabelColumn(parsed.title(column), position, parsed.values[:, column])
+        for column, position in chosen.items()
+    ]
+    # A task that both files have may also be part of their key, as with firms and years.
+    keys = {t: cells for t, cells in parsed.keys.items() if t not in chosen or fold(t) in shared}
+    rest = parsed.without_columns([column for column in chosen if isinstance(column, int)])
+    return replace(rest, keys=keys), labels
+
+
+def with_labels(table: Table, labels: list[LabelColumn]) -> Table:
+    """The table with the labels back among its data."""
+    if not labels:
+        return table
+    width = table.values.shape[1]
+    before = [min(label.position - k, width) for k, label in enumerate(labels)]
+    columns = table.columns
+    if columns is not None:
+        titles = [label.title for label in labels]
+        columns = tuple(np.insert(np.array(columns, object), before, titles))
+    levels: list[Names | None] = [None] * width
+    for k, label in enumerate(labels):
+        levels.insert(before[k] + k, label.levels)
+    return replace(
+        table,
+        values=np.insert(table.values, before, np.transpose([c.values for c in labels]), axis=1),
+        columns=columns,
+        levels=tuple(levels) if any(levels) else None,
+        precision=None if table.precision is None else np.insert(table.precision, before, 0.0),
+    )
+
+
+def _find_labels(
+    parsed: Table, options: ReadOptions, shared: Collection[str]
+) -> dict[str | int, int]:
+    """The position among the data of each column of labels, given as in `Table.in_file_order`."""
+    wanted = options.labels
+    columns = parsed.in_file_order()
+    titles = [column if isinstance(column, str) else parsed.title(column) for column in columns]
+    named = [] if parsed.columns is None else wanted.named_in(titles)
+    positions = wanted.positions(() if parsed.columns is None else titles)
+    chosen: dict[str | int, int] = {}
+    position = 0
+    for k, column in enumerate(columns):
+        is_asked = k in named or (position in positions and _may_be_labels(parsed, column))
+        if is_asked or not is_key(parsed, column, options, shared):
+            if is_asked or wanted.all or position in positions:
+                chosen[column] = position
+            position += 1
+    if wanted.all and len(chosen) == len(named) and len(columns) - 1 not in named:
+        chosen[columns[-1]] = position  # even under a title such as "name"
+    return chosen
+
+
+def _may_be_labels(parsed: Table, column: str | int) -> bool:
+    """Whether a column is text that repeats, even if its title would let it pass as a key."""
+    if isinstance(column, int) or column == parsed.row_title:
+        return False
+    cells = parsed.keys[column]
+    return len(set(cells)) < len(cells) and not is_time(column, cells)
+
+
+def _coded(parsed: Table, title: str, options: ReadOptions) -> tuple[Floats, Names | None]:
+    """A column of text as numbers, with NaN for a missing label, and the text that they code."""
+    cells = [cell.strip() for cell in parsed.keys[title]]
+    notation = Notation()
+    codes = {fold(str(code)) for code in options.missing or ()}
+    numbers = {cell: notation.number(cell) for cell in set(cells) if fold(cell) not in codes}
+    if None not in numbers.values() and not any(map(is_rounded, numbers)):
+        return np.array([numbers.get(cell, np.nan) for cell in cells]), None
+    levels = sorted(c for c in numbers if c.lower() in _DOUBTFUL or not notation.is_missing(c))
+    if not options.trust_values:
+        _refuse_doubtful(parsed, title, cells, levels)
+    numbers = {level: k for k, level in enumerate(levels)}
+    return np.array([numbers.get(cell, np.nan) for cell in cells], float), tuple(levels)
+
+
+def _refuse_doubtful(parsed: Table, title: str, cells: list[str], levels: list[str]) -> None:
+    """Stop at a label that may mean a missing value, or may be another one misspelt."""
+    spellings: dict[str, str] = {}
+    for level in levels:
+        if level.lower() in _DOUBTFUL and not (level.startswith("-") and "+" in levels):
+            raise AmbiguousError(
+                f"{level!r} in {parsed.place(cells.index(level))}, column {title!r} may be a "
+                "label or mean a missing value",
+                remedy=[
+                    "set ",
+                    Option("missing", [level.capitalize()]),  # on the command line, none is no code
+                    ", or ",
+                    Option("trust_values", True),
+                    " if it is a label",
+                ],
+            )
+        if (other := spellings.setdefault(fold(level), level)) != level:
+            rarer = cells.index(min(other, level, key=cells.count))
+            raise AmbiguousError(
+                f"the labels {quoted([other, level])} in column {title!r} differ only in letter "
+                f"case or spacing, as in {parsed.place(rarer)}",
+                remedy=[
+                    "spell them the same, or keep them apart with ",
+                    Option("trust_values", True),
+                ],
+            )
