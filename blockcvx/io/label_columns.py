@@ -140,11 +140,11 @@ def _refuse_doubtful(parsed: Table, title: str, cells: list[str], levels: list[s
                     " if it is a label",
                 ],
             )
-        if (other := spellings.setdefault(fold(level), level)) != level:
+        if (other := spellings.setdefault(fold(level).rstrip("."), level)) != level:
             rarer = cells.index(min(other, level, key=cells.count))
             raise AmbiguousError(
                 f"the labels {quoted([other, level])} in column {title!r} differ only in letter "
-                f"case or spacing, as in {parsed.place(rarer)}",
+                f"case, spacing or a full stop, as in {parsed.place(rarer)}",
                 remedy=[
                     "spell them the same, or keep them apart with ",
                     Option("trust_values", True),

@@ -91,6 +91,11 @@ def test_labels_that_differ_in_case():
     assert classes_in(text, options=ReadOptions(trust_values=True)) == text.split()[1:]
 
 
+def test_a_stray_full_stop_makes_no_new_label():
+    with pytest.raises(bc.InputError, match=r"'cat', 'cat\.'.*full stop"):
+        classes_in("pet\ncat\ndog\ncat.\ncat\ndog\ndog\n")
+
+
 def test_none_among_words_is_a_label_or_missing_as_the_user_says():
     text = "pain\nmild\nnone\nmild\nbad\nnone\nNA\n"
     with pytest.raises(bc.InputError, match=r"'none' in row 2.*may be a label"):
