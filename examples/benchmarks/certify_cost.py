@@ -67,7 +67,8 @@ def time_section_iv():
 
 
 if __name__ == "__main__":
-    chosen = sys.argv[1:] or list(cases.CASES)
+    plain = [name for name, (kind, _) in cases.CASES.items() if kind not in ("classes", "tasks")]
+    chosen = sys.argv[1:] or plain
     compare_with_solve(chosen)
     if "section-iv" in chosen:
         time_section_iv()

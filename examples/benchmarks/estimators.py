@@ -54,7 +54,7 @@ def cross_validation(scale, peers=False):
         fits[0]()
         seconds = best_times(*fits, budget=2 * scale)
         gaps = ", ".join(
-            f"{judge.relative_gap(replace(case, lams=np.array([m.alpha_])), [m.coef_.T]):.0e}"
+            f"{judge.assess(replace(case, lams=np.array([m.alpha_])), [m.coef_.T])[0]:.0e}"
             for m in (ours, theirs)
         )
         print(

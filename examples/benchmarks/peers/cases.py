@@ -25,14 +25,24 @@ PATH = np.geomspace(1, 0.01, 50)
 
 @dataclass(frozen=True)
 class Case:
-    """Minimise ‖Y − XΘ‖²/(2d) + λ Σ ‖block of Θ‖ at each λ, with unit weights and no intercept."""
+    """Minimise the mean loss of XΘ + λ Σ ‖block of Θ‖ at each λ, with unit weights.
+
+    With tasks, the summed loss is divided by the mean number of rows that a task has.
+    """
 
     X: np.ndarray | sparse.csc_matrix
-    Y: np.ndarray  # always d×r
+    Y: np.ndarray  # d×r, with classes as indicators; d×1 with tasks
     rows: np.ndarray  # block sizes
     cols: np.ndarray
     penalty: str  # "linf" or "l2"
     lams: np.ndarray  # decreasing; a single value unless the case is a path
+    loss: str = "squared"  # or "logistic" or "multinomial"
+    task: np.ndarray | None = None  # each row's column of Θ, in increasing order
+
+    @property
+    def standardised(self) -> bool:
+        """Whether the solver is to standardise X and fit an intercept. Θ stays in X's units."""
+        return self.loss != "squared" or self.task is not None
 
     @property
     def lam(self) -> float:
@@ -46,15 +56,15 @@ class Case:
     @property
     def shape(self) -> tuple[int, int, int]:
         """d, p and r."""
-        return (*self.X.shape, self.Y.shape[1])
+        return (*self.X.shape, int(self.cols.sum()))
 
 
 class MissingDataError(Exception):
     """The case needs a real data set that is not at hand."""
 
 
-def _at_ratios(X, Y, rows, cols, penalty: str, ratios) -> Case:
-    case = Case(X, Y, np.asarray(rows), np.asarray(cols), penalty, np.atleast_1d(ratios))
+def _at_ratios(X, Y, rows, cols, penalty: str, ratios, **kind) -> Case:
+    case = Case(X, Y, np.asarray(rows), np.asarray(cols), penalty, np.atleast_1d(ratios), **kind)
     return replace(case, lams=case.lams * lambda_max(case))
 
 
@@ -63,15 +73,20 @@ def _active_entries(rng: np.random.Generator, rows, cols, active: int) -> np.nda
     return np.repeat(np.repeat(blocks, rows, axis=0), cols, axis=1)
 
 
+def _design(rng: np.random.Generator, d: int, p: int, correlation: float) -> np.ndarray:
+    X = rng.standard_normal((d, p))
+    if correlation:
+        for j in range(1, p):
+            X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    return X
+
+
 def synthetic(
     seed: int, *, d: int, rows, cols, active: int, ratio, penalty="linf", correlation=0.0
 ) -> Case:
     """A Gaussian design whose columns j and k have correlation ``correlation ** |j − k|``."""
     rng = np.random.default_rng(seed)
-    X = rng.standard_normal((d, sum(rows)))
-    if correlation:
-        for j in range(1, X.shape[1]):
-            X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+    X = _design(rng, d, sum(rows), correlation)
     mask = _active_entries(rng, rows, cols, active)
     Y = X @ (mask * rng.standard_normal(mask.shape)) + rng.standard_normal((d, sum(cols)))
     return _at_ratios(X, Y, rows, cols, penalty, ratio)
@@ -100,20 +115,87 @@ def sparse_design(seed: int) -> Case:
     return _at_ratios(X, X @ truth + 0.1 * rng.standard_normal((d, r)), rows, [r], "linf", 0.1)
 
 
+def _table(name: str, file: str, **options) -> np.ndarray:
+    root = os.environ.get("BLOCKCVX_DATA")
+    if not root or not Path(root, name, file).is_file():
+        raise MissingDataError(f"set BLOCKCVX_DATA to a folder that holds {name}/{file}")
+    return np.loadtxt(Path(root, name, file), delimiter=",", skiprows=1, **options)
+
+
 def real(seed: int, *, name: str, ratio: float) -> Case:
     """A data set from BLOCKCVX_DATA, centred, with X's non-constant columns at unit variance."""
-    root = os.environ.get("BLOCKCVX_DATA")
-    if not root or not Path(root, name).is_dir():
-        raise MissingDataError(f"set BLOCKCVX_DATA to a folder that holds {name}/X.csv and Y.csv")
-    X, Y = (np.loadtxt(Path(root, name, f"{t}.csv"), delimiter=",", skiprows=1) for t in "XY")
+    X, Y = _table(name, "X.csv"), _table(name, "Y.csv")
     X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
     return _at_ratios(X, Y - Y.mean(axis=0), [1] * X.shape[1], [Y.shape[1]], "linf", ratio)
+
+
+def _classification(X, labels, rows=None) -> Case:
+    """The logistic path for two classes, and the multinomial for more."""
+    Y = (labels[:, None] == np.unique(labels)).astype(float)
+    loss, Y = ("logistic", Y[:, 1:].copy()) if Y.shape[1] == 2 else ("multinomial", Y)
+    rows = [1] * X.shape[1] if rows is None else rows
+    return _at_ratios(X, Y, rows, [Y.shape[1]], "l2", PATH, loss=loss)
+
+
+def srbct(seed: int) -> Case:
+    """Four kinds of tumour, on the training rows."""
+    return _classification(_table("srbct", "X_train.csv"), _table("srbct", "y_train.csv"))
+
+
+def dna_splice(seed: int, *, against_rest: str | None = None, grouped: bool = False) -> Case:
+    """Three classes, or one against the rest; ``grouped`` makes a block of each position."""
+    X, labels = _table("dna_splice", "X.csv"), _table("dna_splice", "y.csv", dtype=str)
+    rows = None
+    if grouped:  # a group's columns are neighbours
+        _, rows = np.unique(_table("dna_splice", "groups.csv", usecols=1), return_counts=True)
+    return _classification(X, labels == against_rest if against_rest else labels, rows)
+
+
+def wide_classes(seed: int, *, classes: int) -> Case:
+    """300×10,000 with neighbours correlated at 0.9, and labels drawn from 20 active rows."""
+    rng = np.random.default_rng(seed)
+    d, p = 300, 10_000
+    X = _design(rng, d, p, 0.9)
+    truth = _active_entries(rng, [1] * p, [classes], 20) * rng.standard_normal((p, classes))
+    return _classification(X, np.argmax(X @ truth + rng.gumbel(size=(d, classes)), axis=1))
+
+
+def tasks(seed: int, *, name: str, response: int, predictors: slice, penalty: str) -> Case:
+    """A table whose first column names each row's task; the arguments number its columns."""
+    table = _table(name, "data.csv")
+    table = table[np.argsort(table[:, 0], kind="stable")]
+    labels, task = np.unique(table[:, 0], return_inverse=True)
+    X, Y = table[:, predictors].copy(), table[:, [response]]
+    return _at_ratios(X, Y, [1] * X.shape[1], [len(labels)], penalty, PATH, task=task)
+
+
+def miniature(case: Case) -> Case:
+    """A quick problem of the same kind, on which a solver can import and compile."""
+    rows, ratio = case.rows[:12], [0.5, 0.2] if case.is_path else 0.2
+    if case.standardised:
+        X, kind = case.X[:, : rows.sum()].copy(), {"loss": case.loss, "task": case.task}
+        return _at_ratios(X, case.Y, rows, case.cols, case.penalty, ratio, **kind)
+    small = synthetic(
+        0,
+        d=60,
+        rows=rows,
+        cols=case.cols[:2],
+        active=3,
+        ratio=ratio,
+        penalty=case.penalty,
+        correlation=0.5,
+    )
+    return replace(small, X=sparse.csc_matrix(small.X)) if sparse.issparse(case.X) else small
 
 
 _independent = partial(synthetic, d=300, rows=[1] * 5000, cols=[20], active=30, ratio=0.1)
 _correlated = partial(_independent, correlation=0.9, ratio=0.05)
 _tall = partial(synthetic, d=5000, rows=[1] * 500, cols=[10], active=50, ratio=0.02)
 _path = partial(synthetic, d=500, cols=[1], ratio=PATH, penalty="l2")
+# Left out: school's constant column; parkinsons' age and sex, constant within a task, and the time
+# in which its response, total_UPDRS, was interpolated.
+_school = partial(tasks, name="school", response=1, predictors=slice(2, -1))
+_parkinsons = partial(tasks, name="parkinsons", response=5, predictors=slice(6, None))
 
 FAMILIES: dict[str, dict[str, Callable[[int], Case]]] = {
     "linf": {
@@ -134,6 +216,20 @@ FAMILIES: dict[str, dict[str, Callable[[int], Case]]] = {
     "paths": {
         "group-lasso-path": partial(_path, rows=[10] * 1000, active=10),
         "lasso-path": partial(_path, rows=[1] * 10_000, active=50),
+    },
+    "classes": {
+        "srbct-multinomial": srbct,
+        "dna-multinomial": dna_splice,
+        "dna-logistic": partial(dna_splice, against_rest="n"),
+        "dna-logistic-groups": partial(dna_splice, against_rest="n", grouped=True),
+        "wide-logistic": partial(wide_classes, classes=2),
+        "wide-multinomial": partial(wide_classes, classes=4),
+    },
+    "tasks": {
+        "school-l2": partial(_school, penalty="l2"),
+        "school-linf": partial(_school, penalty="linf"),
+        "parkinsons-l2": partial(_parkinsons, penalty="l2"),
+        "parkinsons-linf": partial(_parkinsons, penalty="linf"),
     },
     # Do not tune on these: they show whether the speed carries over to other shapes.
     "held-out": {

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 import numpy as np
-from cases import FAMILIES
+from cases import FAMILIES, PATH
 from judge import TARGET
 from matplotlib.figure import Figure
-from speed_ups import REFERENCE, speed_up, summary_rows
+from speed_ups import REFERENCE, speed_up, speed_up_at_defaults, summary_rows
 
 LABELS = {
     "blockcvx": "blockcvx",
@@ -15,8 +15,17 @@ LABELS = {
     "sklearn": "scikit-learn",
     "adelie": "adelie",
     "clarabel": "Clarabel",
+    "glmnet": "glmnet",
+    "block_diagonal": "Block-diagonal X",
 }
-TITLES = {"linf": "ℓ1/ℓ∞", "l2": "ℓ1/ℓ2", "paths": "One-response paths", "held-out": "Held out"}
+TITLES = {
+    "linf": "ℓ1/ℓ∞",
+    "l2": "ℓ1/ℓ2",
+    "paths": "One-response paths",
+    "classes": "Logistic and multinomial paths",
+    "tasks": "Paths with a design per task",
+    "held-out": "Held out",
+}
 PLOTTED = ["section-iv", "independent", "tall", "yeast", "independent-l2", "group-lasso-path"]
 PAGE, PLOT = "benchmark-peers.md", "benchmark-peers.png"
 
@@ -30,33 +39,90 @@ time includes `Problem(...)`. skglm has no ℓ1/ℓ∞ penalty, so the benchmark
 The cases are defined in `examples/benchmarks/peers/cases.py`.
 
 `> t` is a solver stopped after t seconds, at the time limit or once clearly behind another peer;
-`†` marks a stop in an earlier search that was not repeated. `–` is a solver not run on that case.
-The speed-up is against the fastest peer unless it names one."""
+brackets hold the least gap that it did reach, and the time for that.
+`†` marks a result of an earlier run that was not repeated. `–` is a solver not run on that case.
+The speed-up is against the fastest peer that does not stall, unless it names one.
+
+Paths for classes and tasks have an intercept and standardise X, within the time. The gap is taken
+at the best intercept for the coefficients returned. glmnet is timed inside R."""
+
+DEFAULTS = """\
+The same values of λ, with every other setting as it comes. Brackets hold the worst gap over P(0),
+and the number of values solved if the solver ended the path early."""
 
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def _cell(result: dict) -> str:
+def _gap(run: dict) -> str:
+    solved = len(run["objectives"])
+    return f"{run['gap']:.0e}" + (f", {solved} values" if 1 < solved < len(PATH) else "")
+
+
+def _cell(result: dict, *, with_gap: bool = False) -> str:
+    mark = "†" if result.get("remembered") else ""
     match result.get("status"):
+        case "reached" | "missed" if with_gap:
+            return f"{result['seconds']:.3g}{mark} ({_gap(result)})"
         case "reached":
-            return f"{result['seconds']:.3g}"
+            return f"{result['seconds']:.3g}{mark}"
         case "stopped":
-            return f"> {result['limit']:.2g}{'†' if result.get('remembered') else ''}"
+            run = result.get("closest")
+            closest = f" ({_gap(run)} in {run['seconds']:.3g})" if run else ""
+            return f"> {result['limit']:.2g}{mark}{closest}"
         case "missed":
-            return f"stalls at {result['gap']:.0e}"
+            return f"stalls at {_gap(result)} in {result['seconds']:.3g}{mark}"
         case "failed":
             return "error"
     return "–"
 
 
-def _case_row(name: str, record: dict) -> list[str]:
-    results, against = record["results"][name], REFERENCE.get(name)
-    ratio = speed_up(results, against)
-    gain = f"{ratio} ({LABELS[against]})" if ratio and against else str(ratio or "–")
-    shape = "×".join(map(str, record["shapes"][name]))
-    return [name, shape, *(_cell(results.get(solver, {})) for solver in LABELS), gain]
+def _entrants(found: dict[str, dict]) -> list[str]:
+    """The solvers that have a result on any of the cases."""
+    return [
+        s for s in LABELS if any(_cell(results.get(s, {})) != "–" for results in found.values())
+    ]
+
+
+def _family_table(found: dict[str, dict], shapes: dict) -> str:
+    solvers, rows = _entrants(found), []
+    for name, results in found.items():
+        against = REFERENCE.get(name)
+        ratio = speed_up(results, against)
+        gain = f"{ratio} ({LABELS[against]})" if ratio and against else str(ratio or "–")
+        shape = "×".join(map(str, shapes[name]))
+        rows.append([name, shape, *(_cell(results.get(solver, {})) for solver in solvers), gain])
+    return _table(["Case", "d×p×r", *map(LABELS.get, solvers), "Speed-up"], rows)
+
+
+def _defaults_table(found: dict[str, dict]) -> str:
+    solvers = _entrants(found)
+    rows = [
+        [
+            name,
+            *(_cell(results.get(s, {}).get("defaults", {}), with_gap=True) for s in solvers),
+            *(str(speed_up_at_defaults(results, against) or "–") for against in (None, "glmnet")),
+        ]
+        for name, results in found.items()
+    ]
+    return _table(["Case", *map(LABELS.get, solvers), "Speed-up", "Against glmnet"], rows)
+
+
+def _agreement(found: dict[str, dict]) -> list[str]:
+    """A sentence on how far apart the two routes' objectives are, where both have a path."""
+    differences = {}
+    for name, results in found.items():
+        ours, theirs = (
+            results.get(s, {}).get("objectives") for s in ("blockcvx", "block_diagonal")
+        )
+        if ours and theirs:
+            differences[name] = np.abs(np.subtract(ours, theirs)).max()
+    if not differences:
+        return []
+    verdict = "agree" if max(differences.values()) <= TARGET else "**disagree**"
+    listed = ", ".join(f"{name} {value:.0e}" for name, value in differences.items())
+    return [f"The two routes' objectives {verdict}. The largest difference over P(0): {listed}."]
 
 
 def _settings_rows(record: dict) -> list[list[str]]:
@@ -92,8 +158,12 @@ def page(record: dict, *, with_plot: bool) -> str:
         METHOD,
     ]
     for family, title in TITLES.items():
-        if rows := [_case_row(n, record) for n in FAMILIES[family] if n in record["results"]]:
-            parts += [f"## {title}", _table(["Case", "d×p×r", *LABELS.values(), "Speed-up"], rows)]
+        if found := {n: record["results"][n] for n in FAMILIES[family] if n in record["results"]}:
+            parts += [f"## {title}", _family_table(found, record["shapes"])]
+            if family == "classes":
+                parts += ["### Default against default", DEFAULTS, _defaults_table(found)]
+            if family == "tasks":
+                parts += _agreement(found)
     if record["floor"]:
         parts += ["## The floor", f"One XᵀY product of `section-iv` takes {record['floor']:.3g} s."]
     if record["start_up"]:

@@ -1,12 +1,14 @@
-"""Time blockcvx side by side with SPAMS, skglm, scikit-learn, adelie and Clarabel.
+"""Time blockcvx side by side with SPAMS, skglm, scikit-learn, adelie, Clarabel and glmnet.
 
 Needs Linux or macOS and blockcvx[plot]. The first run installs the peers and searches for their
-best settings; later runs reuse both. Real-data cases are skipped unless BLOCKCVX_DATA is set.
+best settings; later runs reuse both. Real-data cases are skipped unless BLOCKCVX_DATA is set,
+and glmnet unless R is installed.
 """
 
 import argparse
 import os
 import platform
+import shutil
 import sys
 from pathlib import Path
 
@@ -30,9 +32,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--envs", type=Path, default=CHECKOUT / ".venv-peers", help="where the peers are installed")
     add("--out", type=Path, default=CHECKOUT / "docs", help="where the page and the plot go")
     add("--retune", action="store_true", help="search for the peers' settings again")
+    add("--recall", action="store_true", help="show the last times of the peers that are not run")
     options = parser.parse_args()
     if not 0 < options.time_limit < 1e6:
         parser.error(f"--time-limit is {options.time_limit}; give a positive number of seconds")
+    if "glmnet" in options.solvers and not shutil.which("Rscript"):
+        print("Skipping glmnet: install R and its package glmnet", file=sys.stderr)
+        options.solvers = [solver for solver in options.solvers if solver != "glmnet"]
     return options
 
 
@@ -74,6 +80,7 @@ def main() -> None:
                 memory,
                 time_limit=options.time_limit,
                 retune=options.retune,
+                recall=options.recall,
                 trace=name in report.PLOTTED,
                 reference=REFERENCE.get(name),
             )

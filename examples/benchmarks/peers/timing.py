@@ -1,49 +1,87 @@
-"""Time one call in a forked process, so that a time limit can stop compiled code too."""
+"""Time one call in another process, so that a time limit can stop compiled code too."""
 
 import multiprocessing
 import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 
-from judge import TARGET, relative_gap
+from judge import TARGET, assess
 
 MAX_RUNS = 200
 
 
-def _repeat(solve, tol, case, limit, budget, min_runs, pipe) -> None:
+@dataclass(frozen=True)
+class SelfTimed:
+    """A solver that has a process and a clock of its own, as one in another language does.
+
+    ``run(tol, limit)`` returns the answer, the seconds and the processor seconds, or raises
+    `TimeoutError`.
+    """
+
+    run: Callable
+
+    def __call__(self, tol: float):
+        return self.run(tol, None)[0]
+
+
+def _clocked(solve: Callable, tol: float | None, limit: float) -> tuple:
+    signal.setitimer(signal.ITIMER_PROF, limit)  # unhandled, it ends this process
+    wall, cpu = time.perf_counter(), time.thread_time()
+    thetas = solve(tol)
+    wall, cpu = time.perf_counter() - wall, time.thread_time() - cpu
+    signal.setitimer(signal.ITIMER_PROF, 0)
+    return thetas, wall, cpu
+
+
+def _repeat(run: Callable, case, budget: float, min_runs: int) -> Iterator[dict]:
+    """The result so far, after each run."""
     walls, cpus = [], []
     while len(walls) < min_runs or (sum(walls) < budget and len(walls) < MAX_RUNS):
-        signal.setitimer(signal.ITIMER_PROF, limit)  # unhandled, it ends this process
-        wall, cpu = time.perf_counter(), time.thread_time()
-        thetas = solve(tol)
-        walls.append(time.perf_counter() - wall)
-        cpus.append(time.thread_time() - cpu)
-        signal.setitimer(signal.ITIMER_PROF, 0)
+        thetas, wall, cpu = run()
+        walls.append(wall)
+        cpus.append(cpu)
         if len(walls) == 1:
-            gap = relative_gap(case, thetas)
-        status = "reached" if gap <= TARGET else "missed"
-        pipe.send({"status": status, "gap": gap, "seconds": min(walls), "cpu": min(cpus)})
+            gap, objectives = assess(case, thetas)
+            status = "reached" if gap <= TARGET and len(thetas) == len(case.lams) else "missed"
+            verdict = {"status": status, "gap": gap, "objectives": objectives}
+        yield verdict | {"seconds": min(walls), "cpu": min(cpus)}
 
 
-def measure(solve: Callable, tol: float, case, limit: float, budget=0.05, min_runs=1) -> dict:
+def _in_fork(results: Iterator[dict]) -> Iterator[dict]:
+    """The same results, computed in a fork. Raises `TimeoutError` if its timer ended it."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=lambda: [sender.send(r) for r in results], daemon=True)
+    child.start()
+    sender.close()
+    try:
+        while True:
+            yield receiver.recv()
+    except EOFError:
+        child.join()
+    if child.exitcode == -signal.SIGPROF:
+        raise TimeoutError
+
+
+def measure(
+    solve: Callable, tol: float | None, case, limit: float, budget=0.05, min_runs=1
+) -> dict:
     """The gap of ``solve(tol)``, and its best time over runs that together take about ``budget``.
 
     The status is "reached", "missed", "stopped" (after ``limit``) or "failed". The limit and "cpu"
-    count processor seconds, so that other work on the machine does not sway the choice of settings.
+    count processor seconds, so that other work on the machine does not sway the choice of settings;
+    only the limit of a `SelfTimed` solver counts elapsed ones.
     """
-    context = multiprocessing.get_context("fork")
-    receiver, sender = context.Pipe(duplex=False)
-    arguments = solve, tol, case, limit, budget, min_runs, sender
-    child = context.Process(target=_repeat, args=arguments, daemon=True)
-    child.start()
-    sender.close()
-    result = None
+    if isinstance(solve, SelfTimed):
+        results = _repeat(partial(solve.run, tol, limit), case, budget, min_runs)
+    else:
+        results = _in_fork(_repeat(partial(_clocked, solve, tol, limit), case, budget, min_runs))
+    last, otherwise = None, {"status": "failed"}
     try:
-        while True:
-            result = receiver.recv()
-    except EOFError:
-        child.join()
-    if result is None:
-        stopped = child.exitcode == -signal.SIGPROF
-        result = {"status": "stopped", "limit": limit} if stopped else {"status": "failed"}
-    return result | {"tol": tol}
+        for result in results:
+            last = result
+    except TimeoutError:
+        otherwise = {"status": "stopped", "limit": limit}
+    return (last or otherwise) | {"tol": tol}

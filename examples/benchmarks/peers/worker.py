@@ -6,29 +6,19 @@ import math
 import os
 import sys
 import warnings
-from dataclasses import replace
+from functools import lru_cache
 from importlib.metadata import version
 
 import cases
-from scipy import sparse
 from timing import measure
 from tuning import best_settings
+
+load = lru_cache(maxsize=1)(cases.load)
 
 
 def warm_up(adaptor, case: cases.Case, variants: list[dict]) -> None:
     """Import and compile here, on a small problem of the same kind, for every fork to inherit."""
-    small = cases.synthetic(
-        0,
-        d=60,
-        rows=case.rows[:12],
-        cols=case.cols[:2],
-        active=3,
-        ratio=[0.5, 0.2] if case.is_path else 0.2,
-        penalty=case.penalty,
-        correlation=0.5,
-    )
-    if sparse.issparse(case.X):
-        small = replace(small, X=sparse.csc_matrix(small.X))
+    small = cases.miniature(case)
     for variant in variants:
         adaptor.prepare(small, **variant)(adaptor.TOLERANCES[2])
 
@@ -45,17 +35,26 @@ def trace(solve, case: cases.Case, chosen: float, limit: float) -> list[list[flo
     return points
 
 
+def at_defaults(adaptor, case: cases.Case, limit: float) -> dict:
+    """The time and the gap with the solver's own settings."""
+    variant = adaptor.variants(case)[0]
+    warm_up(adaptor, case, [variant])
+    return measure(adaptor.prepare(case, **variant), None, case, limit, budget=0.5, min_runs=2)
+
+
 def answer(adaptor, request: dict) -> dict:
     """Time the request's settings; search if it has none or they no longer reach the gap."""
-    case, limit, settings = cases.load(request["case"]), request["limit"], request["settings"]
+    case, limit, settings = load(request["case"]), request["limit"], request["settings"]
     if not math.isclose(case.lam, request["lam"], rel_tol=1e-10):
         raise RuntimeError(f"this environment's NumPy draws other data for {request['case']}")
     if not adaptor.variants(case):
         return {"status": "unsupported"}
+    if request["defaults"]:
+        return at_defaults(adaptor, case, limit)
 
-    def timed(settings: dict) -> dict:
+    def timed(settings: dict, runs_done: int = 0) -> dict:
         solve = adaptor.prepare(case, **settings["variant"])
-        min_runs = 3 if settings["cpu"] < 1 else 2
+        min_runs = (3 if settings["cpu"] < 1 else 2) - runs_done
         result = measure(solve, settings["tol"], case, limit, budget=0.3, min_runs=min_runs)
         return result | {"variant": settings["variant"]}
 
@@ -66,12 +65,13 @@ def answer(adaptor, request: dict) -> dict:
     if not result or result["status"] in ("missed", "failed"):
         warm_up(adaptor, case, adaptor.variants(case))
         result = best_settings(adaptor, case, limit)
-        if result["status"] == "reached" and (again := timed(result))["status"] == "reached":
+        if result["status"] == "reached" and (again := timed(result, 1))["status"] == "reached":
             result = min(result, again, key=lambda run: run["seconds"])
     if request["trace"] and result["status"] == "reached":
         solve = adaptor.prepare(case, **result["variant"])
         result["trace"] = trace(solve, case, result["tol"], limit)
-    return result | {"versions": {name: version(name) for name in adaptor.PACKAGES}}
+    version_of = getattr(adaptor, "version", version)
+    return result | {"versions": {name: version_of(name) for name in adaptor.PACKAGES}}
 
 
 def main() -> None:
