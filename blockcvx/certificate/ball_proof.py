@@ -28,6 +28,7 @@ def prove(standardised: StandardisedProblem, lam: float, support: Mask, theta: F
     problem = standardised.problem
     if problem.has_checker:
         return Proof(standardised, lam, support, theta)
+    problem.solver_form.require_solution()
     intercept = np.nan_to_num(problem.solver_form.intercept(theta))
     return BallProof(standardised, lam, support, theta, intercept)
 

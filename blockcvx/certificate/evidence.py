@@ -61,11 +61,13 @@ def with_more_digits(proof: BaseProof) -> BaseProof:
 def with_evidence(claims: Claims) -> Claims:
     """The claims, with any refined candidates that the verifier needs for the verdict."""
     problem = require_problem(claims.problem)
-    # Without the checker, the claims came from the verifier in the first place.
-    if claims.verdict is Verdict.UNDECIDED or not (problem.has_checker and _can_verify(problem)):
+    if claims.verdict is Verdict.UNDECIDED or not _can_verify(problem):
         return claims
     has_failed = claims.verdict is Verdict.FAILURE
-    errors = _likely_errors(claims)
+    # Without the checker the bounds are the verifier's own, except a duplicate's lower bound of 1.
+    if not (problem.has_checker or has_failed):
+        return claims
+    errors = _likely_errors(claims) if problem.has_checker else 0.0
     if has_failed and (claims.violating & (claims.lower - errors > 1)).any():
         return claims
     too_close = claims.violating if has_failed else ~claims.support & ~(claims.upper + errors < 1)

@@ -13,6 +13,7 @@ from flint import arb, ctx, fmpq
 from blockcvx._utils.arrays import Array, Floats, Objects, as_dense
 from blockcvx.core.block_column import BlockColumn, Fit, PenalisedColumn, penalty_term
 from blockcvx.core.generalised import GeneralisedColumn
+from blockcvx.core.generalised.point import Point
 from blockcvx.core.problem import Problem
 from blockcvx.core.rational import RationalTheta, from_flint
 from blockcvx.solvers.newton_system import PatternSystem, gram_on_rows, gram_times
@@ -128,6 +129,7 @@ class _Generalised:
         whole = np.zeros((column.statement.p, theta.shape[1]))
         whole[predictors] = theta[: len(predictors)].astype(float)
         point = restricted.point_of(Fit.of_values(whole, restricted.axis))
+        point = Point(restricted, point.z, point.coordinates, 0.0)  # damped steps gain few digits
         ones = np.ones((len(design.Y), int(design.has_intercept)))
         X = np.hstack([as_dense(design.take_columns(predictors)), ones])
         gram = point.gram(design.with_X(X)) / design.n_samples
@@ -152,7 +154,7 @@ class _Generalised:
         column = self._column
         pairs = zip(column.cohorts, column.predict(self.candidate(theta)), strict=True)
         correlation = column.correlate([c.loss.residual(c.Y, z)[0] for c, z in pairs])
-        gradient = correlation[self._rows] / self._sigma - self._shift * correlation[-1]
+        gradient = correlation[self._rows] / self._sigma - self._shift * _midpoints(correlation[-1])
         gradient, of_unpenalised = np.vsplit(gradient / column.data.total, [len(theta)])
         step = self._times(self._inverse, of_unpenalised.astype(float))
         self._unpenalised = _midpoints(self._unpenalised + step)

@@ -487,7 +487,7 @@ class BlockColumn:
         with ctx.workprec(BITS):
             if tie is None:
                 return Enclosure(self, theta, self.weights).ratios(self.inactive)
-            if tie not in self.inactive:
+            if tie not in self.inactive or self.statement.norm.share < 1:  # a ridge has no ties
                 return {}
             bounds = Enclosure(self, theta, self.weights_for_tie(tie)).ratios([tie])
             return {i: (ONE, high) for i, (low, high) in bounds.items() if low >= 1}

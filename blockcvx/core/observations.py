@@ -40,7 +40,8 @@ def check_observations(problem: "Problem") -> None:
         if problem.blocks.shape[1] > 1:
             raise InputError(
                 f"{loss!r} couples the responses, so they must form one block column, but there "
-                f"are {problem.blocks.shape[1]}: leave the columns of the grid out"
+                f"are {problem.blocks.shape[1]}: leave out ",
+                Option("cols"),
             )
     loss.require_in_range(problem.Y)
     counts = _counts(problem, ~np.isnan(problem.Y))

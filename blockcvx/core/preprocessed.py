@@ -65,6 +65,9 @@ class SolverForm(ABC, Generic[Column]):
     def negative_gradient(self, theta: Floats) -> Floats:
         """XᵀR/d, in the design's units."""
 
+    def require_solution(self) -> None:
+        """Raise a `SeparationError` if there is no solution. Least squares always has one."""
+
     def split(self, theta: Floats, columns: Sequence[Column]) -> list[Fit]:
         """Θ as a fit for each block column."""
         scaled = self.design.from_user_units(theta)

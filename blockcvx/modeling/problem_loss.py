@@ -32,8 +32,7 @@ def loss_of(form: Preprocessed | Generalised, theta: cp.Expression) -> cp.Expres
 def _generalised(form: Generalised, theta: cp.Expression) -> cp.Expression:
     design = form.design
     require_few_coefficients(design.X.size * design.Y.shape[1], _REMEDY)
-    for column in form.block_columns():
-        column.require_solution()
+    form.require_solution()
     parts = [(design, theta)]
     if design.has_intercept:
         intercept = cp.Variable((1, theta.shape[1]), name="shift")

@@ -18,7 +18,7 @@ from blockcvx.core.problem import Problem
 from blockcvx.errors import ConvergenceWarning, InputError, Option
 
 from .outcome import Outcome
-from .prox.costs import compression_pays
+from .prox.costs import compressing_tasks_pays, compression_pays
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
@@ -137,8 +137,11 @@ def _solve_by_prox(
 ) -> Iterator[list[Outcome]]:
     from .prox.scheduler import solve_columns
 
-    n_columns = problem.blocks.shape[1]
-    if isinstance(problem, Preprocessed) and compression_pays(problem.design, n_columns, len(lams)):
+    if (
+        compression_pays(problem.design, problem.blocks.shape[1], len(lams))
+        if isinstance(problem, Preprocessed)
+        else compressing_tasks_pays(problem, len(lams))
+    ):
         problem = problem.compressed()
     columns = problem.block_columns(support)
     starts = None

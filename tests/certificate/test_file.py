@@ -102,8 +102,8 @@ def test_an_edited_lambda_or_theta_proves_no_false_success(file):
     ("manifest", "arrays", "cause"),
     [
         ({"version": 4}, {}, "version 4"),
-            ({"version": 3}, {}, "names a loss"),
-            ({"loss": {"name": "huber", "delta": 1.0}}, {}, "names a loss"),
+        ({"version": 3}, {}, "names a loss"),
+        ({"loss": {"name": "huber", "delta": 1.0}}, {}, "names a loss"),
         ({"format": "other"}, {}, "another format"),
         ({"lam": -1}, {}, "lam is -1"),
         ({"penalty": {"name": "os.system"}}, {}, "penalty is"),

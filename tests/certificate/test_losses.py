@@ -205,3 +205,9 @@ def test_glmnet_margins(data_dir, name, suffix, loss, lam, n_selected, margin):
     assert cert.unique
     assert cert.nonzero.sum() == n_selected
     assert cert.margin == pytest.approx(margin, abs=5e-5)
+
+
+def test_no_candidate_succeeds_where_there_is_no_solution():
+    problem = bc.Problem([[1, 1], [2, 0], [-1, 1]], [1, 1, 0], weights=[0, 1], loss=bc.Logistic())
+    with pytest.raises(bc.errors.SeparationError):
+        bc.certificate.check(problem, 0.1, [True, True], [1, 0])

@@ -8,7 +8,7 @@ from blockcvx._utils.validation import as_number, require_choice
 from blockcvx.certificate.checker import Verdict
 from blockcvx.certificate.result import Certificate
 from blockcvx.core.block_problem import BlockProblem
-from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.errors import InputError, Option, SizeLimitError
 from blockcvx.solvers.backends import Settings
 from blockcvx.solvers.path import largest_lam
 
@@ -68,7 +68,8 @@ def recovery_window(
         lacking = repr(problem.penalty) if problem.has_checker else "this problem"
         raise InputError(
             f'method is "path", which {lacking} does not have, as its solutions are not piecewise '
-            'linear in λ or not those of one least-squares design: pass "grid"'
+            "linear in λ or not those of one least-squares design: pass ",
+            Option("method", "grid"),
         )
     if max_lam is not None:
         max_lam = as_number("max_lam", max_lam, positive=True)

@@ -85,10 +85,6 @@ class GeneralisedColumn(PenalisedColumn):
                 )
         return point if is_settled else self._descend(point, MAX_NEWTON_STEPS)[0]
 
-    def require_solution(self) -> None:
-        """Raise the error of `null_point`, if it has one."""
-        assert self.null_point
-
     def point_at(self, fit: Fit) -> Point:
         """The point of `fit`'s blocks, to which the best unpenalised coordinates are added."""
         if not len(fit.blocks):
@@ -143,8 +139,6 @@ class GeneralisedColumn(PenalisedColumn):
 
     def _user_intercept(self, fit: Fit, intercept: Floats) -> Floats:
         design = self.design
-        if not design.has_intercept:
-            return intercept
         shifts = design.x_shift[self.axis.members(fit.blocks)] * fit.values
         intercept = intercept - shifts.sum(axis=0) + design.y_shift
         return intercept - intercept.mean() if self.loss.couples_responses else intercept

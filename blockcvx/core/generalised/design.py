@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask, Matrix, as_dense, is_sparse
+from blockcvx.core.compression import ALWAYS_QR, triangle_of
 from blockcvx.core.preprocessing import BaseDesign, centre, standardised_copy
 from blockcvx.losses import Loss
 
@@ -55,12 +56,34 @@ class GeneralisedDesign(BaseDesign):
         """Disjoint sets of rows that have no coefficient in common."""
         return [slice(None)]
 
-    def cohorts(self) -> Iterator[tuple[slice, Floats, slice]]:
-        """Each set of responses that weight the rows alike: its rows, their shares, and itself."""
-        if self.shares.shape[1] == 1:
-            yield slice(None), self.shares[:, 0], slice(None)
-        else:
-            yield from ((slice(None), s, slice(c, c + 1)) for c, s in enumerate(self.shares.T))
+    def cohorts(self) -> Iterator[tuple[slice, Floats]]:
+        """The rows and their shares for each response, or once if all responses have the same."""
+        return ((slice(None), shares) for shares in self.shares.T)
+
+    def compressed(self) -> "TaskDesign":
+        """At most p + 1 rows for each response, with the same squared loss at every Θ.
+
+        X must be dense. The intercept goes into the shifts, as in least squares.
+        """
+        triangles, means = [], []
+        for c, (rows, shares) in enumerate(self.cohorts()):
+            data = np.column_stack([self.X[rows], self.Y[rows, c % self.Y.shape[1]]])[shares > 0]
+            shares = shares[shares > 0]
+            mean = centre(data, shares / shares.sum()).sum(axis=0) if self.has_intercept else 0
+            means.append(mean + np.zeros(data.shape[1]))
+            triangles.append(triangle_of(data * np.sqrt(shares)[:, None], ALWAYS_QR))
+        data, shifts = np.vstack(triangles), np.array(means).T
+        return TaskDesign(
+            np.ascontiguousarray(data[:, :-1]),
+            data[:, -1:].copy(),
+            self.n_samples,
+            self.scale,
+            shares=np.ones((len(data), 1)),
+            has_intercept=False,
+            x_shift=self.x_shift + shifts[:-1],
+            y_shift=self.y_shift + shifts[-1],
+            starts=np.cumsum([0, *map(len, triangles)]),
+        )
 
     def predict(self, theta: Floats) -> Floats:
         """XΘ. It is zero at a missing response, where no loss may overflow."""
@@ -136,9 +159,8 @@ class TaskDesign(GeneralisedDesign):
     def task_rows(self) -> list[slice]:
         return [slice(*ends) for ends in pairwise(self.starts.tolist())]
 
-    def cohorts(self) -> Iterator[tuple[slice, Floats, slice]]:
-        for c, rows in enumerate(self.task_rows()):
-            yield rows, self.shares[rows, 0], slice(c, c + 1)
+    def cohorts(self) -> Iterator[tuple[slice, Floats]]:
+        return ((rows, self.shares[rows, 0]) for rows in self.task_rows())
 
     def predict(self, theta: Floats) -> Floats:
         if self.X.shape[1] == 1:
@@ -247,7 +269,7 @@ def _as_tasks(design: GeneralisedDesign, task: Indices) -> TaskDesign:
     starts = np.append(0, np.bincount(task).cumsum())
     tasks = TaskDesign(**vars(replace(design, X=X, x_shift=x_shift)), starts=starts)
     if tasks.has_intercept and not is_sparse(X):
-        for c, (rows, shares, _) in enumerate(tasks.cohorts()):
+        for c, (rows, shares) in enumerate(tasks.cohorts()):
             x_shift[:, c] += centre(X[rows], shares / shares.sum()).sum(axis=0)
     return tasks
 

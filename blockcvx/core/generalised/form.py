@@ -1,6 +1,6 @@
 """A generalised problem as the solvers take it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,10 @@ class Generalised(SolverForm[GeneralisedColumn]):
         axis = self.blocks.col_axis
         return [self.design.of_responses(axis.block(j)) for j in range(len(axis))]
 
+    def compressed(self) -> "Generalised":
+        """The same problem on few rows, for the squared loss with no unpenalised block."""
+        return replace(self, design=self.design.compressed())
+
     def block_column(self, j: int, weights: Floats) -> GeneralisedColumn:
         is_own = np.array_equal(weights, self.weights[:, j])
         if is_own and j in self._own_columns:
@@ -37,6 +41,9 @@ class Generalised(SolverForm[GeneralisedColumn]):
             self._designs[j], self.blocks.row_axis, responses, self.loss, self.penalty, weights
         )
         return self._own_columns.setdefault(j, column) if is_own else column
+
+    def require_solution(self) -> None:
+        self.lambda_max()  # which starts from the fit of the unpenalised blocks
 
     def lambda_max(self) -> float:
         return max(

@@ -101,38 +101,47 @@ class Point:
             return columns.grams(self.curvature)
         X = columns.X
         (d, k), r = X.shape, self.z.shape[1]
-        gram = np.zeros((r * k, r * k))
         X = X.tocsr() if is_sparse(X) else X
+        gram = np.empty(0)
         step = max(CHUNK_ENTRIES // (k * r), k * r)
         for start in range(0, d, step):
             rows = slice(start, start + step)
-            factor = (self.coupling[rows].T[:, None] * as_dense(X[rows]).T).reshape(r * k, -1)
-            gram -= factor @ factor.T
+            factor = (as_dense(X[rows]).T[:, None] * self.coupling[rows].T).reshape(k * r, -1)
+            gram = gram + factor @ factor.T if start else factor @ factor.T
         # Each row of the Hessian sums to zero, which gives its diagonal without cancellation.
-        gram = gram.reshape(r, k, r, k)
-        each = np.arange(r)
-        gram[each, :, each] = 0
-        gram[each, :, each] = -gram.sum(axis=2)
-        return gram.transpose(1, 0, 3, 2).reshape(1, k * r, k * r)
+        by_class = gram.reshape(k, r, k, r)
+        diagonal = np.einsum("acbc->acb", by_class)  # a view
+        diagonal[:] = 0
+        diagonal[:] = (by_class.reshape(-1, r) @ np.full(r, -1.0)).reshape(k, r, k)
+        return np.negative(gram, out=gram)[None]
 
     def reduced_gram(self, columns: GeneralisedDesign) -> Floats:
         """`gram` for changes of Θ that the unpenalised coordinates follow at their best."""
         gram = self.gram(columns)
         if self.column.free.size:
             cross = self.cross(columns)
-            gram -= cross.mT @ cross
+            gram -= cross.mT.copy() @ cross  # a copy, as symmetry is slow to use on so few rows
         return gram
 
     def cross(self, columns: GeneralisedDesign) -> Floats:
         """The batched C for which `reduced_gram` is `gram` − CᵀC."""
         r = self.column.design.n_responses
-        directions = np.eye(r) if self._is_coupled else np.ones((1, 1))
-        lines = [
-            self._batched(columns.correlate(self.hessian_times(q[:, None] * direction)))
-            for q in self.column.free.basis.X.T
-            for direction in directions
-        ]
-        return self._whitening[0] @ np.concatenate(lines, axis=2).mT
+        lines = []
+        for q in self.column.free.basis.X.T[:, :, None]:
+            if not self._is_coupled:
+                lines.append(columns.correlate(self.curvature * q).T[:, None])
+                continue
+            weighted = self.coupling * q
+            # One product gives a few classes' lines, as far as memory allows.
+            step = max(CHUNK_ENTRIES // weighted.size, 1)
+            for classes in np.split(np.arange(r), range(step, r, step)):
+                pairs = (self.coupling.T[classes, None] * weighted.T).reshape(-1, len(q))
+                line = -columns.correlate(pairs.T).reshape(-1, len(classes), r).swapaxes(0, 1)
+                diagonal = classes - classes[0], slice(None), classes
+                line[diagonal] = 0
+                line[diagonal] = -line.sum(axis=2)
+                lines.append(line.reshape(1, len(classes), -1))
+        return self._whitening[0] @ np.concatenate(lines, axis=1)
 
     def fitted_by_unpenalised(self, columns: GeneralisedDesign) -> Floats:
         """The weighted least-squares fit of each column, for a block column of one response."""

@@ -85,28 +85,28 @@ class Unpenalised:
 
     def values(self, coordinates: Floats) -> tuple[Floats, Floats]:
         """The unpenalised rows of Θ of least norm, and the intercept, in the design's units."""
-        theta = np.zeros((len(self.rows), self._design.n_responses))
-        intercept = np.zeros(self._design.n_responses)
-        for responses, to_theta, to_intercept in self._maps if self.size else ():
-            theta[:, responses] = to_theta @ coordinates[:, responses]
-            intercept[responses] = to_intercept @ coordinates[:, responses]
-        if self._is_shift_invariant:
+        if not self.size:
+            values = np.zeros((len(self.rows) + 1, coordinates.shape[1]))
+        else:
+            values = (self._maps @ coordinates.T[:, :, None])[:, :, 0].T
+        theta, intercept = values[:-1], values[-1]
+        if self._is_shift_invariant and len(theta):
             theta -= theta.mean(axis=1, keepdims=True)
         return theta, intercept
 
     @cached_property
-    def _maps(self) -> list[tuple[slice, Floats, Floats]]:
-        """For each cohort of responses, the matrices that `values` applies."""
-        return list(self._find_maps())
+    def _maps(self) -> Floats:
+        """For each cohort of responses, the matrix from coordinates to Θ and the intercept."""
+        return np.array(list(self._find_maps()))
 
-    def _find_maps(self) -> Iterator[tuple[slice, Floats, Floats]]:
+    def _find_maps(self) -> Iterator[Floats]:
         Q = self.basis.X
         assert not is_sparse(Q)
-        for c, (task, shares, responses) in enumerate(self._design.cohorts()):
+        for c, (task, shares) in enumerate(self._design.cohorts()):
             if not len(self.rows):
-                yield responses, np.empty((0, 1)), Q[task][0]
+                yield Q[task][:1]
                 continue
             own = self._least_squares_design(task, shares, c, Q[task])
             to_theta = LeastSquares(own, np.arange(len(self.rows)), names=self.rows).solve(own.Y)
             left_over = shares @ (Q[task] - self._X[task] @ to_theta) / shares.sum()
-            yield responses, to_theta, left_over * self._design.has_intercept
+            yield np.vstack([to_theta, left_over * self._design.has_intercept])

@@ -11,7 +11,9 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats, is_sparse
 from blockcvx.core.block_column import PenalisedColumn
+from blockcvx.core.generalised import Generalised
 from blockcvx.core.preprocessing import Design
+from blockcvx.losses import Squared
 
 if TYPE_CHECKING:
     from .quadratic import PenalisedQuadratic
@@ -84,6 +86,7 @@ MAX_COUPLED_UNKNOWNS = 3000  # of a Hessian that is stored whole
 # Compressing a tall X. A product is X times one vector, and compression costs p/2 of them.
 MIN_COMPRESSED_ASPECT = 3  # rows of X per column
 MIN_COMPRESSED_ENTRIES = 200_000  # entries of X times values of λ
+MIN_COMPRESSED_PRODUCTS = 40  # that repay the interpreter's time for each task
 PASSES_PER_LAM = 4  # full gradients
 GRAM_PRODUCTS_PER_COLUMN = 1 / 16  # products per column of X, for a block column's Gram matrix
 
@@ -164,5 +167,20 @@ def compression_pays(design: Design, n_block_columns: int, n_lams: int) -> bool:
         d >= MIN_COMPRESSED_ASPECT * p
         and gradient_products + gram_products >= p / 2
         and d * p * n_lams > MIN_COMPRESSED_ENTRIES
+        and not is_sparse(design.X)
+    )
+
+
+def compressing_tasks_pays(problem: Generalised, n_lams: int) -> bool:
+    """`compression_pays` for a generalised problem, in which only the squared loss allows it."""
+    design = problem.design
+    p = design.X.shape[1]
+    n_cohorts = sum(1 for _ in design.cohorts())
+    return (
+        type(problem.loss) is Squared
+        and n_cohorts == design.n_responses
+        and bool(problem.weights.all())
+        and design.Y.size >= MIN_COMPRESSED_ASPECT * (p + 1) * n_cohorts
+        and n_lams * STEP_PRODUCTS >= max(p, MIN_COMPRESSED_PRODUCTS)
         and not is_sparse(design.X)
     )

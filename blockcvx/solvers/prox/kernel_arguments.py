@@ -8,8 +8,9 @@ which it reads the negative gradient. That has one of three forms:
 - SPARSE: R, followed by rows that hold QᵀR for the span Q that is projected out of X. Each sparse
   column x likewise ends in Qᵀx. Any rows past `n_samples` count negatively, in this way.
 
-In a *stacked* quadratic each response has its own Gram matrix or its own sparse columns, and a
-SPARSE state is one column. Responses that the loss couples are given as one, with Θ flattened.
+In a *stacked* quadratic each response has its own Gram matrix or its own sparse columns. A GRAM
+state is then XᵀR, and a SPARSE state one column. Responses that the loss couples are given as one,
+with Θ flattened.
 
 The groups hold only arrays and numbers, whose types numba recognises without calling Python. So
 functions, such as the prox, are arguments of their own.
@@ -29,6 +30,7 @@ SPARSE = 2
 
 MEMORY = 4  # differences between epochs that Anderson extrapolation remembers
 BATCH = 4  # rows of Θ whose changes update the state together
+SHORTEST_LOOP = 128  # entries; a shorter loop spends its time on starting and ending
 BLOCK_VECTORS = 5  # that a step on one block needs
 
 NO_INDICES = np.empty(0, np.intp)
@@ -47,8 +49,8 @@ class Quadratic(NamedTuple):
         rows: the Gram matrix in the GRAM form, and Xᵀ in the DENSE one.
         indptr, indices, data: X as compressed sparse columns.
         n_samples: the rows of a SPARSE state that hold R.
-        is_stacked: whether `block_grams` and `rows` have k rows for each response in turn, and the
-            sparse column of Θ[j, c] is number j·r + c.
+        is_stacked: whether each entry of `block_grams` and `rows` is r entries, one for each
+            response, and the sparse column of Θ[j, c] is number j·r + c.
     """
 
     form: Index
@@ -129,7 +131,7 @@ def allocate(theta: Floats, state: Floats, largest_block: int) -> tuple[Iterate,
     workspace = Workspace(
         iterate_log=np.empty((MEMORY + 1, joined.size)),
         move_log=np.empty((MEMORY + 2, theta.size)),
-        scratch=np.empty((BATCH + BLOCK_VECTORS, largest_block * theta.shape[1])),
+        scratch=np.empty((BATCH + BLOCK_VECTORS, largest_block * theta.shape[1] + SHORTEST_LOOP)),
         anderson=np.empty((3 * MEMORY, MEMORY + 1)),
         queue=np.empty(max(MEMORY, BATCH), np.intp),
     )

@@ -17,6 +17,7 @@ from .kernel_arguments import (
     DENSE,
     GRAM,
     MEMORY,
+    SHORTEST_LOOP,
     SPARSE,
     Blocks,
     Iterate,
@@ -24,7 +25,7 @@ from .kernel_arguments import (
     Stopping,
     Workspace,
 )
-from .loops import Dots, SubtractRows, copy, dot, subtract
+from .loops import Dots, SubtractRows, copy, dot, subtract, subtract_products
 
 # A prox output this small beside its input is a tie at the threshold, seen through rounding.
 NEGLIGIBLE = 1e-15
@@ -52,10 +53,11 @@ def _epoch(
     theta = iterate.joined[0]
     state = iterate.state
     k, r = iterate.theta.shape
-    column_state = iterate.joined[0, k * r :]  # a state that is one column
+    flat_state = iterate.joined[0, k * r :]
     moves = workspace.move_log[MEMORY + 1]
     queue = workspace.queue
     queued_changes = workspace.scratch
+    repeated = workspace.scratch[0]  # a stacked quadratic queues nothing
     negative_gradient = workspace.scratch[BATCH]
     change = workspace.scratch[BATCH + 1]
     trial = workspace.scratch[BATCH + 2]
@@ -76,7 +78,9 @@ def _epoch(
         for a in range(height):
             j = first + a
             line = negative_gradient[a * r :]
-            if form == GRAM:
+            if form == GRAM and is_stacked:
+                copy(line, flat_state[j * r :], r)
+            elif form == GRAM:
                 for c in range(r):
                     line[c] = state[c, j]
             elif form == DENSE:
@@ -86,7 +90,7 @@ def _epoch(
                     total = 0.0
                     for e in range(indptr[j * r + c], indptr[j * r + c + 1]):
                         entry = data[e] if indices[e] < n_samples else -data[e]
-                        total += entry * column_state[indices[e]]
+                        total += entry * flat_state[indices[e]]
                     line[c] = total
             else:
                 for c in range(r):
@@ -135,10 +139,10 @@ def _epoch(
                 for a in range(height):
                     line = block_grams[first + a][first if form == GRAM else 0 :]
                     if is_stacked:
-                        for c in range(r):
-                            line = block_grams[c * k + first + a][first if form == GRAM else 0 :]
-                            for b in range(height):
-                                gradient_change[a * r + c] -= line[b] * change[b * r + c]
+                        line = block_grams[first + a][first * r if form == GRAM else 0 :]
+                        for b in range(height):
+                            part = gradient_change[a * r :]
+                            subtract_products(part, line[b * r :], change[b * r :], r)
                     elif r == 1:
                         gradient_change[a] = -dot(line, change, height)
                     else:
@@ -168,15 +172,20 @@ def _epoch(
         for e in range(size):
             move[e] = scale * total_change[e]
         for a in range(height):
-            if first_moved > 0.0 and is_stacked:
-                j = first + a
+            if first_moved > 0.0 and is_stacked and form == GRAM:
+                # The row's change is repeated, so that the loop is long even with few responses.
+                length = min(r * (1 + SHORTEST_LOOP // r), k * r)
+                for start in range(0, length, r):
+                    copy(repeated[start:], total_change[a * r :], r)
+                line = rows[first + a]
+                for start in range(0, k * r, length):
+                    count = min(length, k * r - start)
+                    subtract_products(flat_state[start:], line[start:], repeated, count)
+            elif first_moved > 0.0 and is_stacked:
                 for c in range(r):
-                    factor = total_change[a * r + c]
-                    if form == GRAM:
-                        subtract(state[c], factor, rows[c * k + j], k)
-                    else:
-                        for e in range(indptr[j * r + c], indptr[j * r + c + 1]):
-                            column_state[indices[e]] -= factor * data[e]
+                    place = (first + a) * r + c
+                    for e in range(indptr[place], indptr[place + 1]):
+                        flat_state[indices[e]] -= total_change[a * r + c] * data[e]
             elif first_moved > 0.0 and form == SPARSE:
                 for e in range(indptr[first + a], indptr[first + a + 1]):
                     subtract(state[indices[e]], data[e], total_change[a * r :], r)
@@ -198,7 +207,10 @@ def _loss(quadratic: Quadratic, iterate: Iterate) -> float:
     state = iterate.state
     r = correlation.shape[1]
     total = 0.0
-    if quadratic.form == GRAM:
+    if quadratic.form == GRAM and quadratic.is_stacked:
+        for j in range(correlation.shape[0]):
+            total -= dot(iterate.theta[j], correlation[j], r) + dot(iterate.theta[j], state[j], r)
+    elif quadratic.form == GRAM:
         theta = iterate.joined[0]
         for j in range(correlation.shape[0]):
             line = theta[j * r :]

@@ -29,6 +29,12 @@ def subtract(target: Floats, factor: float, source: Floats, length: int) -> None
 
 
 @inlined
+def subtract_products(target: Floats, left: Floats, right: Floats, length: int) -> None:
+    for e in range(length):
+        target[e] -= left[e] * right[e]
+
+
+@inlined
 def copy(target: Floats, source: Floats, length: int) -> None:
     for e in range(length):
         target[e] = source[e]

@@ -74,6 +74,7 @@ class GramModel(NewtonModel):
         super().__init__(point, columns, axis)
         self._gram = np.ascontiguousarray(point.reduced_gram(columns))
         size = self._gram.shape[1]
+        self._rows = np.ascontiguousarray(self._gram.transpose(1, 2, 0)).reshape(size, -1)
         k, r = axis.length, columns.n_responses
         diagonal = self._gram.diagonal(axis1=1, axis2=2)
         self._set_lipschitz(diagonal.reshape(k, r) if self.is_coupled else diagonal.T)
@@ -88,10 +89,12 @@ class GramModel(NewtonModel):
 
     def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
         n_grams, size, _ = self._gram.shape
-        rows = self._gram.reshape(-1, size)
         correlation = np.ascontiguousarray(self.correlation).reshape(size, n_grams)
-        quadratic = Quadratic(GRAM, correlation, rows, rows, is_stacked=int(n_grams > 1))
-        return quadratic, self.negative_gradient(self.theta).reshape(size, n_grams).T
+        state = self.negative_gradient(self.theta).reshape(size, n_grams)
+        quadratic = Quadratic(
+            GRAM, correlation, self._rows, self._rows, is_stacked=int(n_grams > 1)
+        )
+        return quadratic, state if n_grams > 1 else state.T
 
 
 class FactorModel(NewtonModel):
@@ -156,10 +159,10 @@ class FactorModel(NewtonModel):
         axis, n_grams = (Axis(self.axis.sizes * r), 1) if self.is_coupled else (self.axis, r)
         if axis.largest == 1:
             return NO_MATRIX
-        grams = np.zeros((axis.length, n_grams, axis.largest))
+        grams = np.zeros((axis.length, axis.largest, n_grams))
         if not is_sparse(self._factor):
-            fill_dense_block_grams(grams[:, 0], self._factor.T, axis.starts)
-            return grams[:, 0]
+            fill_dense_block_grams(grams[:, :, 0], self._factor.T, axis.starts)
+            return grams[:, :, 0]
         responses = np.arange(n_grams)
         for b in range(axis.largest):  # each column times the b-th of its block
             rows = np.flatnonzero(axis.expand(axis.sizes) > b)
@@ -168,8 +171,8 @@ class FactorModel(NewtonModel):
                 self._factor[:, (n_grams * j[:, None] + responses).ravel()]
                 for j in (rows, partners)
             )
-            grams[rows, :, b] = ((left * right).T @ self._signs).reshape(-1, n_grams)
-        return np.ascontiguousarray(grams.transpose(1, 0, 2)).reshape(-1, axis.largest)
+            grams[rows, b] = ((left * right).T @ self._signs).reshape(-1, n_grams)
+        return grams.reshape(axis.length, -1)
 
     def centre_at(self, theta: Floats, dual: Floats, negative_gradient: Floats) -> None:
         # The target T of least squares has AᵀJT for its correlation.
