@@ -32,7 +32,8 @@ def check_penalty(
     It also checks the prox's Jacobian and the bounds that certificates use.
 
     Args:
-        penalty: a `Custom` norm, or any other `Penalty` that is a norm.
+        penalty: a `Custom` norm, or any other `Penalty` that is a norm. Of an `ElasticNet`,
+            pass the base.
         shapes: of the blocks to try. By default, those from 1×1 to 5×4 that the penalty accepts.
         n_cases: random blocks of each shape, besides a few simple ones.
         seed: of those random blocks.

@@ -17,11 +17,19 @@ def command(
     ] = None,
     format: Annotated[str | None, Option(help="csv (the default), mat or npz.")] = None,
     penalty: Annotated[
-        str | None, Option(help="The penalties to export, such as l1,l2. By default all.")
+        str | None,
+        Option(help="The penalties to export, such as l1,elastic-net. By default all norms."),
+    ] = None,
+    loss: Annotated[
+        str | None,
+        Option(help="The losses to export, such as logistic,poisson. By default squared."),
     ] = None,
     supports: Annotated[
         str | None,
-        Option(help="What the solver can do, such as groups,weights, or none. By default all."),
+        Option(
+            help="What the solver can do, such as groups,weights, or none. By default all but "
+            "tasks and missing."
+        ),
     ] = None,
     tol: Annotated[float, Option(help="Largest relative suboptimality that passes.")] = 1e-6,
     require_support: Annotated[bool, Option(help="Whether a wrong support fails.")] = True,
@@ -32,10 +40,12 @@ def command(
 
     if answers is None:
         features = _words(supports and supports.replace("-", "_"))
-        names = export_battery(folder, (format or "csv").lower(), _words(penalty), features)
+        names = export_battery(
+            folder, (format or "csv").lower(), _words(penalty), features, losses=_words(loss)
+        )
         finish({"cases": names} if as_json else plain(f"Wrote {len(names)} cases to {folder}"))
-    if (format, penalty, supports) != (None, None, None):
-        raise InputError("--format, --penalty and --supports are for the export: drop them")
+    if (format, penalty, loss, supports) != (None, None, None, None):
+        raise InputError("--format, --penalty, --loss and --supports are for the export: drop them")
     report = score_answers(folder, answers, tol, support=require_support)
     status = Exit.SUCCESS if report.passed else Exit.FAILURE if report.failures else Exit.UNDECIDED
     finish(report.to_dict() if as_json else report, status)

@@ -8,9 +8,9 @@ import numpy as np
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.validation import LARGEST_MAGNITUDE
 from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError, SeparationError
 
-from .conventions import Changes, lam_factors
-from .evaluation import Evaluation
+from .conventions import Changes, conventional_lams
 from .hypotheses import Hypothesis, hypotheses
 from .optimality import OptimalityTest
 
@@ -60,7 +60,7 @@ def diagnose(test: OptimalityTest) -> Diagnosis:
     if np.abs(answer.theta).max() > LARGEST_MAGNITUDE:
         return Diagnosis(None, ("Θ is huge: the solver has probably diverged.",))
 
-    found = _as_least_squares(test) or _by_convention(test)
+    found = _as_unpenalised(test) or _by_convention(test)
     if found.is_explained:
         return found._replace(hints=infeasible + found.hints)
     if (rearranged := _by_layout(test)) is not None:
@@ -69,25 +69,36 @@ def diagnose(test: OptimalityTest) -> Diagnosis:
     return found._replace(hints=found.hints + last_hints)
 
 
-def _as_least_squares(test: OptimalityTest) -> Diagnosis | None:
+def _as_unpenalised(test: OptimalityTest) -> Diagnosis | None:
     """The diagnosis if nothing was shrunk, on all blocks or on those that were selected."""
     answer = test.answer
     problem = test.problem
     small = SMALL * test.lam
-    if not answer.dual_norms[answer.support].max() < small or problem.penalty.constrains:
+    dual_norms = answer.dual_norms
+    if problem.penalty.ridge:  # those of the loss alone
+        dual_norms = np.column_stack(
+            [
+                column.dual_norms(answer.correlation[:, column.responses])
+                for column in answer.columns
+            ]
+        )
+    if not dual_norms[answer.support].max() < small or problem.penalty.constrains:
         return None
-    restricted = problem.restated(weights=np.where(answer.support, 0.0, np.inf))
-    if not OptimalityTest(restricted, 0.0, answer.theta, test.tol).passes():
+
+    def passes_unpenalised(problem: Problem) -> bool:
+        try:
+            return OptimalityTest(problem, 0.0, answer.theta, test.tol).passes()
+        except SeparationError:
+            return False
+
+    if not passes_unpenalised(problem.restated(weights=np.where(answer.support, 0.0, np.inf))):
         return None
-    if (
-        answer.dual_norms.max() < small
-        and OptimalityTest(problem, 0.0, answer.theta, test.tol).passes()
-    ):
-        hint = "Θ passes with no penalty at all: it is least squares."
-        return Diagnosis(0.0, (hint,), is_explained=True)
-    hint = (
-        "Θ passes as least squares on its non-zero blocks: a refit, or a prox that never shrinks."
-    )
+    fit = "least squares" if problem.loss.is_quadratic else "the unpenalised fit"
+    if dual_norms.max() < small and passes_unpenalised(problem):
+        return Diagnosis(
+            0.0, (f"Θ passes with no penalty at all: it is {fit}.",), is_explained=True
+        )
+    hint = f"Θ passes as {fit} on its non-zero blocks: a refit, or a prox that never shrinks."
     return Diagnosis(None, (hint,), is_explained=True)
 
 
@@ -95,7 +106,7 @@ def _by_convention(test: OptimalityTest) -> Diagnosis:
     """The simplest conventions under which Θ passes, and the λ at which it passes as given."""
     with np.errstate(all="ignore"):
         candidates = _candidates(test, list(hypotheses(test.answer)))
-    audits = _CandidateAudits(test.answer, test.tol)
+    audits = _CandidateAudits(test.tol)
     implied_lam = None
     passed: list[_Candidate] = []
     for candidate in candidates:
@@ -118,11 +129,9 @@ def _by_convention(test: OptimalityTest) -> Diagnosis:
 def _by_layout(test: OptimalityTest) -> Diagnosis | None:
     """The diagnosis if Θ has the right entries in the wrong places."""
     answer = test.answer
-    design = answer.design
     for theta, how in _rearrangements(answer.theta):
-        # This one product tells whether the rearranged Θ is worth an audit.
-        residual = design.residual(design.from_user_units(theta))
-        if not np.linalg.norm(residual) < np.linalg.norm(answer.residual):
+        # The loss alone tells whether the rearranged Θ is worth an audit.
+        if not test.problem.loss_at(theta) < test.problem.loss_at(answer.theta):
             continue
         other = OptimalityTest(
             test.problem, test.lam, theta, test.tol, known_solution=test.reference.theta
@@ -149,8 +158,7 @@ def _early_stopping_hints(test: OptimalityTest, implied_lam: float | None) -> tu
     """What is left to say of a Θ that nothing explains, unless it passes at a very different λ."""
     if implied_lam is not None and not 0.9 * test.lam < implied_lam < 1.1 * test.lam:
         return ()
-    at_zero = [0.5 * np.square(column.target).mean(axis=0).sum() for column in test.answer.columns]
-    descent = (np.array(at_zero) - test.reference.objectives).sum()
+    descent = (test.answer.null_losses - test.reference.objectives).sum()
     suboptimality = test.suboptimality.sum()
     if not suboptimality < descent:
         return ("Θ is no better than zero, and no known convention explains it.",)
@@ -192,8 +200,8 @@ def _at_each_lam(
     test: OptimalityTest, hypothesis: Hypothesis, accuracy: float
 ) -> Iterator[_Candidate]:
     """The hypothesis at each conventional λ within `accuracy` of its own, and then at its own."""
-    for factor, lam_changes in lam_factors(test.problem, hypothesis.preprocessing.standardize):
-        lam = factor * test.lam
+    standardize = hypothesis.preprocessing.standardize
+    for lam, lam_changes in conventional_lams(test.problem, test.lam, standardize):
         changes = hypothesis.changes + lam_changes
         if abs(lam / hypothesis.lam - 1) <= accuracy and changes:
             yield _Candidate(hypothesis, lam, changes, is_fitted=False)
@@ -205,8 +213,7 @@ def _at_each_lam(
 class _CandidateAudits:
     """Audits of one answer under other conventions. Those that state the same problem share one."""
 
-    def __init__(self, answer: Evaluation, tol: float) -> None:
-        self._answer = answer
+    def __init__(self, tol: float) -> None:
         self._tol = tol
         self._verdicts: dict[tuple[int, int, bytes], bool] = {}
 
@@ -216,7 +223,7 @@ class _CandidateAudits:
         with np.errstate(divide="ignore"):
             # Adding zero turns −0.0 into 0.0, whose bytes differ.
             log_thresholds = (np.log(hypothesis.weights) + np.log(candidate.lam)).round(9) + 0.0
-        key = id(hypothesis.preprocessing), id(hypothesis.penalty), log_thresholds.tobytes()
+        key = id(hypothesis.preprocessing), id(hypothesis.regulariser), log_thresholds.tobytes()
         if key not in self._verdicts:
             if list(self._verdicts.values()).count(False) >= MAX_FAILED_AUDITS:
                 return False
@@ -224,26 +231,13 @@ class _CandidateAudits:
         return self._verdicts[key]
 
     def _audit(self, candidate: _Candidate) -> bool:
-        problem, theta = _restated(self._answer, candidate.hypothesis)
-        test = OptimalityTest(problem, candidate.lam, theta, self._tol)
-        is_too_large = problem.penalty.is_semidefinite and (
-            sum(column.model_entries for column in test.answer.columns) > MAX_SEMIDEFINITE_ENTRIES
+        hypothesis = candidate.hypothesis
+        try:
+            problem, theta = hypothesis.restated()
+            test = OptimalityTest(problem, hypothesis.lam_factor * candidate.lam, theta, self._tol)
+        except InputError:  # that problem has no solution, or cannot be stated
+            return False
+        is_too_large = (
+            problem.penalty.is_semidefinite and test.answer.model_entries > MAX_SEMIDEFINITE_ENTRIES
         )
         return test.passes_on_gap if is_too_large else test.passes()
-
-
-def _restated(answer: Evaluation, hypothesis: Hypothesis) -> tuple[Problem, Floats]:
-    """The problem of a hypothesis, and the answer in the user's units under it."""
-    if not hypothesis.changes:
-        return answer.problem, answer.theta
-    preprocessing = hypothesis.preprocessing
-    problem = answer.problem.restated(
-        penalty=hypothesis.penalty,
-        weights=hypothesis.weights,
-        fit_intercept=preprocessing.fit_intercept,
-        standardize=preprocessing.standardize,
-        sample_weight=preprocessing.sample_weight,
-    )
-    if preprocessing.theta_is_scaled:
-        return problem, problem.preprocessed.design.to_user_units(answer.theta)
-    return problem, answer.theta

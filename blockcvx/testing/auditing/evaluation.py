@@ -1,12 +1,16 @@
 """The objective, the duality gap and the dual norms at one Θ, and what follows from them."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
+from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from blockcvx._utils.arrays import Floats, Mask, column_squares
-from blockcvx.core.block_column import penalty_term
-from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE, safe_radius
+from blockcvx._utils.arrays import Floats, Mask, Scalar
+from blockcvx.core.block_column import PenalisedColumn, penalty_term
+from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE, DualityGap, safe_radius
 from blockcvx.core.partition import Axis
 from blockcvx.core.problem import Problem
 
@@ -14,30 +18,64 @@ from blockcvx.core.problem import Problem
 NEGLIGIBLE = 1e-6
 
 
-class Evaluation:
-    """One Θ on one problem. Making it takes two products with X.
+class Evaluation(ABC):
+    """One Θ on one problem. What depends on the solver's form is left to those of `forms`.
 
     Attributes:
         theta, scaled: Θ in the user's units, and in those of the design.
         duality_gaps: one for each block column.
         objectives, gaps: their objectives and their values, as arrays.
-        dual_norms: p̄×r̄, as from `BlockColumn.dual_norms`.
+        dual_norms: p̄×r̄, as from `PenalisedColumn.dual_norms`, less any ridge term's gradient.
     """
+
+    columns: Sequence[PenalisedColumn]
 
     def __init__(self, problem: Problem, lam: float, theta: Floats) -> None:
         self.problem = problem
-        self.design = problem.preprocessed.design
+        self.design = problem.solver_form.design
         self.lam = lam
         self.theta = theta
         with np.errstate(over="ignore", invalid="ignore"):
             self.scaled = self.design.from_user_units(theta)
-            found = problem.preprocessed.duality_gaps(theta, lam)
-        self.columns = found.columns
-        self.duality_gaps = found.gaps
-        self.dual_norms = found.dual_norms
-        self.residual = found.residual
-        self.objectives: Floats = np.array([gap.objective for gap in found.gaps])
-        self.gaps: Floats = np.array([gap.value for gap in found.gaps])
+            self.duality_gaps, self.dual_norms = self._gaps_and_dual_norms()
+        self.objectives: Floats = np.array([gap.objective for gap in self.duality_gaps])
+        self.gaps: Floats = np.array([gap.value for gap in self.duality_gaps])
+
+    @abstractmethod
+    def _gaps_and_dual_norms(self) -> tuple[list[DualityGap], Floats]:
+        """Those two attributes. It also sets `columns`."""
+
+    @property
+    @abstractmethod
+    def correlation(self) -> Floats:
+        """p×r: XᵀR."""
+
+    @property
+    @abstractmethod
+    def column_norms(self) -> Floats:
+        """p×1 or p×r: the norm of each column of X, weighted by the curvature of the loss."""
+
+    @property
+    @abstractmethod
+    def null_losses(self) -> Floats:
+        """For each block column, the least loss at which every penalised block is zero."""
+
+    @property
+    @abstractmethod
+    def model_entries(self) -> int:
+        """About how many coefficients the problem's CVXPY model has."""
+
+    @abstractmethod
+    def _fitted_squares(self) -> Floats:
+        """For each block column, ‖XΘ‖²/d, weighted as `column_norms` is."""
+
+    @abstractmethod
+    def _loss_over(self, other: Self) -> Floats:
+        """For each block column, the loss less that of `other`."""
+
+    @abstractmethod
+    def _gains(self, suboptimality: Floats) -> Floats:
+        """p̄×r̄: the most that ‖X_iᵀU‖_* can differ from a solution's, per unit of `safe_radius`."""
 
     @property
     def is_infinite(self) -> bool:
@@ -69,14 +107,10 @@ class Evaluation:
         scales = self.allowances(1.0) - self.allowances(0.0)
         return suboptimality / np.where(scales, scales, 1.0)
 
-    def excess_over(self, other: "Evaluation") -> Floats:
+    def excess_over(self, other: Self) -> Floats:
         """P(Θ) − P(other), without the constant in both, which would cancel the digits."""
         with np.errstate(all="ignore"):
-            change = other.scaled - self.scaled
-            rows = np.flatnonzero(change.any(axis=1))
-            change_of_fit = self.design.predict(rows, change[rows])
-            squares = (change_of_fit * (self.residual + other.residual)).sum(axis=0)
-            excess = self._by_block_column(squares) / 2 + self._penalty_terms - other._penalty_terms
+            excess = self._loss_over(other) + self._penalty_terms - other._penalty_terms
             return np.where(np.isfinite(excess), excess, self.objectives - other.objectives)
 
     def dual_norm_radii(self, suboptimality: Floats) -> Floats:
@@ -85,14 +119,28 @@ class Evaluation:
         `suboptimality` bounds that of Θ in each block column, rounding included.
         """
         n_samples = self.design.n_samples
-        # Block columns of one width have the same gains.
-        one_of_each_width = {len(column.responses): column for column in self.columns}
-        gains = {width: column.gains() for width, column in one_of_each_width.items()}
-        radii = []
-        for column, bound in zip(self.columns, suboptimality, strict=True):
-            weighted_gains = gains[len(column.responses)] * column.inverse_weights
-            radii.append(weighted_gains * (safe_radius(bound, n_samples) / n_samples))
-        return np.column_stack(radii)
+        radii = np.array([safe_radius(bound, n_samples) / n_samples for bound in suboptimality])
+        inverse_weights = np.column_stack([column.inverse_weights for column in self.columns])
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self._gains(suboptimality) * inverse_weights * radii
+
+    def _with_ridge(self, column: PenalisedColumn, column_norms: Floats) -> Floats:
+        """The norms of X's columns, of which the ridge term is further rows."""
+        return np.hypot(column_norms, np.sqrt(self._ridge_curvature[:, column.responses[0]]))
+
+    @cached_property
+    def _ridge_curvature(self) -> Floats:
+        """p×r: the second derivative of the ridge term, on the scale of `column_norms` squared."""
+        weights = self.entries_of(self.problem.weights)
+        factor = self.design.n_samples * self.lam * self.problem.penalty.ridge
+        return factor * np.where(np.isfinite(weights), weights, 0.0)
+
+    @property
+    def negative_gradient(self) -> Floats:
+        """p×r: `correlation`, less the gradient of any ridge term."""
+        if not self.problem.penalty.ridge:
+            return self.correlation
+        return self.correlation - self._ridge_curvature * self.scaled
 
     @cached_property
     def effects(self) -> Floats:
@@ -104,12 +152,12 @@ class Evaluation:
         """p̄×r̄: the blocks whose effect is not negligible."""
         return self.effects > NEGLIGIBLE
 
-    def entries_of(self, blocks: Mask) -> Mask:
-        """A mask over blocks as one over the entries of Θ."""
+    def entries_of(self, blocks: NDArray[Scalar]) -> NDArray[Scalar]:
+        """An array over the blocks as one over the entries of Θ."""
         grid = self.problem.blocks
         return blocks[np.ix_(grid.row_axis.owner, grid.col_axis.owner)]
 
-    def made_feasible(self) -> "Evaluation":
+    def made_feasible(self) -> Self:
         """The same, less any negligible entries that an infinite weight or a sign rule forbids."""
         if np.isfinite(self.objectives).all():
             return self
@@ -117,37 +165,37 @@ class Evaluation:
         theta = problem.penalty.nearest_feasible(self.theta)
         theta = np.where(self.entries_of(np.isinf(problem.weights)), 0.0, theta)
         removed = self._effects_of(self.design.from_user_units(self.theta - theta))
-        return Evaluation(problem, self.lam, theta) if removed.max() <= NEGLIGIBLE else self
+        return type(self)(problem, self.lam, theta) if removed.max() <= NEGLIGIBLE else self
 
     def _effects_of(self, scaled: Floats) -> Floats:
         """`effects` for any matrix in the units of the design."""
         design = self.design
         grid = self.problem.blocks
-        target_norms = np.array([np.linalg.norm(column.target) for column in self.columns])
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             # As in the tolerance, a part of Y that X cannot fit counts only up to a limit.
-            fitted = self._by_block_column(column_squares(design.Y - self.residual))
-            limit = MOST_PER_CHANGEABLE * (fitted + 2 * self._coordinate_decrease)
-            target_norms = np.fmin(target_norms, np.sqrt(design.n_samples * limit))
+            limit = MOST_PER_CHANGEABLE * (self._fitted_squares() + 2 * self._coordinate_decrease)
+            target_norms = np.sqrt(design.n_samples * np.fmin(2 * self.null_losses, limit))
             # A zero column moves nothing, but its entry still counts.
-            column_norms = design.column_norms
+            column_norms = self.column_norms
             column_norms = np.where(column_norms, column_norms, column_norms.max() or 1)
-            largest = _block_maxima(grid.row_axis, np.abs(scaled) * column_norms[:, None])
+            largest = _block_maxima(
+                grid.row_axis, np.where(scaled, np.abs(scaled) * column_norms, 0)
+            )
             largest = _block_maxima(grid.col_axis, largest.T).T
             return np.where(largest > 0, largest / target_norms, 0.0)
 
     @cached_property
     def _coordinate_decrease(self) -> Floats:
         """About what the best single column for each response would take off the objective."""
-        design = self.design
-        grid = self.problem.blocks
         with np.errstate(all="ignore"):
-            correlation = self.problem.penalty.nearest_feasible(design.correlate(self.residual))
+            gradient = self.problem.penalty.nearest_feasible(self.negative_gradient)
             # A block lowers the objective only by what its dual norm has over λ.
-            shrinkage = np.fmax(1 - self.lam / self.dual_norms, 0)
-            correlation *= shrinkage[grid.row_axis.owner][:, grid.col_axis.owner]
-            decreases = (correlation.T / design.column_norms) ** 2 / 2
-            return self._by_block_column(np.fmax.reduce(decreases, axis=1, initial=0.0))
+            gradient = gradient * self.entries_of(np.fmax(1 - self.lam / self.dual_norms, 0))
+            norms = self.column_norms
+            if self.problem.penalty.ridge:
+                norms = np.hypot(norms, np.sqrt(self._ridge_curvature))
+            decreases = (gradient / norms) ** 2 / 2
+            return self._by_block_column(np.fmax.reduce(decreases, axis=0, initial=0.0))
 
     @cached_property
     def _penalty_terms(self) -> Floats:

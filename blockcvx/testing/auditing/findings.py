@@ -1,4 +1,4 @@
-"""What a report shows, and where it comes from for least squares with a norm."""
+"""What a report shows, and where it comes from for a problem with a duality gap."""
 
 from functools import cached_property
 from typing import Protocol
@@ -77,8 +77,13 @@ class GapFindings:
 
     @property
     def distance(self) -> float:
-        with np.errstate(over="ignore"):
-            return float(np.linalg.norm(self._test.answer.theta - self.reference))
+        answer = self._test.answer
+        with np.errstate(over="ignore", invalid="ignore"):
+            difference = answer.theta - self.reference
+            if answer.problem.loss.couples_responses:  # nothing decides an unpenalised row's shift
+                is_free = answer.entries_of((answer.problem.weights == 0) | (answer.lam == 0))
+                difference -= np.where(is_free, difference.mean(axis=1, keepdims=True), 0.0)
+            return float(np.linalg.norm(difference))
 
     @cached_property
     def supports(self) -> SupportComparison:

@@ -9,6 +9,7 @@ from blockcvx.core.problem import Problem
 from blockcvx.solvers.backends import Settings, solve_sequence
 
 from .evaluation import Evaluation
+from .forms import evaluate
 
 REFERENCE_TOLERANCE = 1e-12
 CONVERGED = 1e-8  # a reference with a larger relative gap does not show that a Θ fails
@@ -38,7 +39,7 @@ class OptimalityTest:
         self.problem = problem
         self.lam = lam
         self.tol = tol
-        self.answer = Evaluation(problem, lam, theta).made_feasible()
+        self.answer = evaluate(problem, lam, theta).made_feasible()
         self.was_made_feasible = self.answer.theta is not theta
         self.passes_on_gap = bool(self.answer.meets(tol).all())
         self._known_solution = known_solution
@@ -61,7 +62,7 @@ class OptimalityTest:
         (outcomes,) = solve_sequence(
             problem, [self.lam], settings, support, start, polished=polished
         )
-        theta = problem.preprocessed.assemble([outcome.fit for outcome in outcomes])
+        theta = problem.solver_form.assemble([outcome.fit for outcome in outcomes])
         return theta, np.array([outcome.gap.objective - outcome.gap.value for outcome in outcomes])
 
     @cached_property
@@ -71,7 +72,7 @@ class OptimalityTest:
         else:
             theta = self._known_solution
             lower_bounds = np.zeros(1)
-        reference = Evaluation(self.problem, self.lam, theta)
+        reference = evaluate(self.problem, self.lam, theta)
         return reference, _tightest_gaps(reference, lower_bounds)
 
     @property

@@ -58,10 +58,13 @@ def audit(
         tol: Θ is optimal if, in each block column, P(Θ) exceeds the optimum by at most
             `tol` times P(Θ), where a constant in P that no Θ can change counts only up to a limit.
         reference: a known solution, in place of our own solve. It is trusted only as far as its
-            duality gap goes, so it is used only for a `Problem` with a norm.
+            duality gap goes, so it is used only for a `Problem` with a norm or an elastic net.
 
     Returns:
         The verdict, with the distance from the optimum and hints at the cause of a failure.
+
+    Raises:
+        SeparationError: if the problem has no solution.
 
     Example:
         With X = I and three samples, the solution is y with each entry shrunk by 3λ.
@@ -99,7 +102,7 @@ def audit(
         defect = f"Θ is transposed: its shape is {shape[::-1]}, not {shape}."
 
     findings: Findings
-    if isinstance(problem, Problem) and problem.has_checker:
+    if isinstance(problem, Problem) and problem.penalty.has_duality_gap:
         test = OptimalityTest(problem, lam, values.copy(), tol, known_solution=known)
         findings = GapFindings(test)
     else:
@@ -209,7 +212,7 @@ class AuditReport:
 
     @property
     def distance(self) -> float:
-        """The Frobenius distance from Θ to `reference`."""
+        """The Frobenius distance from Θ to `reference`, less shifts that change nothing."""
         return self._figure(self._findings.distance)
 
     @cached_property

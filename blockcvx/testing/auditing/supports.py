@@ -6,6 +6,7 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 
+from .forms import evaluate
 from .optimality import CONVERGED, OptimalityTest
 
 TIE_WIDTH = 1e-2  # a dual norm enclosed less tightly than this does not show a tie
@@ -47,8 +48,7 @@ def _wrongly_zero(test: OptimalityTest, lacking: Mask) -> tuple[Mask, bool]:
     absent = lacking | (test.answer.effects == 0)
     theta, lower_bounds = test.solve(~absent & np.isfinite(test.problem.weights))
     is_worse = lower_bounds > reference.objectives + reference.rounding
-    gaps = test.problem.preprocessed.duality_gaps(theta, test.lam).gaps
-    objectives = np.array([gap.objective for gap in gaps])
+    objectives = evaluate(test.problem, test.lam, theta).objectives
     is_as_good = objectives <= reference.objectives + reference.allowances(CONVERGED)
     return lacking & is_worse, bool((is_worse | is_as_good).all())
 

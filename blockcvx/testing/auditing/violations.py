@@ -1,14 +1,16 @@
 """The optimality conditions, block by block."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
-from blockcvx.core.block_column import BlockColumn
+from blockcvx.core.block_column import PenalisedColumn
 from blockcvx.core.kkt import kkt_residuals
 from blockcvx.penalties import L2
 from blockcvx.penalties.base import block_dot
+from blockcvx.testing.ridge import norm_part
 
 from .evaluation import NEGLIGIBLE, Evaluation
 
@@ -17,11 +19,11 @@ ROUNDING = 1e-9
 
 
 class Violation(NamedTuple):
-    """A block that breaks its optimality condition, with S = Xᵀ(Y − XΘ)/(dλ).
+    """A block that breaks its optimality condition, with S = XᵀR/(dλ) for the residual R.
 
     A zero block needs ‖S‖_* ≤ w. A non-zero block needs ‖S‖_* = w and ⟨S, Θ⟩ = w‖Θ‖. `amount`
     is the relative KKT residual; for an unpenalised block, which needs XᵀR = 0, it is
-    ‖XᵀR‖/(‖X‖‖Y‖).
+    ‖XᵀR‖/(‖X‖‖Y‖). Under an elastic net, S is less the gradient of the ridge term.
     """
 
     name: str
@@ -35,7 +37,7 @@ def worst_violations(answer: Evaluation) -> tuple[Violation, ...]:
     problem = answer.problem
     zero = answer.effects <= NEGLIGIBLE
     with np.errstate(all="ignore"):
-        correlation = answer.design.correlate(answer.residual)
+        correlation = answer.negative_gradient
         amounts = np.column_stack(
             [
                 _relative_residuals(answer, column, correlation, zero[:, j])
@@ -63,14 +65,14 @@ def worst_violations(answer: Evaluation) -> tuple[Violation, ...]:
 
 
 def _relative_residuals(
-    answer: Evaluation, column: BlockColumn, correlation: Floats, zero: Mask
+    answer: Evaluation, column: PenalisedColumn, correlation: Floats, zero: Mask
 ) -> Floats:
     """The `amount` of each block of one block column, in which the blocks `zero` count as zero."""
     axis = column.axis
     correlation = correlation[:, column.responses]
     theta = answer.scaled[:, column.responses]
     thresholds = column.thresholds(answer.lam, np.arange(len(axis)))
-    norms = axis.per_block(column.penalty.value, theta)
+    norms = axis.per_block(partial(norm_part, column.penalty), theta)
     residuals = kkt_residuals(
         norms=norms,
         dual_norms=axis.per_block(column.penalty.dual_norm, correlation),
@@ -80,8 +82,10 @@ def _relative_residuals(
     excess = residuals.dual_excess / thresholds
     slack = np.abs(residuals.slack / residuals.penalty)
     frobenius = L2().value
-    x_norms = axis.per_block(frobenius, answer.design.column_norms[:, None])
-    cosines = axis.per_block(frobenius, correlation) / (x_norms * np.linalg.norm(column.Y))
+    column_norms = np.broadcast_to(answer.column_norms, answer.theta.shape)[:, column.responses]
+    x_norms = axis.per_block(frobenius, column_norms.max(axis=1, keepdims=True))
+    y_norm = np.sqrt(2 * answer.design.n_samples * column.null_objective)
+    cosines = axis.per_block(frobenius, correlation) / (x_norms * y_norm)
 
     # Each line overrides those before it.
     amounts = np.where(zero, excess, np.maximum(np.abs(excess), slack))

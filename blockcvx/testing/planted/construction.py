@@ -16,7 +16,7 @@ from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import LInf, Penalty
 
-from .subgradients import draw_pair, require_subgradient
+from .subgradients import draw_pair, require_subgradient, ridge_gradient
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,7 +84,7 @@ def planted_problem(
 
     Args:
         blocks: the grid; without `cols` there is one response. By default 8×2 blocks of 2×2.
-        penalty: a norm, `LInf()` by default.
+        penalty: a norm or an `ElasticNet`; `LInf()` by default.
         n_samples: the rows of X.
         n_active: non-zero penalised blocks in each block column.
         margin: 1 minus the largest ‖S̃_i‖_*/w_i over zero blocks that are not tied.
@@ -92,7 +92,7 @@ def planted_problem(
         condition: the ratio of the largest singular value of X to its least non-zero one.
         rank: the rank of X, by default the largest possible.
         n_duplicates: copies of non-zero block rows, appended to X after all else. They make the
-            solution non-unique.
+            solution non-unique, which an elastic net does not allow.
         smallest: a factor on one non-zero block of each block column; the others are of order 1.
         scale: multiplies Y, Θ and λ.
         x_scale: multiplies X and λ, and divides Θ.
@@ -124,7 +124,13 @@ def planted_problem(
     require_generable(d, p, r)
     # A problem on one blank row checks the grid, the penalty and the weights against each other.
     template = Problem(np.ones((1, p)), np.ones((1, r)), blocks, penalty or LInf(), weights)
-    template.penalty.require_norm("planted_problem")
+    if not template.penalty.ridge:
+        template.penalty.require_norm("planted_problem")
+    elif n_duplicates:
+        raise InputError(
+            f"n_duplicates is {n_duplicates}, but the ridge term of {penalty!r} leaves only one "
+            "solution: pass 0"
+        )
     lam = as_number("lam", lam, positive=True)
     noise = as_number("noise", noise)
     scale = as_number("scale", scale, positive=True)
@@ -138,8 +144,11 @@ def planted_problem(
         raise InputError("theta and subgradient go together: pass both or neither")
     else:
         solution = template.as_theta(theta)
-        S = template.as_theta(subgradient, "subgradient")
+        S = template.as_theta(subgradient, "subgradient") - ridge_gradient(template, solution)
         require_subgradient(template, solution, S)
+    # A ridge term is not homogeneous, so it is taken at the Θ in its final units.
+    units = scale / x_scale if template.penalty.ridge else 1.0
+    S = S + ridge_gradient(template, units * solution)
 
     left, singular, right = _random_svd(rng, d, S, rank, condition)
     X = np.sqrt(d) * (left * singular) @ right.T
@@ -147,7 +156,7 @@ def planted_problem(
     residual = lam * np.sqrt(d) * (left / singular) @ (right.T @ S) + noise * orthogonal_noise
     Y = X @ solution + residual
     support = template.blocks.support_of(solution)
-    norms = template.blocks.per_block(template.penalty.value, solution)[support]
+    norms = template.blocks.per_block(template.penalty.value, units * solution)[support] / units
     objective = np.square(residual).sum() / (2 * d) + lam * norms @ template.weights[support]
 
     duplicates = _blocks_to_duplicate(support, n_duplicates)
@@ -221,10 +230,13 @@ def _with_duplicates(grid: Partition, duplicates: Indices) -> Partition:
 def _is_unique(template: Problem, X: Floats, S: Floats) -> bool | None:
     """True if the blocks at their bound have independent columns, and else None.
 
-    Every solution lies on those blocks, and all have the same XΘ.
+    Every solution lies on those blocks, and all have the same XΘ. A ridge term leaves only the
+    unpenalised blocks open.
     """
     dual_norms = template.blocks.per_block(template.penalty.dual_norm, S)
     at_bound = dual_norms >= template.weights * (1 - 1e-12)
+    if template.penalty.ridge:
+        at_bound = template.weights == 0
     for column in at_bound.T:
         rows = template.blocks.row_axis.members(np.flatnonzero(column))
         if len(rows) and np.linalg.matrix_rank(X[:, rows]) < len(rows):

@@ -1,4 +1,9 @@
-"""A Θ with a subgradient S there. For any v, Θ = prox(v) and S = v − Θ are such a pair."""
+"""A Θ with a subgradient S there. For any v, Θ = prox(v) and S = v − Θ are such a pair.
+
+Under an elastic net, the S here is that of the norm: `ridge_gradient` gives the rest.
+"""
+
+from functools import partial
 
 import numpy as np
 
@@ -8,10 +13,12 @@ from blockcvx.core.kkt import kkt_residuals
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.penalties import Penalty
+from blockcvx.testing.ridge import norm_part
 
 PAIR_TOLERANCE = 1e-10
 # The dual norm of S on a block of infinite weight: large, so that ignoring the weight shows.
 FORBIDDEN_DUAL_NORM = 3.0
+MAX_SHIFTS = 2000
 
 
 def draw_pair(
@@ -22,8 +29,12 @@ def draw_pair(
     n_ties: int,
     margin: float,
     smallest: float,
+    centred: bool = False,
 ) -> tuple[Floats, Floats]:
-    """Θ and S for the grid, penalty and weights of `template`; see `planted_problem`."""
+    """Θ and S for the grid, penalty and weights of `template`; see `planted_problem`.
+
+    With `centred`, each row of the whole subgradient sums to zero, as a multinomial loss needs.
+    """
     n_active = as_count("n_active", n_active, least=0)
     n_ties = as_count("n_ties", n_ties, least=0)
     smallest = as_number("smallest", smallest, positive=True)
@@ -51,21 +62,43 @@ def draw_pair(
         dual_norms[tied] = 1.0
         for i, weight in enumerate(weights):
             place = np.ix_(rows.block(i), cols.block(j))
-            unit = _of_unit_dual_norm(penalty, rng.standard_normal(theta[place].shape))
+            block = rng.standard_normal(theta[place].shape)
+            if centred:
+                block -= block.mean(axis=1, keepdims=True)
+            unit = _of_unit_dual_norm(penalty, block)
             if weight == 0:
                 theta[place] = unit
             elif i in active:
                 point = unit * rng.uniform(1.5, 4)
+                point = _with_centred_subgradient(penalty, point) if centred else point
                 prox = penalty.prox(point, 1.0)
-                # A subgradient at Θ is one at every positive multiple of Θ.
+                # A norm's subgradient at Θ is one at every positive multiple of Θ.
                 size = rng.uniform(0.5, 1.5) * (smallest if i == active[0] else 1.0)
-                theta[place] = prox / np.abs(prox).max() * size
-                S[place] = weight * (point - prox)
+                is_fixed = centred and penalty.ridge  # another size would undo the centring
+                theta[place] = prox if is_fixed else prox / np.abs(prox).max() * size
+                S[place] = weight * (point - (1 + penalty.ridge) * prox)
             elif np.isinf(weight):
                 S[place] = unit * FORBIDDEN_DUAL_NORM
             else:
                 S[place] = unit * (weight * dual_norms[i])
     return theta, S
+
+
+def ridge_gradient(template: Problem, theta: Floats) -> Floats:
+    """The gradient of the weighted ridge terms, if there are any."""
+    grid = template.blocks
+    weights = template.weights[np.ix_(grid.row_axis.owner, grid.col_axis.owner)]
+    return template.penalty.ridge * np.where(np.isfinite(weights), weights, 0.0) * theta
+
+
+def _with_centred_subgradient(penalty: Penalty, point: Floats) -> Floats:
+    """Shift each row until that of v − prox(v) sums to zero: descent on the Moreau envelope."""
+    for _ in range(MAX_SHIFTS):
+        means = (point - penalty.prox(point, 1.0)).mean(axis=1, keepdims=True)
+        point = point - means
+        if np.abs(means).max() <= np.finfo(float).eps * np.abs(point).max():
+            break
+    return point
 
 
 def _of_unit_dual_norm(penalty: Penalty, block: Floats) -> Floats:
@@ -81,7 +114,7 @@ def require_subgradient(template: Problem, theta: Floats, S: Floats) -> None:
     penalty = template.penalty
     weights = template.weights
     residuals = kkt_residuals(
-        norms=blocks.per_block(penalty.value, theta),
+        norms=blocks.per_block(partial(norm_part, penalty), theta),
         dual_norms=blocks.per_block(penalty.dual_norm, S),
         inner_products=blocks.per_block(lambda stack: stack.sum(axis=(1, 2)), theta * S),
         weights=weights,

@@ -58,7 +58,7 @@ class Case:
     """A problem with a known solution. It prints as its name, for use as a pytest id.
 
     Attributes:
-        name: that of the penalty, and what the case is about.
+        name: those of any other loss than the squared and of the penalty, and what the case is about.
         grade: "basic", "hard" or "robust".
         problem, lam, theta: what to solve, and one solution.
         arguments: an X, Y or start in a form that the case is about.
@@ -143,7 +143,7 @@ class Case:
             name
             for name in ("X", "Y")
             for held in (given[name], getattr(problem, name))
-            if not np.array_equal(as_dense(held), as_dense(originals[name]))
+            if not np.array_equal(as_dense(held), as_dense(originals[name]), equal_nan=True)
         ]
         return answer, changed
 

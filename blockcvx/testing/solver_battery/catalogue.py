@@ -1,6 +1,6 @@
 """The cases of the battery, shaped to what a solver supports."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypedDict, TypeVar, Unpack
 
@@ -8,18 +8,22 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import hadamard
 
+from blockcvx import losses as built_in_losses
 from blockcvx._utils.arrays import Floats, read_only
 from blockcvx._utils.validation import require_choice
 from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
+from blockcvx.losses import Loss, Squared
 from blockcvx.penalties import BUILT_IN, Penalty, from_record
 from blockcvx.testing.planted import planted_problem
 
 from .cases import Case
+from .generalised import GeneralisedBuilder
 
 T = TypeVar("T")
 Penalties = Penalty | str | Iterable[Penalty | str]
+Losses = Loss | str | Iterable[Loss | str]
 
 FEATURES = (
     "groups",
@@ -34,6 +38,8 @@ FEATURES = (
     "sample_weight",
     "sparse",
 )
+# These change what `problem.Y` means, so a solver gets them only if it asks.
+ON_REQUEST = ("tasks", "missing")
 GRADES = ("basic", "hard", "robust")
 # With XᵀX = d·I and Y = X·TOY, the solution is the prox of each block of TOY.
 TOY = np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
@@ -85,40 +91,75 @@ LAYOUTS: dict[str, Callable[[Floats], Floats]] = {
 
 
 def battery(
-    penalties: Penalties | None = None, supports: Iterable[str] | None = None
+    penalties: Penalties | None = None,
+    supports: Iterable[str] | None = None,
+    *,
+    losses: Losses | None = None,
 ) -> list[Case]:
     """The graded cases for a solver, the same on every call.
 
     Args:
-        penalties: one or several, as objects or names such as "l2". By default all built-in ones.
+        penalties: one or several, as objects or names such as "l2" or "elastic-net". By default
+            all built-in norms.
         supports: the `FEATURES` that the solver has; by default all. With none, the cases have
-            one response and a block per predictor.
+            one response and a block per predictor. Add "tasks" and "missing" to get those too.
+        losses: one or several built-in ones, as objects or names such as "logistic". By default
+            the squared loss.
 
     Returns:
-        For each penalty its basic, hard and robust cases, in that order.
+        For each loss and penalty its basic, hard and robust cases, in that order.
 
     Example:
         >>> import blockcvx as bc
         >>> cases = bc.testing.battery("l2", supports=["intercept"])
         >>> [case for case in cases if case.grade == "basic"]
         [l2-orthogonal, l2-planted, l2-above_lambda_max, l2-intercept]
+        >>> bc.testing.battery("l1", supports=[], losses="poisson")[:2]
+        [poisson-l1-planted, poisson-l1-above_lambda_max]
     """
     features = _as_list(FEATURES if supports is None else supports)
     for feature in features:
-        require_choice("supports", feature, FEATURES)
+        require_choice("supports", feature, FEATURES + ON_REQUEST)
+    norms = [name for name, kind in BUILT_IN.items() if kind.is_norm]
     chosen = [
         penalty if isinstance(penalty, Penalty) else from_record({"name": penalty})
-        for penalty in _as_list(BUILT_IN if penalties is None else penalties)
+        for penalty in _as_list(norms if penalties is None else penalties)
     ]
-    if not chosen:
-        raise InputError("penalties is empty: name at least one")
-    names = [getattr(penalty, "name", type(penalty).__name__) for penalty in chosen]
+    chosen_losses = [_as_loss(loss) for loss in _as_list(Squared() if losses is None else losses)]
+    for argument, items in (("penalties", chosen), ("losses", chosen_losses)):
+        if not items:
+            raise InputError(f"{argument} is empty: name at least one")
     cases = []
-    for k, (name, penalty) in enumerate(zip(names, chosen, strict=True)):
-        label = name if names.count(name) == 1 else f"{name}{k + 1}"
-        built = _Builder(penalty, set(features)).cases()
-        cases += [replace(case, name=f"{label}-{case.name}") for case in built]
+    for loss_label, loss in zip(_labels(chosen_losses), chosen_losses, strict=True):
+        prefix = "" if loss_label == Squared.name else f"{loss_label}-"
+        for label, penalty in zip(_labels(chosen), chosen, strict=True):
+            built = _cases(loss, penalty, set(features))
+            cases += [replace(case, name=f"{prefix}{label}-{case.name}") for case in built]
     return cases
+
+
+def _as_loss(loss: Loss | str) -> Loss:
+    if not isinstance(loss, Loss):
+        return built_in_losses.from_record({"name": loss})
+    if not built_in_losses.is_built_in(loss):
+        raise InputError(
+            f"losses holds {loss!r}, for which no responses can be drawn: pass a built-in loss"
+        )
+    return loss
+
+
+def _labels(items: Sequence[Loss | Penalty]) -> list[str]:
+    """Their names, with the position added to those that are repeated."""
+    names = [getattr(item, "name", type(item).__name__) for item in items]
+    return [name if names.count(name) == 1 else f"{name}{k + 1}" for k, name in enumerate(names)]
+
+
+def _cases(loss: Loss, penalty: Penalty, features: set[str]) -> list[Case]:
+    least_squares = _Builder(penalty, features)
+    generalised = GeneralisedBuilder(loss, penalty, least_squares.blocks, features)
+    complete = least_squares.cases() if loss.is_quadratic else generalised.of_complete_rows()
+    cases = [*complete, *generalised.of_unequal_rows()]
+    return sorted(cases, key=lambda case: GRADES.index(case.grade))
 
 
 def _as_list(items: T | str | Iterable[T | str]) -> list[T | str]:
@@ -127,7 +168,7 @@ def _as_list(items: T | str | Iterable[T | str]) -> list[T | str]:
 
 
 class _Builder:
-    """The cases of one penalty, on the richest grid that the solver supports."""
+    """The least-squares cases of one penalty, on the richest grid that the solver supports."""
 
     def __init__(self, penalty: Penalty, features: set[str]) -> None:
         self.penalty = penalty
@@ -209,12 +250,15 @@ class _Builder:
 
     def _hard(self) -> Iterator[Case]:
         yield self._planted("at_lambda_max", n_active=0, n_ties=1)
-        yield from (self._planted(name, **options) for name, options in HARD.items())
+        for name, options in HARD.items():
+            if not (self.penalty.ridge and "n_duplicates" in options):
+                yield self._planted(name, **options)
 
     def _robust(self) -> Iterator[Case]:
-        yield self._toy("small_units", unit=1e-6)
-        yield self._toy("large_units", unit=1e8)
-        yield from (self._planted(name, **options) for name, options in UNITS.items())
+        if not self.penalty.ridge:  # which does not scale with X and Y
+            yield self._toy("small_units", unit=1e-6)
+            yield self._toy("large_units", unit=1e8)
+            yield from (self._planted(name, **options) for name, options in UNITS.items())
 
         case = self._toy("zero_response")
         yield _restated(case, 0 * case.theta, Y=0 * case.problem.Y)
@@ -223,7 +267,10 @@ class _Builder:
         theta = np.vstack([case.theta, 0 * case.theta[:size]])
         longer = Partition([*self.toy_rows, size])
         # The weights and the precision go back to their defaults, which fit the wider X.
-        for name, extra in (("zero_columns", 0 * X), ("duplicate_columns", X)):
+        extras = {"zero_columns": 0 * X}
+        if not self.penalty.ridge:  # which would share a coefficient out between the copies
+            extras["duplicate_columns"] = X
+        for name, extra in extras.items():
             wider = np.hstack([X, extra[:, :size]])
             yield _restated(
                 self._toy(name), theta, X=wider, blocks=longer, weights=None, precision=None

@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from scipy.io import savemat
 
+from blockcvx import losses as built_in_losses
 from blockcvx._utils.arrays import Floats, is_sparse
 from blockcvx._utils.progress import track
 from blockcvx._utils.validation import require_choice
@@ -23,7 +24,7 @@ from blockcvx.io.reading import opening
 from blockcvx.penalties import from_record, to_record
 
 from .cases import Case, CaseResult, Result
-from .catalogue import Penalties, battery
+from .catalogue import Losses, Penalties, battery
 from .report import SolverReport
 
 Folder = str | os.PathLike[str]
@@ -37,6 +38,8 @@ def export_battery(
     format: str = "csv",
     penalties: Penalties | None = None,
     supports: Iterable[str] | None = None,
+    *,
+    losses: Losses | None = None,
 ) -> list[str]:
     """Write the battery with its solutions to a new or empty folder.
 
@@ -46,7 +49,7 @@ def export_battery(
     Args:
         folder: it is made if it does not exist.
         format: "csv", "mat" or "npz".
-        penalties, supports: what the solver can do; see `battery`. The penalties must be built in.
+        penalties, supports, losses: what the solver can do; see `battery`. All must be built in.
 
     Returns:
         The names of the cases.
@@ -62,11 +65,13 @@ def export_battery(
     require_choice("format", format, FORMATS)
     cases = [
         case
-        for case in battery(penalties, supports)
+        for case in battery(penalties, supports, losses=losses)
         if not case.arguments and case.before is None and not is_sparse(case.problem.X)
     ]
     index = io.StringIO()
     rows = [_index_row(case, format) for case in cases]
+    if not all(case.problem.is_least_squares for case in cases):
+        rows = [row | _loss_columns(case.problem) for row, case in zip(rows, cases, strict=True)]
     writer = csv.DictWriter(index, list(rows[0]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
@@ -107,10 +112,21 @@ def _index_row(case: Case, format: str) -> dict[str, str | float]:
     }
 
 
+def _loss_columns(problem: Problem) -> dict[str, str | float]:
+    """The further columns of `cases.csv` in a battery that goes beyond least squares."""
+    return {
+        "loss": problem.loss.name,
+        "tasks": int(problem.task is not None),
+        "missing": int(problem.n_missing > 0),
+        "loss_json": json.dumps(built_in_losses.to_record(problem.loss)),
+    }
+
+
 def _arrays(case: Case) -> dict[str, Floats]:
     """The matrices of a case, by the names that they have in its files."""
     problem = case.problem
     shares = problem.sample_weight
+    task = {} if problem.task is None else {"task": problem.task[:, None].astype(float) + 1}
     return {
         "X": problem.X,
         "Y": problem.Y,
@@ -120,6 +136,7 @@ def _arrays(case: Case) -> dict[str, Floats]:
         "weights": problem.weights,
         "sample_weight": np.ones((len(problem.Y), 1)) if shares is None else shares[:, None],
         "solution": case.theta,
+        **task,
     }
 
 
@@ -210,6 +227,7 @@ def _read_case(stem: Path, row: dict[str, str]) -> Case:
         )
         return read_table(stem / f"{name}.csv", exact).values
 
+    record = row.get("loss_json")
     shares = read("sample_weight").ravel()
     problem = Problem(
         read("X"),
@@ -222,5 +240,8 @@ def _read_case(stem: Path, row: dict[str, str]) -> Case:
         fit_intercept=row["intercept"] == "1",
         standardize=row["standardize"] == "1",
         sample_weight=None if (shares == 1).all() else shares,
+        loss=built_in_losses.from_record(json.loads(record)) if record else None,
+        missing="skip" if row.get("missing") == "1" else "error",
+        task=read("task").ravel() - 1 if row.get("tasks") == "1" else None,
     )
     return Case(row["name"], row["grade"], problem, read("lam").item(), read("solution"))

@@ -10,7 +10,7 @@ from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import plain, printable
 
 from .cases import CaseResult, Result, Solver
-from .catalogue import Penalties, battery
+from .catalogue import Losses, Penalties, battery
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,6 +79,7 @@ def check_solver(
     tol: float = 1e-6,
     *,
     support: bool = True,
+    losses: Losses | None = None,
 ) -> SolverReport:
     """Run a solver through the `battery`. An exception fails its own case only.
 
@@ -86,7 +87,7 @@ def check_solver(
         solver: called as `solver(problem, lam)`. It returns Θ, or an object with `.theta` and
             perhaps a `.gap`. If it has further parameters `X`, `Y` or `start`, it also gets the
             arrays in their raw form, and in one case a wrong starting point.
-        penalties, supports: what the solver can do; see `battery`.
+        penalties, supports, losses: what the solver can do; see `battery`.
         tol: the largest relative suboptimality that passes, as in `blockcvx.audit`.
         support: whether the zero and non-zero blocks must be right too.
 
@@ -103,6 +104,6 @@ def check_solver(
         >>> bc.testing.check_solver(zero, "l1", supports=[]).names("passed")
         ['l1-above_lambda_max', 'l1-at_lambda_max', 'l1-zero_response']
     """
-    cases = battery(penalties, supports)
+    cases = battery(penalties, supports, losses=losses)
     shown = track(cases, "Checking", len(cases))
     return SolverReport(tuple(case.run(solver, tol, support=support) for case in shown))
