@@ -58,7 +58,7 @@ class Case:
     """A problem with a known solution. It prints as its name, for use as a pytest id.
 
     Attributes:
-        name: those of any other loss than the squared and of the penalty, and what the case is about.
+        name: the loss unless it is squared, the penalty, and what the case is about.
         grade: "basic", "hard" or "robust".
         problem, lam, theta: what to solve, and one solution.
         arguments: an X, Y or start in a form that the case is about.
