@@ -1,15 +1,18 @@
-"""Least squares on the selected blocks, which removes the penalty's shrinkage."""
+"""The unpenalised fit on the selected blocks, which removes the penalty's shrinkage."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from blockcvx._utils.arrays import Data, Floats, Indices, remove_span
+from blockcvx._utils.arrays import Data, Floats, Indices, is_sparse, remove_span
+from blockcvx._utils.text import plain
 from blockcvx.core.block_column import Fit
 from blockcvx.core.least_squares import LeastSquares, factorise
 from blockcvx.core.problem import Problem, require_problem
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, SeparationError
+from blockcvx.solvers.backends import solve_unpenalised
 
 # Fewer directions than this say little about noise, be they residual ones or ill-determined ones.
 # So a pair of collinear columns, or a polynomial, is refitted as by any least-squares program.
@@ -19,7 +22,7 @@ _REMEDY = "select fewer blocks with a larger λ, or use the penalised estimate w
 
 
 class UndeterminedRefitError(InputError):
-    """The data do not determine the least-squares coefficients of the selected blocks."""
+    """The data do not determine the unpenalised coefficients of the selected blocks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +39,10 @@ class Refit:
 
 
 def refit(problem: Problem, support: Data) -> Refit:
-    """Least squares on the blocks of `support`: the Θ of `solve(problem, 0, support=support)`.
+    """The unpenalised fit on `support`: the Θ of `solve(problem, 0, support=support)`.
 
-    With a `Nonnegative` penalty it is non-negative least squares.
+    It minimises the problem's own loss. With a `Nonnegative` penalty it is non-negative least
+    squares, and is refused for other losses, tasks and missing responses.
 
     Args:
         problem: the data, the blocks and the preprocessing.
@@ -49,8 +53,8 @@ def refit(problem: Problem, support: Data) -> Refit:
         The `theta` and the `intercept` of the refit.
 
     Raises:
-        InputError: if a block column has more selected columns than rows, or columns so
-            correlated that its coefficients would be amplified noise.
+        InputError: if a response has more selected columns than rows, if they separate the
+            classes, or if they are so correlated that least squares would amplify noise.
 
     Example:
         >>> import numpy as np
@@ -64,43 +68,111 @@ def refit(problem: Problem, support: Data) -> Refit:
     """
     require_problem(problem)
     selected = problem.as_support(support).T
-    fits = [refit_column(problem, j, np.flatnonzero(mask)) for j, mask in enumerate(selected)]
-    theta = problem.preprocessed.assemble(fits)
-    intercept = problem.preprocessed.design.intercept(theta)
+    columns = [refit_column(problem, j, np.flatnonzero(mask)) for j, mask in enumerate(selected)]
+    theta = problem.assemble([fit for fit, _ in columns])
+    if problem.is_least_squares:
+        intercept = problem.preprocessed.intercept(theta)
+    else:
+        intercept = np.empty(theta.shape[1])
+        for j, (_, part) in enumerate(columns):
+            intercept[problem.blocks.col_axis.block(j)] = part
     return Refit(problem.shaped(problem.in_own_columns(theta)), problem.shaped(intercept))
 
 
-def refit_column(problem: Problem, j: int, selected: Indices) -> Fit:
-    """The refit of block column j on the `selected` blocks and its unpenalised blocks."""
+def refit_column(problem: Problem, j: int, selected: Indices) -> tuple[Fit, Floats | None]:
+    """The refit of block column j on the `selected` blocks and its unpenalised blocks.
+
+    Returns:
+        The fit and, as in an `Outcome`, its intercept if that takes a solve to find.
+    """
     penalty = problem.penalty
-    if penalty.constrains and not penalty.is_nonnegative:
+    if penalty.constrains and not (penalty.is_nonnegative and problem.is_least_squares):
         raise InputError(
             f"a refit would drop the constraint of {penalty!r}: solve at a small λ on the support"
         )
-    design = problem.preprocessed.design
     weights = problem.weights[:, j]
     blocks = np.union1d(selected[np.isfinite(weights[selected])], np.flatnonzero(weights == 0))
+    if problem.is_least_squares:
+        return _refit_least_squares(problem, j, blocks), None
+    return _refit_generalised(problem, j, blocks)
+
+
+def response_name(problem: Problem, c: int) -> str:
+    """Column c of Θ as a message calls it: a task, a class or a response."""
+    if problem.theta_shape[1] == 1 and problem.task is None:
+        return "Y"
+    kind = "task" if problem.task is not None else "response"
+    kind = "class" if problem.loss.couples_responses else kind
+    return f"{kind} {plain(repr(problem.response_names[c])) if problem.response_names else c}"
+
+
+def _refit_least_squares(problem: Problem, j: int, blocks: Indices) -> Fit:
+    design = problem.preprocessed.design
     Y = design.Y[:, problem.blocks.col_axis.block(j)]
     if not len(blocks):
         return Fit(blocks, np.empty((0, Y.shape[1])))
     factors = LeastSquares(design, problem.blocks.row_axis.members(blocks))
     if problem.penalty.is_nonnegative:
         return Fit(blocks, _nonnegative_least_squares(factors.coordinates, factors.basis.T @ Y))
-    _require_determined(factors, Y, design.n_observations, problem.fit_intercept)
+    _require_determined(problem, factors, Y, design.n_observations)
     return Fit(blocks, factors.solve(Y))
 
 
-def _require_determined(factors: LeastSquares, Y: Floats, n_rows: int, intercept: bool) -> None:
-    """Refuse a refit with more columns than rows, or one whose coefficients would be noise."""
+def _refit_generalised(problem: Problem, j: int, blocks: Indices) -> tuple[Fit, Floats | None]:
+    columns = problem.blocks.row_axis.members(blocks)
+    for owner, own in _on_own_rows(problem, j, columns) if len(blocks) else ():
+        design = own.preprocessed.design
+        factors = LeastSquares(design, np.arange(len(columns)), names=columns)
+        _require_determined(problem, factors, design.Y, design.n_observations, owner)
+    weights = np.full(problem.blocks.shape[0], np.inf)
+    weights[blocks] = 0
+    try:
+        outcome = solve_unpenalised(problem.solver_form.block_column(j, weights))
+    except SeparationError:
+        what = "the classes" if problem.loss.has_classes else "some zero counts from the rest"
+        raise UndeterminedRefitError(
+            f"the refit's columns separate {what}, so its coefficients would be infinite: {_REMEDY}"
+        ) from None
+    return outcome.fit, outcome.intercept
+
+
+def _on_own_rows(problem: Problem, j: int, columns: Indices) -> Iterator[tuple[str, Problem]]:
+    """Least squares on `columns` for each set of rows that block column j has, and whose it is."""
+    X = problem.X[:, columns]
+    X = X.tocsr() if is_sparse(X) else X
+    weights = problem.sample_weight
+    has_own_rows = problem.task is not None or (
+        problem.n_missing and not problem.loss.couples_responses
+    )
+    responses = problem.blocks.col_axis.block(j)
+    for c in responses if has_own_rows else responses[:1]:
+        y = problem.Y[:, c if problem.task is None else 0]
+        rows = np.flatnonzero(~np.isnan(y) & (problem.task is None or problem.task == c))
+        own = Problem(
+            X[rows],
+            y[rows],
+            fit_intercept=problem.fit_intercept,
+            sample_weight=None if weights is None else weights[rows],
+            copy_X=False,
+            precision=problem.precision[columns],
+        )
+        yield f" of {response_name(problem, c)}" if has_own_rows else "", own
+
+
+def _require_determined(
+    problem: Problem, factors: LeastSquares, Y: Floats, n_rows: int, owner: str = ""
+) -> None:
+    """Refuse a refit with more columns than rows, or least squares that would amplify noise."""
+    intercept = problem.fit_intercept
     coordinates = factors.coordinates
     coordinates = coordinates[:, coordinates.any(axis=0)]
     rank, n_columns = coordinates.shape
     if n_columns + intercept > n_rows:
         raise UndeterminedRefitError(
             f"the refit has {n_columns} columns{' and an intercept' if intercept else ''} for "
-            f"{n_rows} rows, so least squares would fit the noise exactly: {_REMEDY}"
+            f"{n_rows} rows{owner}, so it would fit the noise exactly: {_REMEDY}"
         )
-    if rank < FEW_DIRECTIONS:
+    if rank < FEW_DIRECTIONS or not problem.loss.is_quadratic:
         return
     # On unit columns a coefficient is on the scale of Y. Along a singular vector, its variance
     # is that of the noise over the squared singular value.
@@ -116,7 +188,7 @@ def _require_determined(factors: LeastSquares, Y: Floats, n_rows: int, intercept
     n_undetermined = np.count_nonzero(variances > total)
     if n_undetermined >= FEW_DIRECTIONS and np.vdot(estimate, estimate) < 4 * variances.sum():
         raise UndeterminedRefitError(
-            f"the refit's {n_columns} columns are so correlated, on {n_rows} rows, that its "
+            f"the refit's {n_columns} columns are so correlated, on {n_rows} rows{owner}, that its "
             f"coefficients would be noise, about {np.sqrt(variances.sum() / total):.2g} times as "
             f"large as the response calls for: {_REMEDY}"
         )

@@ -164,6 +164,6 @@ def validation(result: "CrossValidation | BlockLassoCV", ax: "Axes | None" = Non
             lam, color="black", linestyle=style, linewidth=1, label=f"{name}: {lam:.3g}{chosen}"
         )
     _lambda_axis(ax, lams)
-    ax.set(ylabel="held-out squared error", title="Cross-validation")
+    ax.set(ylabel=f"held-out {result.measure}", title="Cross-validation")
     canvas.legend_below(ax)
     return ax

@@ -1,19 +1,22 @@
-"""Each fold's training problem, and its held-out rows measured from the training means."""
+"""Each fold's training problem, and the error of a fit on its held-out rows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Matrix, is_sparse
+from blockcvx._utils.arrays import Floats, Indices, Matrix, is_sparse
 from blockcvx.core.block_column import Fit
+from blockcvx.core.generalised import Generalised
 from blockcvx.core.problem import Problem
 from blockcvx.core.streaming import ReducedProblem, Rows, Summary
 from blockcvx.core.streaming.summary import merge
 from blockcvx.errors import InputError, SizeLimitError
+from blockcvx.estimators.prediction import predict_by_task
 
-from .splits import Split
+from .splits import Split, rows_of
 
 MAX_SUMMARISED_COLUMNS = 2000  # for data in memory; past it, passes over X are cheaper
 MAX_SUMMARY_ENTRIES = 1 << 29
@@ -21,33 +24,70 @@ LEAST_SUMMARISED_ENTRIES = 50_000  # a smaller X is cheaper to solve on directly
 
 
 @dataclass(frozen=True, eq=False)
-class Fold:
-    """The held-out error of Θ is Σ shares·(Y − (X − x_offset)Θ)², over the number of responses."""
+class Fold(ABC):
+    """A training problem, and held-out rows whose weights are `shares`."""
 
     training: Problem
     X: Matrix
     Y: Floats
     shares: Floats
+
+    @abstractmethod
+    def error(self, j: int, fit: Fit, intercept: Floats | None) -> float:
+        """The part of the error that block column j makes. `intercept` is as in an `Outcome`."""
+
+    def _coefficients(self, fit: Fit) -> tuple[Indices, Floats]:
+        """The rows of Θ that `fit` has, and their values in the user's units."""
+        scale = self.training.scale
+        rows = self.training.blocks.row_axis.members(fit.blocks)
+        return rows, fit.values if scale is None else fit.values / scale[rows, None]
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquaresFold(Fold):
+    """The error is Σ shares·(Y − (X − x_offset)Θ)², over the number of responses.
+
+    X and Y are measured from the training means, which stands for the intercept.
+    """
+
     x_offset: Floats | None = None  # only a sparse X is not shifted beforehand
 
-    def error(self, j: int, fit: Fit) -> float:
-        """The part of the error that block column j makes."""
-        blocks = self.training.blocks
-        scale = self.training.scale
-        rows = blocks.row_axis.members(fit.blocks)
-        values = fit.values if scale is None else fit.values / scale[rows, None]
-        residual = self.Y[:, blocks.col_axis.block(j)] - self.X[:, rows] @ values
+    def error(self, j: int, fit: Fit, intercept: Floats | None) -> float:
+        rows, values = self._coefficients(fit)
+        residual = self.Y[:, self.training.blocks.col_axis.block(j)] - self.X[:, rows] @ values
         if self.x_offset is not None:
             residual += self.x_offset[rows] @ values
         return float(self.shares @ np.square(residual).sum(axis=1)) / self.Y.shape[1]
 
 
-def rows_of(problem: Problem) -> Rows:
-    """The user's own samples, also those behind a reduced problem."""
-    if isinstance(problem, ReducedProblem):
-        assert problem.rows is not None
-        return problem.rows
-    return Rows(problem.X, problem.Y, problem.sample_weight)
+@dataclass(frozen=True, eq=False)
+class GeneralisedFold(Fold):
+    """The error is the deviance 2·Σ shares·ℓ(Y, XΘ + b), over the responses that are present."""
+
+    task: Indices | None
+
+    def error(self, j: int, fit: Fit, intercept: Floats | None) -> float:
+        training = self.training
+        if intercept is None:
+            form = training.solver_form
+            assert isinstance(form, Generalised)
+            intercept = form.block_column(j, training.weights[:, j]).intercept(fit)
+        rows, values = self._coefficients(fit)
+        responses = training.blocks.col_axis.block(j)
+        if self.task is None:
+            Y, shares = self.Y[:, responses], self.shares
+            z = self.X[:, rows] @ values + intercept
+        else:
+            places = np.full(training.theta_shape[1], -1)
+            places[responses] = np.arange(len(responses))
+            own = np.flatnonzero(places[self.task] >= 0)
+            Y, shares, task = self.Y[own], self.shares[own], places[self.task[own]]
+            z = (predict_by_task(self.X[:, rows][own], values, task) + intercept[task])[:, None]
+        with np.errstate(all="ignore"):  # an extrapolated rate may overflow
+            losses = training.loss.derivatives(Y, z).value
+        return 2 * float(
+            shares @ np.where(np.isnan(Y[:, : losses.shape[1]]), 0, losses).sum(axis=1)
+        )
 
 
 def plan_folds(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], Fold]]:
@@ -63,7 +103,14 @@ def plan_folds(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], F
                 )
         splits = [split for split in splits if weights[split.test].any()]
         if not splits:
-            raise InputError("sample_weight is zero on every held-out row: use other folds")
+            lack = (
+                "Y is missing, or the weight zero,"
+                if problem.n_missing
+                else "sample_weight is zero"
+            )
+            raise InputError(f"{lack} on every held-out row: use other folds")
+    if not problem.is_least_squares:
+        return [partial(_generalised_from_rows, problem, split) for split in splits]
     is_tall = d >= max(len(splits), 4) * (p + r) and d * p > LEAST_SUMMARISED_ENTRIES
     if isinstance(problem, ReducedProblem) or (
         is_tall and p + r <= MAX_SUMMARISED_COLUMNS and not is_sparse(rows.X)
@@ -79,12 +126,28 @@ def plan_folds(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], F
     return [partial(_from_rows, problem, split) for split in splits]
 
 
-def _from_rows(problem: Problem, split: Split) -> Fold:
-    """The fold as the whole problem, with a weight of zero on the rows that it leaves out."""
+def _training(problem: Problem, split: Split) -> tuple[Problem, Floats]:
+    """The whole problem with a weight of zero on the rows left out, and the held-out weights."""
     d = len(problem.Y)
     weights = np.ones(d) if problem.sample_weight is None else problem.sample_weight
     # Rows of zero weight are dropped before centring and scaling, in the same single copy of X.
     training = problem.restated(sample_weight=weights * split.train_counts(d), copy_X=False)
+    return training, weights[split.test]
+
+
+def _generalised_from_rows(problem: Problem, split: Split) -> Fold:
+    training, weights = _training(problem, split)
+    test = split.test[weights > 0]
+    weights = weights[weights > 0]
+    Y = problem.Y[test]
+    is_present = ~np.isnan(Y[:, :1] if problem.loss.couples_responses else Y)
+    shares = weights / (weights @ is_present.sum(axis=1))
+    task = None if problem.task is None else problem.task[test]
+    return GeneralisedFold(training, problem.X[test], Y, shares, task)
+
+
+def _from_rows(problem: Problem, split: Split) -> Fold:
+    training, weights = _training(problem, split)
     design = training.preprocessed.design
     X = problem.X[split.test]
     Y = problem.Y[split.test]
@@ -94,8 +157,7 @@ def _from_rows(problem: Problem, split: Split) -> Fold:
     if not is_sparse(X):
         X = np.subtract(X, 0 if x_offset is None else x_offset, order="F")
         x_offset = None
-    shares = weights[split.test] / weights[split.test].sum()
-    return Fold(training, X, Y, shares, x_offset)
+    return LeastSquaresFold(training, X, Y, weights / weights.sum(), x_offset)
 
 
 def _from_summaries(like: Problem, train: Summary, test: Summary) -> Fold:
@@ -103,7 +165,7 @@ def _from_summaries(like: Problem, train: Summary, test: Summary) -> Fold:
     shift = test.mean_above(train) if like.fit_intercept else test.mean
     data = np.asfortranarray(np.vstack([test.factor / np.sqrt(test.weight), shift]))
     X, Y = np.hsplit(data, [like.X.shape[1]])
-    return Fold(ReducedProblem(like, train), X, Y, shares=np.ones(len(data)))
+    return LeastSquaresFold(ReducedProblem(like, train), X, Y, shares=np.ones(len(data)))
 
 
 def _summarise_splits(rows: Rows, splits: Sequence[Split]) -> list[tuple[Summary, Summary]]:

@@ -43,6 +43,9 @@ def has_ended(scores: Scores, n_latest: int) -> bool:
     # Past a refit that is refused, or an exact fit, there is nothing to find.
     if np.isinf(mean[-1]) or mean.min() <= EXACT_FIT * mean[0] < np.inf:
         return True
+    # A smaller λ would keep the boundary between the classes, and only be surer of it.
+    if scores.separates.all():
+        return True
     is_falling = mean[-1] < (1 - CLEAR_FALL) * mean[max(len(mean) - 1 - n_latest, 0)]
     if is_falling:
         return False

@@ -1,12 +1,13 @@
 """The result of cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
+from blockcvx.losses import Loss, Squared
 
 RULES = ("min", "1se")
 EXACT_FIT = 1e-24  # squared errors this far below the worst are rounding, and so tie
@@ -30,11 +31,13 @@ class CrossValidation:
 
     Attributes:
         lams: the values tried.
-        errors: folds × λ: the squared error on the held-out rows, averaged over the responses and,
-            with the sample weights, over the rows. It is infinite where a refit is refused.
+        errors: folds × λ: the held-out deviance, which is twice the weighted mean of the loss over
+            the observations (over the rows, for the multinomial loss). For the squared loss it is
+            the mean squared error. It is infinite where a refit is refused.
         converged: folds × λ: whether that solve reached the tolerance.
         rule: "min" or "1se", which says whether `lam` is `lam_min` or `lam_1se`.
-        refit: whether the errors are those of the least-squares refit.
+        refit: whether the errors are those of the unpenalised refit.
+        loss: the problem's.
 
     Example:
         The least mean error is 2, and its standard error is 1.
@@ -52,6 +55,12 @@ class CrossValidation:
     converged: Mask
     rule: str = "min"
     refit: bool = False
+    loss: Loss = field(default_factory=Squared)
+
+    @property
+    def measure(self) -> str:
+        """What `errors` holds, in words: "squared error" or "deviance"."""
+        return "squared error" if isinstance(self.loss, Squared) else "deviance"
 
     @property
     def mean(self) -> Floats:
@@ -95,15 +104,16 @@ class CrossValidation:
     @printable
     def __repr__(self) -> str:
         best = self.mean.argmin()
+        error = "error" if isinstance(self.loss, Squared) else self.measure
         lines = [
             f"Cross-validation{' of the refit' if self.refit else ''}, {len(self.errors)} folds × "
             f"{len(self.lams)} values: chose λ = {self.lam:.6g} (rule {self.rule})",
-            f"Least error {self.mean[best]:.6g} ± {self.standard_error[best]:.2g} at "
+            f"Least {error} {self.mean[best]:.6g} ± {self.standard_error[best]:.2g} at "
             f"λ = {self.lam_min:.6g}; within one standard error up to λ = {self.lam_1se:.6g}",
         ]
         if len(self.lams) > 1 and self.lam_min == self.lams.min() > 0:
             lines.append("The least error is at the smallest λ tried: a smaller one may be better")
-        if refused := int(np.isinf(self.mean).sum()):
+        if self.refit and (refused := int(np.isinf(self.mean).sum())):
             lines.append(f"At {refused} values of λ the data do not determine the refit")
         if missed := int((~self.converged).sum()):
             lines.append(f"{missed} of {self.converged.size} solves did not converge")

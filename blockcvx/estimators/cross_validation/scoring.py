@@ -5,24 +5,20 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask, column_squares
+from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.threads import one_blas_thread
 from blockcvx.core.block_column import Fit
+from blockcvx.errors import SeparationError
 from blockcvx.estimators.refitting import UndeterminedRefitError, refit_column
 from blockcvx.solvers.backends import Settings
 from blockcvx.solvers.path import trace_path
 
 from .folds import Fold
+from .residuals import residual_of
 
 if TYPE_CHECKING:
     from joblib import Parallel
-
-# A path is saturated once its residual is this near to orthogonal to every column (a cosine), or
-# its training error this far below the held-out one. Neither depends on the columns' units.
-ORTHOGONAL = 1e-4
-INTERPOLATING = 1e-3
-SIGNIFICANCE = 0.01  # about the chance that a residual of noise is taken to hold signal
 
 
 class _FoldStage(NamedTuple):
@@ -35,6 +31,7 @@ class _FoldStage(NamedTuple):
     most_blocks: float
     is_saturated: bool
     has_signal_left: bool
+    separates: bool
     theta: Floats
 
 
@@ -54,11 +51,13 @@ class Scores:
         is_saturated: for each fold, whether a smaller λ would leave its fit much as it is.
         has_signal_left: for each fold, whether a column in any units follows its residual more
             closely than chance would have it.
+        separates: for each fold, whether its fit separates the classes of its training rows.
     """
 
     most_blocks: Floats
     is_saturated: Mask
     has_signal_left: Mask
+    separates: Mask
 
     def __init__(
         self,
@@ -101,6 +100,7 @@ class Scores:
         self.most_blocks = np.array([fold.most_blocks for fold in folds])
         self.is_saturated = np.array([fold.is_saturated for fold in folds])
         self.has_signal_left = np.array([fold.has_signal_left for fold in folds])
+        self.separates = np.array([fold.separates for fold in folds])
         self._starts = [fold.theta for fold in folds]
 
 
@@ -117,28 +117,42 @@ def _score(
     with one_blas_thread():
         fold = build_fold()
         training = fold.training
-        path = trace_path(training, lams, settings, support, start)
+        try:
+            path = trace_path(training, lams, settings, support, start)
+        except SeparationError as error:
+            where = "on the training rows of a fold "
+            raise SeparationError(where, *error.parts, remedy=error.remedy) from None
         is_free = (training.weights > 0) & np.isfinite(training.weights)
         if support is not None:
             is_free &= support
         errors = np.zeros(len(lams))
         n_blocks = np.zeros(len(lams))
         for j in range(training.blocks.shape[1]):
-            fits = [outcomes[j].fit for outcomes in path.outcomes]
-            errors += _refit_errors(fold, j, fits) if refit else [fold.error(j, f) for f in fits]
+            column = [outcomes[j] for outcomes in path.outcomes]
+            fits = [outcome.fit for outcome in column]
+            if refit:
+                errors += _refit_errors(fold, j, fits)
+            else:
+                errors += [fold.error(j, outcome.fit, outcome.intercept) for outcome in column]
             n_blocks += [is_free[fit.blocks, j].sum() for fit in fits]
-        last = [outcome.fit for outcome in path.outcomes[-1]]
-        residual = _Residual(fold, last, is_free)
-        n_observations = training.preprocessed.design.n_observations
+        last = path.outcomes[-1]
+        last_error = sum(fold.error(j, o.fit, o.intercept) for j, o in enumerate(last))
+        fits = [outcome.fit for outcome in last]
+        residual = residual_of(training, fits, is_free)
+        # The tasks of a block column may each use other blocks, so their rows add up.
+        combine = np.max if training.task is None else np.sum
+        cols = training.blocks.col_axis
+        n_rows = [combine(residual.n_rows[cols.block(j)]) for j in range(len(cols))]
         return _FoldStage(
             errors=errors,
             converged=path.converged,
             reached_max_iter=path.reached_max_iter,
             n_blocks=n_blocks / training.blocks.shape[1],
-            most_blocks=np.minimum(is_free.sum(axis=0), n_observations).mean(),
-            is_saturated=residual.is_saturated(),
+            most_blocks=np.minimum(is_free.sum(axis=0), n_rows).mean(),
+            is_saturated=residual.is_saturated(last_error),
             has_signal_left=residual.has_signal(),
-            theta=training.preprocessed.assemble(last),
+            separates=residual.separates,
+            theta=training.assemble(fits),
         )
 
 
@@ -149,42 +163,7 @@ def _refit_errors(fold: Fold, j: int, fits: Sequence[Fit]) -> list[float]:
     for blocks in supports:
         if (key := blocks.tobytes()) not in by_support:
             try:
-                by_support[key] = fold.error(j, refit_column(fold.training, j, blocks))
+                by_support[key] = fold.error(j, *refit_column(fold.training, j, blocks))
             except UndeterminedRefitError:
                 by_support[key] = np.inf
     return [by_support[blocks.tobytes()] for blocks in supports]
-
-
-class _Residual:
-    """What each block column's fit leaves of a fold's training rows, for the blocks `is_free`."""
-
-    def __init__(self, fold: Fold, fits: Sequence[Fit], is_free: Mask) -> None:
-        training = fold.training
-        design = training.preprocessed.design
-        rows = training.blocks.row_axis
-        cols = training.blocks.col_axis
-        residual = design.Y.copy()
-        for j, fit in enumerate(fits):
-            residual[:, cols.block(j)] -= design.predict(rows.members(fit.blocks), fit.values)
-        correlation = design.correlate(residual)
-        if training.penalty.constrains:  # a coefficient held at zero has nothing to fit
-            theta = design.from_user_units(training.preprocessed.assemble(fits))
-            correlation[(theta == 0) & (training.penalty.nearest_feasible(correlation) == 0)] = 0
-        correlation[~is_free[rows.owner][:, cols.owner]] = 0
-        column_norms = np.where(design.column_norms > 0, design.column_norms, 1.0)
-        self._design = design
-        self._squares = column_squares(residual)
-        # p×r: how much of each response's sum of squares each column alone would fit.
-        self._explained = np.square(correlation / column_norms[:, None])
-        self._held_out_error = sum(fold.error(j, fit) for j, fit in enumerate(fits))
-
-    def is_saturated(self) -> bool:
-        """Whether there is nothing left to fit."""
-        if self._squares.mean() / self._design.n_samples <= INTERPOLATING * self._held_out_error:
-            return True
-        return bool(self._explained.sum(axis=1).max() <= ORTHOGONAL**2 * self._squares.sum())
-
-    def has_signal(self) -> bool:
-        """Whether a column explains more of a response than noise would, by a χ² bound."""
-        bound = 2 * np.log(self._explained.size / SIGNIFICANCE)
-        return bool((self._design.n_observations * self._explained > bound * self._squares).any())

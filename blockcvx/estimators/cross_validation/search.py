@@ -15,7 +15,7 @@ from blockcvx.solvers.backends import MAX_ITER, Settings, solve_sequence, warn_n
 from blockcvx.solvers.path import as_lams, default_lams
 
 from . import grid
-from .folds import plan_folds, rows_of
+from .folds import plan_folds
 from .result import RULES, CrossValidation
 from .scoring import Scores
 from .splits import Folds, make_splits
@@ -44,22 +44,24 @@ def cross_validate(
 ) -> CrossValidation:
     """Choose λ by the error on held-out rows, with one warm-started path per fold.
 
-    Each fold centres and scales by its training rows alone. A fold that holds out no weight is
-    left out.
+    The error is the deviance, twice the mean loss of an observation, which for least squares is
+    the mean squared error. Each fold centres and scales by its training rows alone. A fold that
+    holds out no weight is left out.
 
     Args:
         problem: the data, the blocks and the penalty. It may be a `ReducedProblem`.
         lams: the values to try, all of them. By default they run down from λ_max, `n_lams` to
             each two decades, for as long as a smaller one may have less error.
         folds: a number of folds, a scikit-learn splitter, or (train, test) pairs of row numbers.
+            A number is stratified by task and class; other folds must train on each of them.
         rule: "min" for the least mean error, or "1se" for the largest λ within one standard error.
-        refit: score the least-squares refit on each solution's blocks. Where `blockcvx.refit`
+        refit: score the unpenalised refit on each solution's blocks. Where `blockcvx.refit`
             would refuse, the error is infinite.
         n_lams: sets the spacing of the default values.
         min_ratio: try exactly `n_lams` values, from λ_max down to `min_ratio`·λ_max.
         groups: a label per row, for a splitter such as `GroupKFold`.
         shuffle: deal the rows to a number of folds at random. False makes folds of consecutive
-            rows, as a time series needs.
+            rows, within each task and class, as a time series needs.
         seed: of that shuffle, 0 by default.
         support, solver, tol, max_iter: as in `solve`.
         n_jobs: joblib workers over the folds, -1 for all cores. Every count gives the same result.
@@ -95,11 +97,7 @@ def cross_validate(
         stages = [default_lams(problem, n_lams, min_ratio)]
     else:
         stages = grid.stages(problem, n_lams)
-    rows = rows_of(problem)
-    Y = problem.shaped(rows.Y)
-    splits = make_splits(
-        folds, rows.X, Y, labels=problem.row_labels, groups=groups, shuffle=shuffle, seed=seed
-    )
+    splits = make_splits(problem, folds, groups=groups, shuffle=shuffle, seed=seed)
     builders = plan_folds(problem, splits)
     if rule == "1se" and len(builders) < 2:
         raise InputError('rule is "1se", but one fold has no standard error: use more, or "min"')
@@ -126,6 +124,7 @@ def cross_validate(
         converged=read_only(converged),
         rule=rule,
         refit=refit,
+        loss=problem.loss,
     )
     if refit:
         result = _with_determined_refit(result, problem, settings, support)
@@ -158,6 +157,7 @@ def _with_determined_refit(
             else:
                 return result
     raise InputError(
-        "at every λ there are too many or too correlated columns for a refit: try larger values, "
-        "leave fewer blocks unpenalised, or do without the refit"
+        "at every λ there are too many or too correlated columns for a refit"
+        f"{', or they separate the classes' if problem.loss.has_classes else ''}: try larger "
+        "values, leave fewer blocks unpenalised, or do without the refit"
     )

@@ -1,6 +1,6 @@
 """Which rows each fold trains on, and which it holds out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from numbers import Integral
 from typing import NamedTuple, Protocol, TypeAlias, TypeGuard
 
@@ -11,7 +11,11 @@ from blockcvx._utils.arrays import Data, Indices, Matrix
 from blockcvx._utils.validation import as_count, as_flag
 from blockcvx.arguments.labelled import in_row_order
 from blockcvx.arguments.labels import Labels
+from blockcvx.core.problem import Problem
+from blockcvx.core.streaming import ReducedProblem, Rows
 from blockcvx.errors import InputError
+
+from .strata import Strata, splitter_target
 
 Pair: TypeAlias = tuple[ArrayLike, ArrayLike]  # the training rows and the held-out rows
 
@@ -38,27 +42,37 @@ class Split(NamedTuple):
         return np.bincount(self.train, minlength=n_rows)
 
 
+def rows_of(problem: Problem) -> Rows:
+    """The user's own samples, also those behind a reduced problem."""
+    if isinstance(problem, ReducedProblem):
+        assert problem.rows is not None
+        return problem.rows
+    return Rows(problem.X, problem.Y, problem.row_weights)
+
+
+def splitter_arguments(problem: Problem) -> tuple[Matrix, Matrix]:
+    """The X and y that a splitter gets."""
+    rows = rows_of(problem)
+    return rows.X, splitter_target(problem, rows.Y)
+
+
 def make_splits(
-    folds: Folds,
-    X: Matrix,
-    Y: Matrix,
-    *,
-    labels: Labels | None,
-    groups: Data | None,
-    shuffle: bool,
-    seed: int | None,
+    problem: Problem, folds: Folds, *, groups: Data | None, shuffle: bool, seed: int | None
 ) -> list[Split]:
-    """The checked splits. X, Y and the row `labels` are for a splitter; see `cross_validate`."""
+    """The checked splits; see `cross_validate`. Each trains on every task and every class."""
     if not as_flag("shuffle", shuffle) and seed is not None:
         raise InputError(f"seed is {seed!r}, but the rows are not shuffled: leave the seed out")
+    X, Y = splitter_arguments(problem)
     n_rows = X.shape[0]
+    labels = problem.row_labels
+    strata = None if problem.is_least_squares else Strata(problem)
     if groups is not None and not _is_splitter(folds):
         raise InputError(
             f"groups is given, but {folds!r:.40} folds cannot keep them together: "
             "pass a splitter such as GroupKFold()"
         )
     if isinstance(folds, Integral):
-        return list(_k_fold(as_count("folds", folds, least=2), n_rows, shuffle, seed))
+        return _k_fold(as_count("folds", folds, least=2), n_rows, shuffle, seed, strata)
     if seed is not None:
         raise InputError(f"seed is {seed!r}, but the folds are given: seed their splitter instead")
     groups = in_row_order("groups", groups, labels)
@@ -74,6 +88,13 @@ def make_splits(
             "folds is empty, or a generator that was used up: pass a list of pairs",
             argument="folds",
         )
+    if strata is not None:
+        for k, split in enumerate(splits):
+            for stratum in strata.lost(split.train_counts(n_rows) > 0)[:1]:
+                raise InputError(
+                    f"fold {k} trains on no {strata.describe(stratum)}, so it cannot be fitted: "
+                    "pass a number of folds, which keeps every task and every class in training"
+                )
     return splits
 
 
@@ -81,13 +102,36 @@ def _is_splitter(folds: Folds) -> TypeGuard[Splitter]:
     return hasattr(folds, "split") and not isinstance(folds, str)
 
 
-def _k_fold(n_folds: int, n_rows: int, shuffle: bool, seed: int | None) -> Iterator[Split]:
+def _k_fold(
+    n_folds: int, n_rows: int, shuffle: bool, seed: int | None, strata: Strata | None
+) -> list[Split]:
     if n_folds > n_rows:
         raise InputError(f"{n_folds} folds need as many rows, but n_samples={n_rows}: use fewer")
     rows = np.arange(n_rows)
     if shuffle:
         np.random.default_rng(0 if seed is None else as_count("seed", seed, least=0)).shuffle(rows)
-    return (Split(None, np.sort(test)) for test in np.array_split(rows, n_folds))
+    tests = np.array_split(rows, n_folds) if strata is None else _stratified(rows, n_folds, strata)
+    return [Split(None, np.sort(test)) for test in tests]
+
+
+def _stratified(rows: Indices, n_folds: int, strata: Strata) -> list[Indices]:
+    """The held-out rows of each fold: from each stratum, a run of `rows` of nearly equal length."""
+    rows = rows[~strata.is_alone[rows]]
+    if n_folds > len(rows):
+        raise InputError(
+            f"{n_folds} folds need as many rows to hold out, but all except {len(rows)} are the "
+            "only one of their task or class: use fewer folds, or merge the rare ones"
+        )
+    stratum = strata.of_rows()[rows]
+    # Dealing in turn settles how many rows of each stratum a fold gets.
+    turns = np.arange(len(rows)) % n_folds
+    fold = np.full(len(strata.is_alone), -1)
+    fold[rows[stratum.argsort(kind="stable")]] = turns[np.lexsort((turns, np.sort(stratum)))]
+    # A row with several responses is dealt for one of them, so another may still be lost.
+    for k in range(n_folds):
+        while len(lost := strata.lost(fold != k)):
+            fold[strata.first_row(lost[0])] = -1
+    return [test for k in range(n_folds) if len(test := np.flatnonzero(fold == k))]
 
 
 def _as_split(pair: object, k: int, n_rows: int, labels: Labels | None) -> Split:

@@ -10,9 +10,8 @@ from blockcvx.arguments.labelled import in_row_order
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.estimators.cross_validation import CrossValidation, cross_validate
-from blockcvx.estimators.cross_validation.folds import rows_of
 from blockcvx.estimators.cross_validation.search import N_FOLDS, N_LAMS
-from blockcvx.estimators.cross_validation.splits import Folds
+from blockcvx.estimators.cross_validation.splits import Folds, splitter_arguments
 from blockcvx.penalties import Penalty
 from blockcvx.solvers.backends import MAX_ITER
 
@@ -174,5 +173,4 @@ class BlockLassoCV(SplitterRoutingMixin, BlockRegressor):
         }
         if not hasattr(folds, "split"):
             return folds
-        rows = rows_of(problem)
-        return folds.split(rows.X, problem.shaped(rows.Y), **requested)
+        return folds.split(*splitter_arguments(problem), **requested)
