@@ -54,6 +54,8 @@ class Loss(ABC):
     is_of_difference: ClassVar[bool] = False
     # Its curvature is the same everywhere.
     is_quadratic: ClassVar[bool] = False
+    # What other packages call twice the loss, for the hints of an audit.
+    name_of_double: ClassVar[str] = "the deviance"
 
     @abstractmethod
     def cvxpy_form(self, cp: ModuleType, y: Floats, z: "Expression") -> "Expression":
@@ -110,6 +112,19 @@ class Loss(ABC):
         """
         return np.zeros(y.shape)
 
+    def largest_curvature(self, at: Derivatives, distance: Floats) -> float:
+        """An upper bound L on the Hessian of a row, from which an audit bounds a solution's R.
+
+        Args:
+            at: the derivatives at some z.
+            distance: the bound holds between z and any point whose Bregman divergence from z is
+                at most this, for each observation.
+
+        Returns:
+            One bound for all rows. Infinity is always safe.
+        """
+        return np.inf
+
     def mean(self, z: Floats) -> Floats:
         """The mean response.
 
@@ -131,6 +146,18 @@ class Loss(ABC):
             A linear predictor that has this mean.
         """
         return mean
+
+    def draw(self, z: Floats, rng: np.random.Generator) -> Floats:
+        """Random responses, from which the battery makes its cases.
+
+        Args:
+            z: the linear predictor.
+            rng: the source of randomness.
+
+        Returns:
+            Responses in the range of the loss, about the mean that z gives.
+        """
+        return self.mean(z) + rng.standard_normal(z.shape)
 
     def recession(self, y: Floats) -> Floats:
         """The direction in which each observation's loss falls for ever.

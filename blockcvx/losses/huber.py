@@ -35,6 +35,7 @@ class Huber(Loss):
     delta: float = 1.0
     name = "huber"
     is_of_difference = True
+    name_of_double = "cp.huber"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "delta", as_number("delta", self.delta, positive=True, exact=True))
@@ -55,6 +56,13 @@ class Huber(Loss):
 
     def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
         return (up(np.abs(residual) + error) < self.delta).astype(float)
+
+    def largest_curvature(self, at: Derivatives, distance: Floats) -> float:
+        return 1.0
+
+    def draw(self, z: Floats, rng: np.random.Generator) -> Floats:
+        # The tails put some errors on each side of δ.
+        return z + min(self.delta, 1.0) * rng.standard_t(3, z.shape)
 
     @property
     def largest_residual(self) -> float:

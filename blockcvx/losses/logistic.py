@@ -55,11 +55,17 @@ class Logistic(Loss):
         wrong = np.abs(residual)
         return least_mean(wrong, error) * least_mean(1 - wrong, error)
 
+    def largest_curvature(self, at: Derivatives, distance: Floats) -> float:
+        return 1 / 4
+
     def mean(self, z: Floats) -> Floats:
         return np.exp(-np.logaddexp(0.0, -z))
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean) - np.log1p(-mean)
+
+    def draw(self, z: Floats, rng: np.random.Generator) -> Floats:
+        return rng.binomial(1, self.mean(z)).astype(float)
 
     def recession(self, y: Floats) -> Floats:
         return 2 * y - 1

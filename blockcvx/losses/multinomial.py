@@ -50,12 +50,18 @@ class Multinomial(Loss):
     def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
         return least_mean(y - residual, error)
 
+    def largest_curvature(self, at: Derivatives, distance: Floats) -> float:
+        return 1 / 2
+
     def mean(self, z: Floats) -> Floats:
         powers = np.exp(z - z.max(axis=-1, keepdims=True))
         return powers / powers.sum(axis=-1, keepdims=True)
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
+
+    def draw(self, z: Floats, rng: np.random.Generator) -> Floats:
+        return rng.multinomial(1, self.mean(z)).astype(float)
 
     def recession(self, y: Floats) -> Floats:
         return 2 * y - 1

@@ -47,11 +47,19 @@ class Poisson(Loss):
     def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
         return least_mean(y - residual, error)
 
+    def largest_curvature(self, at: Derivatives, distance: Floats) -> float:
+        # The curvature is the mean, and a mean m > μ diverges from μ by at least (m − μ)²/2m.
+        mean = at.curvature
+        return float((mean + distance + np.sqrt(distance * (distance + 2 * mean))).max())
+
     def mean(self, z: Floats) -> Floats:
         return np.exp(z)
 
     def link(self, mean: Floats) -> Floats:
         return np.log(mean)
+
+    def draw(self, z: Floats, rng: np.random.Generator) -> Floats:
+        return rng.poisson(self.mean(z)).astype(float)
 
     def recession(self, y: Floats) -> Floats:
         return np.where(y > 0, 0.0, -1.0)

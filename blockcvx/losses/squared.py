@@ -41,6 +41,9 @@ class Squared(Loss):
     def least_curvature(self, y: Floats, residual: Floats, error: Floats) -> Floats:
         return np.ones(y.shape)
 
+    def largest_curvature(self, at: Derivatives, distance: Floats) -> float:
+        return 1.0
+
 
 def half_squares(residual: Floats) -> float:
     """½‖R‖², the squared loss summed over the samples."""

@@ -103,11 +103,44 @@ def test_export_solve_from_the_files_and_score(run, tmp_path, format):
     assert (status, failed) == (1, {"l2-ties", "l2-wide", "l2-orthogonal"})
 
 
+@pytest.mark.parametrize("format", ["csv", "mat", "npz"])
+def test_other_losses_tasks_and_missing_responses_in_files(run, tmp_path, format):
+    scope = "--penalty elastic-net --loss huber,multinomial --supports tasks,missing,multi-response"
+    assert run(f"battery cases --format {format} {scope}")[0] == 0
+    (answers := tmp_path / "answers").mkdir()
+    rows = list(csv.DictReader((tmp_path / "cases/cases.csv").read_text().splitlines()))
+    kinds = {(row["tasks"], row["missing"]) for row in rows}
+    assert kinds == {("0", "0"), ("1", "0"), ("0", "1")}
+    for row in rows:
+        case = arrays_of(tmp_path / "cases", row["name"], format)
+        assert np.isnan(case["Y"]).any() == (row["missing"] == "1")
+        assert set(np.ravel(case.get("task", []))) == ({1, 2, 3} if row["tasks"] == "1" else set())
+        problem = bc.Problem(
+            *(case["X"], case["Y"]),
+            penalty=bc.ElasticNet(),
+            loss={"huber": bc.Huber(), "multinomial": bc.Multinomial()}[row["loss"]],
+            missing="skip",
+            task=case["task"][:, 0] if "task" in case else None,
+        )
+        solution = bc.solve(problem, case["lam"].item())
+        assert solution.objective == pytest.approx(float(row["objective"]), rel=1e-7, abs=0)
+        np.savetxt(answers / f"{row['name']}.csv", solution.theta, delimiter=",")
+
+    spoilt = {"huber-elastic-net-tasks", "multinomial-elastic-net-missing"}
+    for file in (answers / f"{name}.csv" for name in spoilt):
+        np.savetxt(file, 1.1 * np.loadtxt(file, delimiter=","), delimiter=",")
+    status, out, _ = run("battery cases --score answers --json")
+    failed = {found["name"] for found in json.loads(out)["results"] if found["result"] != "passed"}
+    assert (status, failed) == (1, spoilt)
+
+
 def test_battery_refusals(run):
     assert run("battery cases --penalty l1 --supports none --format npz")[0] == 0
     for line, words in {
         "battery cases": "in use",
         "battery other --format xls": "format is 'xls'",
+        "battery other --loss hinge": "loss is 'hinge'",
+        "battery cases --score . --loss poisson": "for the export",
         "battery cases --score nowhere": "no folder",
         "battery cases --score .": "holds no answer",
         "battery . --score cases": "no such file",

@@ -22,7 +22,9 @@ def test_our_solvers_pass_every_case(name, penalty):
         return bc.solve(problem, lam, name, start=start)
 
     report = check_solver(solver, penalty)
-    assert len(report.names("passed")) == len(report.results) > 35, report
+    # A ridge term rules out the cases about units and about many solutions.
+    least = 30 if penalty == "elastic-net" else 36
+    assert len(report.names("passed")) == len(report.results) >= least, report
 
 
 def test_every_stored_solution_has_no_gap():

@@ -11,7 +11,6 @@ from blockcvx._utils.arrays import Floats
 from blockcvx._utils.text import plain
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
-from blockcvx.losses import Huber
 from blockcvx.penalties import L1, L2, ElasticNet, LInf, Penalty, is_rigorous
 
 from .reference_class import ReferenceClass
@@ -47,8 +46,10 @@ def preprocessings(problem: Problem, given: Problem) -> Iterator[tuple[Preproces
         (not scaled, False, "no standardisation" if scaled else "standardisation of X"),
         (True, True, "standardisation of X, and Θ left in the standardised units"),
     ]
-    samples: list[tuple[Floats | None, str]] = [(problem.sample_weight, "")]
-    if given.sample_weight is not None and np.array_equal(given.sample_weight, samples[0][0]):  # type: ignore[arg-type]
+    own, stated = problem.sample_weight, given.sample_weight
+    samples: list[tuple[Floats | None, str]] = [(own, "")]
+    # Weights that a datafit has made are what its convention consists of.
+    if own is not None and stated is not None and np.array_equal(own, stated):
         samples.append((None, "no sample weights"))
     for intercept, scaling, sample in product(intercepts, scalings, samples):
         fit_intercept, intercept_change = intercept
@@ -178,10 +179,9 @@ def _without_factors(problem: Problem, d: float) -> list[tuple[float, str]]:
         doubled = "a loss without ½, ‖Y − XΘ‖²/d"
         both = "a loss without ½ and 1/d, ‖Y − XΘ‖²"
     else:
-        twice = "cp.huber" if isinstance(loss, Huber) else "the deviance"
         summed = "a summed loss, without 1/d" + ", as for scikit-learn's C = 1/λ" * loss.has_classes
-        doubled = f"twice the loss, as in {twice}"
-        both = f"twice the loss, as in {twice}, and without 1/d"
+        doubled = f"twice the loss, as in {loss.name_of_double}"
+        both = f"{doubled}, and without 1/d"
     return [
         (1 / d, f"{summed}, which amounts to λ/d"),
         (1 / 2, f"{doubled}, which amounts to λ/2"),

@@ -179,14 +179,10 @@ def _weighted_norms(column: GeneralisedColumn, weights: Floats) -> Floats:
 def _curvature_bound(point: Point, excess: float) -> float:
     """L, between `point` and any solution from which its summed objective differs by `excess`."""
     loss = point.column.loss
-    if not is_built_in(loss):
+    if not is_built_in(loss):  # a subclass may have changed the formula that it inherits L from
         return np.inf
-    if loss.is_of_difference:
-        return 1.0
-    if loss.has_classes:
-        return 1 / 2 if loss.couples_responses else 1 / 4
-    # The Poisson curvature is the mean, and no observation's divergence exceeds the excess.
+    # No observation's divergence exceeds the excess. One that is not observed does not count.
     shares = np.broadcast_to(point.column.design.shares, point.z.shape)
-    mean = point.derivatives.curvature[shares > 0]
-    divergence = excess / shares[shares > 0]
-    return float((mean + divergence + np.sqrt(divergence * (divergence + 2 * mean))).max())
+    at = point.derivatives
+    at = at._replace(curvature=np.where(shares > 0, at.curvature, 0.0))
+    return loss.largest_curvature(at, excess / np.where(shares > 0, shares, np.inf))

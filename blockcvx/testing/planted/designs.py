@@ -16,7 +16,6 @@ MAX_DRAWS = 50
 MAX_STEPS = 40
 LONGEST_STEP = 0.2  # of ‖X‖
 ACCURACY = 1e-15  # of the sum of the terms' magnitudes in an equation
-DEVIATION = 0.5  # of the linear predictor at first, which keeps counts moderate
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +23,8 @@ class Conditions:
     """What the data must satisfy: XᵀR/d = `gradient`, and ΣR = 0 if there is an intercept.
 
     Attributes:
+        theta: its columns should have norms of about 1. Larger ones give huge counts, from which
+            the steps seldom converge.
         is_observed, sample_weight: d×r, and one a row.
         has_unit_deviations: whether standardising must leave X as it is, too.
     """
@@ -40,9 +41,7 @@ class Conditions:
         """X and Y. The entries of Y that are not observed mean nothing."""
         for _ in range(MAX_DRAWS):
             X = rng.standard_normal((len(self.is_observed), len(self.theta)))
-            if not self.has_unit_deviations:
-                X /= max(np.linalg.norm(self.theta, axis=0).max() * DEVIATION, 1.0)
-            Y = _draw_responses(self.loss, self._predictor(X), rng)
+            Y = self.loss.draw(self._predictor(X), rng)
             with np.errstate(all="ignore"):
                 if (moved := self._moved(X, Y)) is not None:
                     return moved, Y
@@ -97,16 +96,3 @@ class Conditions:
             np.append(sizes, np.ones(p)),
             np.vstack([jacobian, of_variances.reshape(p, d * p)]),
         )
-
-
-def _draw_responses(loss: Loss, z: Floats, rng: np.random.Generator) -> Floats:
-    """Responses in the range of a built-in loss, about the mean that z gives."""
-    if loss.couples_responses:
-        return rng.multinomial(1, loss.mean(z)).astype(float)
-    if loss.has_classes:
-        return rng.binomial(1, loss.mean(z)).astype(float)
-    if loss.is_of_difference:
-        # The tails put some errors on each side of Huber's δ.
-        noise = rng.standard_normal(z.shape) if loss.is_quadratic else rng.standard_t(3, z.shape)
-        return z + noise * min(loss.largest_residual, 1.0)
-    return rng.poisson(loss.mean(z)).astype(float)

@@ -143,7 +143,7 @@ def _as_loss(loss: Loss | str) -> Loss:
         return built_in_losses.from_record({"name": loss})
     if not built_in_losses.is_built_in(loss):
         raise InputError(
-            f"losses holds {loss!r}, for which no responses can be drawn: pass a built-in loss"
+            f"losses holds {loss!r}, which the battery has no cases for: pass a built-in loss"
         )
     return loss
 

@@ -1,6 +1,6 @@
 """The cases beyond plain least squares: another loss, tasks, or missing responses."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -80,7 +80,7 @@ class GeneralisedBuilder:
         grade: str,
         name: str,
         *,
-        uses: frozenset[str] | set[str] = frozenset(),
+        uses: Collection[str] = (),
         weights: Floats | None = None,
         n_samples: int = 80,
         n_active: int = 2,
@@ -102,6 +102,8 @@ class GeneralisedBuilder:
             smallest=1.0,
             centred=self.loss.couples_responses,
         )
+        if not (self.loss.couples_responses and self.penalty.ridge):  # that would undo the centring
+            theta /= max(np.linalg.norm(theta, axis=0).max(), 1.0)
         is_observed = self._observed(uses, n_samples, r, rng)
         is_weighted = "sample_weight" in uses
         sample_weight = rng.uniform(0.3, 6, n_samples) if is_weighted else np.ones(n_samples)
@@ -131,9 +133,7 @@ class GeneralisedBuilder:
         )
         return Case(name, grade, problem, lam, theta / units[:, None])
 
-    def _observed(
-        self, uses: frozenset[str] | set[str], d: int, r: int, rng: np.random.Generator
-    ) -> Mask:
+    def _observed(self, uses: Collection[str], d: int, r: int, rng: np.random.Generator) -> Mask:
         """d×r: the responses that each row has. The rows of a task are not consecutive."""
         if "tasks" in uses:
             task = np.searchsorted(np.cumsum(TASK_SHARES), (rng.permutation(d) + 0.5) / d)
