@@ -22,6 +22,8 @@ from .errors import DisagreementError as DisagreementError
 from .errors import InputError as InputError
 from .errors import SizeLimitError as SizeLimitError
 from .estimators import BlockLasso as BlockLasso
+from .estimators import BlockLassoClassifier as BlockLassoClassifier
+from .estimators import BlockLassoClassifierCV as BlockLassoClassifierCV
 from .estimators import BlockLassoCV as BlockLassoCV
 from .estimators.cross_validation import CrossValidation as CrossValidation
 from .estimators.cross_validation import cross_validate as cross_validate

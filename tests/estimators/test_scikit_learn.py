@@ -36,6 +36,8 @@ def regression(seed=0, d=50, p=12, r=3):
         bc.BlockLasso(0.01, penalty=bc.Dirty()),
         bc.BlockLasso(0.01, penalty=bc.Nonnegative(), refit=True),
         bc.BlockLassoCV(5, cv=3),
+        bc.BlockLassoClassifier(),
+        bc.BlockLassoClassifierCV(3, cv=2, eps=0.05),
     ],
     ids=repr,
 )

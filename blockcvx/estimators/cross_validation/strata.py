@@ -26,7 +26,8 @@ class Strata:
         if problem.sample_weight is not None:
             counts &= problem.sample_weight[:, None] > 0
         # For each observation, its row and its stratum.
-        self._rows, columns = counts.nonzero()
+        rows, columns = counts.nonzero()
+        self._rows: Indices = rows
         responses = columns if problem.task is None else problem.task[self._rows]
         signs = loss.recession(Y)[counts].astype(np.intp)
         self._strata = N_SIGNS * responses + signs + 1

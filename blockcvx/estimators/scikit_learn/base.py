@@ -1,34 +1,38 @@
 """What the estimators share: data in, a fitted model out, and its certificate."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.metrics import r2_score
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from blockcvx._utils.arrays import Data, Floats, Matrix, as_dense
+from blockcvx._utils.arrays import Array, Data, Floats, Indices, Matrix, as_dense, is_sparse
 from blockcvx._utils.validation import as_flag, as_real_array
 from blockcvx.arguments.dask_frames import is_lazy, is_lazy_frame
 from blockcvx.arguments.doubles import find_rounding, require_unrounded
 from blockcvx.arguments.labelled import Labelled, in_order, pair_rows
 from blockcvx.arguments.labels import Labels, names_of
 from blockcvx.arguments.precision import precision_of
+from blockcvx.arguments.responses import label_names, with_nan_for_missing
 from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.core.streaming import is_mapped, reduce_rows, should_stream
 from blockcvx.core.streaming.rows import as_sized, checked_chunk, require_loadable, row_ranges
-from blockcvx.errors import InputError, import_extra
+from blockcvx.errors import InputError
+from blockcvx.estimators.prediction import predict_by_task
 from blockcvx.estimators.refitting import refit
+from blockcvx.losses import Loss, Squared
 from blockcvx.penalties import Penalty
 from blockcvx.solvers import solve
 
 from .fold_labels import pair_fold_rows
 from .grouping import Groups, as_axis
+from .labels import numbered
 
 if TYPE_CHECKING:
     from blockcvx.certificate import Certificate
@@ -46,10 +50,19 @@ class TrainingData(NamedTuple):
     X: Data
     y: Data | None
     sample_weight: Data | None
+    task: Data | None
 
 
-class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """The base of `BlockLasso` and `BlockLassoCV`."""
+class Target(NamedTuple):
+    """y as numbers, with its loss. `classes` names the columns of Θ, if y held labels."""
+
+    y: Data
+    loss: Loss
+    classes: tuple[str, ...] | None = None
+
+
+class BlockEstimator(BaseEstimator, ABC):
+    """The base of the regressors and the classifiers."""
 
     groups: Groups | None
     task_groups: Groups | None
@@ -62,8 +75,21 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     tol: float
     max_iter: int
     n_jobs: int | None
+    missing: str = "error"
+    _tasks: Array | None = None
+    _loss: Loss = Squared()  # that of the fit
     _features: Labels | None = None  # the labels of the columns of the fit's X and y
     _responses: Labels | None = None
+
+    @property
+    def tasks_(self) -> Array | None:
+        """The labels of the tasks, in the order of the rows of `coef_`; None without tasks."""
+        check_is_fitted(self, "coef_")
+        return self._tasks
+
+    @abstractmethod
+    def _target(self, y: Data, *, fitting: bool) -> Target:
+        """What the user's y stands for."""
 
     def _problem(self, data: TrainingData, *, fitting: bool = True) -> Problem:
         """The data as a problem.
@@ -76,7 +102,18 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise InputError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
-        x_table, y_table, weight_table = self._paired(data, fitting)
+        target = self._target(data.y, fitting=fitting)
+        if not fitting:
+            task = self._task_numbers(data.task)
+        elif data.task is None:
+            self._tasks = task = None
+        else:
+            self._tasks, task = numbered("task", data.task)
+        is_plain_loss = type(target.loss) is Squared and self.missing == "error"
+        is_least_squares = is_plain_loss and task is None
+        x_table, y_table, weight_table, task_table = self._paired(
+            data._replace(y=target.y, task=task), fitting, is_least_squares
+        )
         if fitting:
             self._features = x_table.columns
             self._responses = y_table.columns
@@ -97,9 +134,16 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             sample_weight = np.full(X.shape[0], sample_weight)
 
         feature_names = names_of(self._features)
-        response_names = names_of(self._responses)
+        response_names = target.classes or names_of(self._responses)
         p = X.shape[1]
-        r = 1 if y.ndim == 1 else y.shape[1]
+        r = len(target.classes) if target.classes else math.prod(y.shape[1:])
+        if self._tasks is not None:
+            if target.loss.couples_responses:
+                raise InputError(
+                    f"y has {r} classes, but tasks can have only two: fit each task by itself"
+                )
+            response_names = label_names(self._tasks)
+            r = len(response_names)
         groups = 1 if self.groups is None else self.groups
         task_groups = r if self.task_groups is None else self.task_groups
         blocks = Partition(
@@ -107,8 +151,14 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             cols=as_axis("task_groups", task_groups, r, response_names),
         )
         # The problem of a fit does not outlive the call, so nobody can edit its X.
-        in_memory = partial(Problem, copy_X=not fitting)
-        build = reduce_rows if fitting and should_stream(X, r) else in_memory
+        in_memory = partial(
+            Problem,
+            loss=target.loss,
+            missing=self.missing,
+            task=task_table.values,
+            copy_X=not fitting,
+        )
+        build = reduce_rows if fitting and is_least_squares and should_stream(X, r) else in_memory
         return build(
             Labelled(X, x_table.rows),
             Labelled(y),
@@ -123,18 +173,47 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             precision=precision,
         )
 
-    def _paired(self, data: TrainingData, fitting: bool) -> list[Labelled]:
+    def _paired(self, data: TrainingData, fitting: bool, is_least_squares: bool) -> list[Labelled]:
         """The data with its rows paired. Only a Dask X whose rows a fit reduces is not loaded."""
         arguments = data._asdict()
-        tables = pair_fold_rows(arguments, load=False)
+        tables = pair_fold_rows(arguments, load=False, incomplete=self._incomplete)
         X = as_sized(tables[0].values)
         y = tables[1].values
         if is_lazy(X):
-            if fitting and should_stream(X, n_responses=math.prod(np.shape(y)[1:])):
+            if (
+                fitting
+                and is_least_squares
+                and should_stream(X, n_responses=math.prod(np.shape(y)[1:]))
+            ):
                 return [replace(tables[0], values=X), *tables[1:]]
-            reason = "it is too wide, or not tall enough, to reduce" if fitting else FOR_PROOF
+            if not fitting:
+                reason = FOR_PROOF
+            elif is_least_squares:
+                reason = "it is too wide, or not tall enough, to reduce"
+            else:
+                reason = "only least squares without tasks or missing responses can be reduced"
             require_loadable("X", X, reason, "pass X.compute()" if fitting else PROOF_REMEDY)
-        return pair_rows(arguments) if is_lazy(X) or is_lazy(y) else tables
+        if is_lazy(X) or is_lazy(y):
+            return pair_rows(arguments, incomplete=self._incomplete)
+        return tables
+
+    @property
+    def _incomplete(self) -> list[str]:
+        """The arguments that may have missing values."""
+        return ["y"] if self.missing == "skip" else []
+
+    def _task_numbers(self, task: Data | None) -> Data | None:
+        """Each row's place in `tasks_`."""
+        if self._tasks is None:
+            if task is not None:
+                raise InputError("task is given, but the fit had no tasks: leave it out")
+            return None
+        if task is None:
+            raise InputError(
+                f"the fit has {len(self._tasks)} tasks, but task is not given: pass task=, with a "
+                "label for each row. In a search or a pipeline, request it by metadata routing"
+            )
+        return numbered("task", task, self._tasks)[1]
 
     def _converted(self, X: Matrix, y: Matrix, fitting: bool) -> tuple[Matrix, Matrix]:
         """X and y as arrays, by scikit-learn's conventions."""
@@ -143,6 +222,11 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if is_lazy(y) or is_mapped(y):
             y = as_sized(y)
         else:
+            if self._incomplete:
+                y = with_nan_for_missing("y", as_dense(y) if is_sparse(y) else y)
+                # As in `Problem`: only very large integers can have been rounded beside a NaN.
+                if np.isnan(y).any() and np.nanmax(np.abs(y), initial=0) < 2**53:
+                    given["y"] = y
             y = as_real_array("y", y) if np.ma.isMaskedArray(y) else as_dense(y)
             y = check_array(y, ensure_2d=False, ensure_all_finite=False, input_name="y")
         for name, value in given.items():  # scikit-learn rounds them before Problem can see them
@@ -187,63 +271,66 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         refits = as_flag("refit", self.refit)
         solution = solve(problem, lam, self.solver, self.tol, max_iter=self.max_iter, n_jobs=n_jobs)
         model = refit(problem, solution.support) if refits else solution
-        self.coef_ = model.theta.T
-        self.intercept_ = model.intercept
+        self._set_coefficients(model.theta, model.intercept)
         self.support_ = solution.support
         self.blocks_ = problem.blocks
         self.objective_ = solution.objective
         self.dual_gap_ = solution.gap
         self.n_iter_ = max(solution.iterations, 1)  # a pass over X shows that zero is optimal
+        self._loss = problem.loss
         self._lam = lam
         self._penalised = solution.theta
         self._data = data
         return self
 
-    def predict(self, X: Data) -> Floats:
-        """X·coef_ᵀ + intercept_.
+    def _set_coefficients(self, theta: Floats, intercept: Floats) -> None:
+        self.coef_ = theta.T
+        self.intercept_ = intercept
 
-        Args:
-            X: a row per sample. A memory map is read in chunks.
-
-        Returns:
-            A row per sample, or a vector if y was one. A Dask array gives a Dask array.
-        """
+    def _paired_for_prediction(self, task: Data | None, **arguments: Data | None) -> list[Labelled]:
+        """The arguments, and last the numbers of the tasks, with their rows paired as in `fit`."""
         check_is_fitted(self, "coef_")
-        (table,) = pair_rows({"X": X}, load=False)
+        arguments["task"] = self._task_numbers(task)
+        return pair_fold_rows(arguments, load=False, incomplete=self._incomplete)
+
+    def _linear_predictor(self, table: Labelled, task: Indices | None) -> Floats:
+        """X·coef_ᵀ + intercept_; with tasks, each row's own column of it."""
         checked = self._checked_X(table.values, ensure_all_finite=True)
         self._validate_columns(table.columns, checked.shape[1], reset=False)
         labelled = Labelled(checked, columns=table.columns)
-        matrix = in_order("X", labelled, rows=None, columns=self._features)
-        if not is_mapped(matrix):
-            return matrix @ self.coef_.T + self.intercept_
-        predictions: Floats = np.empty((len(matrix), *self.coef_.shape[:-1]))
-        for start, stop in row_ranges(*matrix.shape):
-            predictions[start:stop] = checked_chunk("X", matrix[start:stop], start) @ self.coef_.T
-        return predictions + self.intercept_
+        X = in_order("X", labelled, rows=None, columns=self._features)
+        if task is not None and len(task := np.asarray(task)) != X.shape[0]:
+            raise InputError(
+                f"X has {X.shape[0]} rows but task has {len(task)}: pass a label for each"
+            )
 
-    def score(self, X: Data, y: Data, sample_weight: Data | None = None) -> float:
-        """R² of the predictions, with labelled rows and responses paired as in `fit`."""
-        check_is_fitted(self, "coef_")
-        arguments = {"X": X, "y": y, "sample_weight": sample_weight}
-        x_table, y_table, weight_table = pair_fold_rows(arguments, load=False)
-        y = in_order("y", y_table, rows=None, columns=self._responses)
-        predictions = self.predict(x_table)
-        if is_lazy(predictions):  # together, as a shuffle orders its rows anew each time
-            predictions, y = import_extra("dask", "dask").compute(predictions, y)
-        return r2_score(y, predictions, sample_weight=weight_table.values)
+        def of_rows(chunk: Matrix, rows: slice) -> Floats:
+            if task is None:
+                return chunk @ self.coef_.T + self.intercept_
+            return predict_by_task(chunk, self.coef_.T, task[rows]) + self.intercept_[task[rows]]
+
+        if not (is_mapped(X) or (is_lazy(X) and task is not None)):
+            return of_rows(X, slice(None))
+        z: Floats = np.empty((len(X), *self.coef_.shape[:-1]) if task is None else len(X))
+        for start, stop in row_ranges(*X.shape):
+            rows = slice(start, stop)
+            z[rows] = of_rows(checked_chunk("X", X[rows], start), rows)
+        return z
 
     def certify(
         self,
         X: Data | None = None,
         y: Data | None = None,
         sample_weight: Data | None = None,
+        *,
+        task: Data | None = None,
         **options: Any,
     ) -> "Certificate":
         """The primal-dual witness of the penalised fit, on the training data's own numbers.
 
         Args:
-            X, y, sample_weight: the training data. The estimator refers to it but does not pickle
-                it, so pass it again only after loading or copying one.
+            X, y, sample_weight, task: the training data. The estimator refers to it but does not
+                pickle it, so pass it again only after loading or copying one.
             options: those of `blockcvx.certify`: `support`, `truth` (a p×r Θ, so the transpose of
                 `coef_`) and `solver`.
 
@@ -256,7 +343,7 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         from blockcvx.certificate import certify
 
         check_is_fitted(self, "coef_")
-        data = self._kept_data() if X is None else TrainingData(X, y, sample_weight)
+        data = self._kept_data() if X is None else TrainingData(X, y, sample_weight, task)
         problem = self._problem(data, fitting=False)
         self._require_fitted_to(problem)
         return certify(problem, self._lam, **options)
@@ -279,8 +366,8 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         is_optimal = problem.gap(theta, lam) <= self.dual_gap_ + GAP_SLACK * null_objective
         if not (is_same and is_optimal):
             raise InputError(
-                "the data or the parameters differ from those of the fit: pass the same X, y and "
-                "sample_weight, or fit again"
+                "the data or the parameters differ from those of the fit: pass the same X, y, "
+                "sample_weight and task, or fit again"
             )
 
     def __getstate__(self) -> dict[str, object]:

@@ -1,38 +1,71 @@
-"""`BlockLasso`."""
+"""The estimators that fit at a given alpha: `BlockLasso` and `BlockLassoClassifier`."""
 
 from typing import Self
 
 from blockcvx._utils.arrays import Data
 from blockcvx._utils.validation import as_number
+from blockcvx.losses import Loss
 from blockcvx.penalties import Penalty
 from blockcvx.solvers.backends import MAX_ITER
 
-from .base import BlockRegressor, TrainingData
+from .base import BlockEstimator, TrainingData
+from .classifier import BlockClassifier
 from .grouping import Groups
+from .regressor import BlockRegressor
 
 
-class BlockLasso(BlockRegressor):
+class GivenAlpha(BlockEstimator):
+    """The `fit` of an estimator that has an `alpha`."""
+
+    alpha: float
+
+    def fit(
+        self, X: Data, y: Data, sample_weight: Data | None = None, *, task: Data | None = None
+    ) -> Self:
+        """Fit at `alpha`.
+
+        Args:
+            X: a row per sample.
+            y: a vector or, for a regressor, a column per response. Labelled rows are paired with
+                X's by label.
+            sample_weight: one non-negative weight per row.
+            task: a label per row, if y is a vector that holds several tasks. Each gets its own
+                row of `coef_` and its own intercept.
+
+        Returns:
+            The estimator itself.
+        """
+        as_number("alpha", self.alpha)
+        data = TrainingData(X, y, sample_weight, task)
+        # Unrounded, so that `certify` can refuse an alpha that a double cannot hold.
+        return self._fit_at(self._problem(data), self.alpha, data, self.n_jobs)
+
+
+class BlockLasso(GivenAlpha, BlockRegressor):
     """Minimise ‖Y − XΘ − intercept‖²/2d + alpha·Σ w_ij‖Θ^(i,j)‖, as a scikit-learn regressor.
 
-    X may be an array, a data frame, a sparse matrix, a memory map or a Dask array. Tall data of
-    the last two kinds is reduced chunk by chunk.
+    X may be an array, a data frame, a sparse matrix, a memory map or a Dask array. For least
+    squares, tall data of the last two kinds is reduced chunk by chunk.
 
     Args:
         alpha: λ, on the scale of scikit-learn's `Lasso` and `MultiTaskLasso`.
         groups: the blocks of features: one block size, a label per feature, or a mapping from
             column names to labels. By default each feature is a block.
-        task_groups: the blocks of responses, likewise. By default they form one block.
+        task_groups: the blocks of responses or tasks, likewise. By default they form one block.
         penalty: the norm of a block, `LInf()` by default.
         fit_intercept: add an unpenalised intercept per response.
+        loss: in place of the squared one, such as `Poisson()` or `Huber()`.
+        missing: "skip" leaves each NaN in y out of the loss.
         weights: "size", None for equal ones, or one per block, as in `Problem`. Blocks go by the
             first appearance of their labels.
         standardize: penalise as if the features had unit variance. `coef_` keeps their units.
-        refit: replace the estimate by least squares on its blocks, which removes the shrinkage.
+        refit: replace the estimate by the unpenalised fit on its blocks, without shrinkage.
         tol, solver, max_iter, n_jobs: as in `solve`.
 
     Attributes:
-        coef_: Θᵀ, a row per response; a vector if y was one.
-        intercept_: one per response.
+        coef_: Θᵀ, a row per response or task; a vector if y was one, without tasks.
+        intercept_: one per response or task.
+        tasks_: the sorted labels of the tasks, or None.
         blocks_, support_: the `Partition`, and which of its blocks were selected.
         objective_, dual_gap_, n_iter_: of the penalised fit.
 
@@ -59,6 +92,72 @@ class BlockLasso(BlockRegressor):
         fit_intercept: bool = True,
         tol: float = 1e-8,
         *,
+        loss: Loss | None = None,
+        missing: str = "error",
+        weights: Data | None = "size",
+        standardize: bool = False,
+        refit: bool = False,
+        solver: str = "auto",
+        max_iter: int = MAX_ITER,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.groups = groups
+        self.task_groups = task_groups
+        self.penalty = penalty
+        self.fit_intercept = fit_intercept
+        self.tol = tol
+        self.loss = loss
+        self.missing = missing
+        self.weights = weights
+        self.standardize = standardize
+        self.refit = refit
+        self.solver = solver
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+
+
+class BlockLassoClassifier(GivenAlpha, BlockClassifier):
+    """Logistic regression of two classes, or multinomial of more, with a block penalty.
+
+    The labels may be of any one kind, text included. With two classes, `fit` also takes tasks.
+
+    Args:
+        alpha: λ, beside the mean negative log-likelihood, as in glmnet. On standardised features
+            λ_max is at most about 1, so the default is smaller than a regressor's.
+        groups: the blocks of features, as in `BlockLasso`. A block spans all the classes.
+        task_groups: the blocks of tasks. By default they form one block.
+        refit: replace the estimate by the unpenalised fit on its blocks. It is refused if they
+            separate the classes.
+        penalty, fit_intercept, tol, weights, standardize, solver, max_iter, n_jobs: as in
+            `BlockLasso`.
+
+    Attributes:
+        classes_: the sorted labels.
+        coef_, intercept_: a row and a number for each class. With two classes there is one, for
+            the log-odds of the later class, or one for each of `tasks_`.
+        tasks_, blocks_, support_, objective_, dual_gap_, n_iter_: as in `BlockLasso`.
+
+    Example:
+        The classes are symmetric, and optimality leaves the wrong one a probability of alpha.
+
+        >>> import blockcvx as bc
+        >>> model = bc.BlockLassoClassifier(alpha=0.1).fit([[-1], [1]], ["no", "yes"])
+        >>> model.predict([[2], [-3]]).tolist()
+        ['yes', 'no']
+        >>> model.predict_proba([[1]]).round(3).tolist()
+        [[0.1, 0.9]]
+    """
+
+    def __init__(
+        self,
+        alpha: float = 0.01,
+        groups: Groups | None = None,
+        penalty: Penalty | None = None,
+        fit_intercept: bool = True,
+        tol: float = 1e-8,
+        *,
+        task_groups: Groups | None = None,
         weights: Data | None = "size",
         standardize: bool = False,
         refit: bool = False,
@@ -78,19 +177,3 @@ class BlockLasso(BlockRegressor):
         self.solver = solver
         self.max_iter = max_iter
         self.n_jobs = n_jobs
-
-    def fit(self, X: Data, y: Data, sample_weight: Data | None = None) -> Self:
-        """Fit at `alpha`.
-
-        Args:
-            X: a row per sample.
-            y: a vector, or a column per response. Labelled rows are paired with X's by label.
-            sample_weight: one non-negative weight per row.
-
-        Returns:
-            The estimator itself.
-        """
-        as_number("alpha", self.alpha)
-        data = TrainingData(X, y, sample_weight)
-        # Unrounded, so that `certify` can refuse an alpha that a double cannot hold.
-        return self._fit_at(self._problem(data), self.alpha, data, self.n_jobs)

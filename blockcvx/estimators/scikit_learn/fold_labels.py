@@ -5,7 +5,7 @@ no labels, into row numbers with gaps, which look just like the labels that `dro
 Refusing them would only make the search score NaN and choose its first candidate.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,10 +19,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def pair_fold_rows(arguments: Mapping[str, object], *, load: bool = True) -> list[Labelled]:
+def pair_fold_rows(
+    arguments: Mapping[str, object], *, load: bool = True, incomplete: Collection[str] = ()
+) -> list[Labelled]:
     """`pair_rows`, for arguments that a search may have cut out of larger tables."""
     try:
-        return pair_rows(arguments, load=load)
+        return pair_rows(arguments, load=load, incomplete=incomplete)
     except InputError:
         if not is_fold_of_a_search():
             raise
@@ -34,7 +36,7 @@ def pair_fold_rows(arguments: Mapping[str, object], *, load: bool = True) -> lis
         for name, table in tables.items()
         if all(_may_be_positions(table.index, other.index) for other in tables.values())
     }
-    return pair_rows({**arguments, **renumbered}, load=load)
+    return pair_rows({**arguments, **renumbered}, load=load, incomplete=incomplete)
 
 
 def _may_be_positions(index: "pd.Index", other: "pd.Index") -> bool:
