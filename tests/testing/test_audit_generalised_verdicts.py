@@ -10,7 +10,14 @@ import blockcvx as bc
 from .by_hand import LOSSES, data, mean_loss, minimiser, one_response_a_row, row_norms, with_gaps
 
 LAM, TOL = 0.08, 1e-5
+
+
+def shrink(block, t):
+    return block * max(1 - t / max(np.sqrt((block**2).sum()), 1e-300), 0.0)
+
+
 PENALTIES = {
+    "custom with a prox": (bc.Custom(lambda block: cp.norm(block, "fro"), shrink), row_norms),
     "l2": (bc.L2(), row_norms),
     "elastic net": (bc.ElasticNet(0.4, bc.L2()), lambda B: 0.4 * row_norms(B) + 0.3 * cp.sum(B**2)),
     "custom": (

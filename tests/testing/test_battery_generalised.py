@@ -78,6 +78,12 @@ def test_a_solver_that_ignores_the_ridge_term_fails(loss):
     assert name in failures(solver, "elastic-net", [], loss)
 
 
+@pytest.mark.parametrize("penalty", ["l1", "nonnegative"])
+def test_tasks_get_intercepts_under_a_penalty_that_can_leave_one_without_coefficients(penalty):
+    cases = {case.name: case for case in battery(penalty, ["tasks", "intercept"])}
+    cases[f"{penalty}-tasks_intercept"].check(bc.solve)
+
+
 def test_the_default_battery_is_least_squares_with_norms():
     for case in battery():
         assert case.problem.is_least_squares

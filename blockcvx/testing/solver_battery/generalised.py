@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
@@ -93,7 +94,8 @@ class GeneralisedBuilder:
         blocks = Partition(self.blocks.rows, [len(TASK_SHARES)]) if "tasks" in uses else self.blocks
         p, r = blocks.row_axis.length, blocks.col_axis.length
         template = Problem(np.ones((1, p)), np.ones((1, r)), blocks, self.penalty, weights)
-        theta, S = draw_pair(
+        draw = partial(
+            draw_pair,
             template,
             rng,
             n_active=n_active,
@@ -102,6 +104,10 @@ class GeneralisedBuilder:
             smallest=1.0,
             centred=self.loss.couples_responses,
         )
+        theta, S = draw()
+        # Moving X cannot make the residuals of a response sum to zero if its column of Θ is zero.
+        while "intercept" in uses and not theta.any(axis=0).all():
+            theta, S = draw()
         if not (self.loss.couples_responses and self.penalty.ridge):  # that would undo the centring
             theta /= max(np.linalg.norm(theta, axis=0).max(), 1.0)
         is_observed = self._observed(uses, n_samples, r, rng)
