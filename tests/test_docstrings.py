@@ -10,7 +10,8 @@ import pytest
 import blockcvx as bc
 
 MODULES = [bc.datasets, bc.experiments, bc.io, bc.plot, bc.sysid, bc.testing, bc.theory]
-NAMES = [(bc, name) for name in [*bc.__all__, "BlockLasso", "BlockLassoCV"]]
+NAMES = [(bc, name) for name in bc.__all__]
+NAMES += [(bc, f"BlockLasso{kind}") for kind in ("", "CV", "Classifier", "ClassifierCV")]
 NAMES += [(module, name) for module in MODULES for name in module.__all__]
 PUBLIC = {
     f"{module.__name__}.{name}": item

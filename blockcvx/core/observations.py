@@ -1,11 +1,12 @@
 """Checks that the observations of a problem, and its grid, suit its loss."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blockcvx._utils import validation
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx._utils.text import plain
 from blockcvx.errors import InputError, Option, SeparationError
 
@@ -45,29 +46,30 @@ def check_observations(problem: "Problem") -> None:
             )
     loss.require_in_range(problem.Y)
     counts = _counts(problem, ~np.isnan(problem.Y))
-    for c in np.flatnonzero(counts == 0)[:1]:
+    for name in _names(problem, counts == 0):
         weighted = "" if problem.sample_weight is None else " of positive weight"
-        raise InputError(f"{_name(problem, c)} has no rows{weighted} with a value: leave it out")
+        raise InputError(f"{name} has no rows{weighted} with a value: leave it out")
     if loss.couples_responses:
-        for c in np.flatnonzero(_counts(problem, problem.Y == 1) == 0)[:1]:
+        for name in _names(problem, _counts(problem, problem.Y == 1) == 0):
             raise SeparationError(
-                f"{_name(problem, c)} is absent from the rows that count, so it cannot be fitted: "
-                "leave it out"
+                f"{name} is absent from the rows that count, so it cannot be fitted: leave it out"
             )
     elif problem.fit_intercept:
         signs = np.where(np.isnan(problem.Y), 0.0, loss.recession(problem.Y))
-        for sign, value in ((-1, 0), (1, 1)):
-            for c in np.flatnonzero(_counts(problem, signs == sign) == counts)[:1]:
-                absent = (
-                    f"class {1 - value} is absent from" if loss.has_classes else "all counts in"
-                )
+        for sign, absent in ((-1, 1), (1, 0)):
+            for name in _names(problem, _counts(problem, signs == sign) == counts):
+                cause = f"class {absent} is absent from {name}"
                 raise SeparationError(
-                    f"{absent} {_name(problem, c)}{'' if loss.has_classes else ' are 0'}, so its "
+                    f"{cause if loss.has_classes else f'all counts in {name} are 0'}, so its "
                     "intercept would be infinite and there is no solution: leave it out"
                 )
 
 
-def _counts(problem: "Problem", is_counted: np.ndarray) -> np.ndarray:
+def _names(problem: "Problem", responses: Mask) -> Iterator[str]:
+    return (response_name(problem, int(c)) for c in np.flatnonzero(responses))
+
+
+def _counts(problem: "Problem", is_counted: Mask) -> Indices:
     """For each response, how many of its observations of positive weight are marked."""
     if problem.sample_weight is not None:
         is_counted = is_counted & (problem.sample_weight[:, None] > 0)
@@ -76,7 +78,8 @@ def _counts(problem: "Problem", is_counted: np.ndarray) -> np.ndarray:
     return np.bincount(problem.task[is_counted[:, 0]], minlength=problem.theta_shape[1])
 
 
-def _name(problem: "Problem", c: int) -> str:
+def response_name(problem: "Problem", c: int) -> str:
+    """Column c of Θ as a message calls it: a task, a class or a response."""
     kind = "task" if problem.task is not None else "response"
     kind = "class" if problem.loss.couples_responses else kind
     if problem.theta_shape[1] == 1 and problem.task is None:

@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from blockcvx._utils.arrays import Data, Floats, Indices, is_sparse, remove_span
-from blockcvx._utils.text import plain
 from blockcvx.core.block_column import Fit
 from blockcvx.core.least_squares import LeastSquares, factorise
+from blockcvx.core.observations import response_name
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import InputError, SeparationError
 from blockcvx.solvers.backends import solve_unpenalised
@@ -95,15 +95,6 @@ def refit_column(problem: Problem, j: int, selected: Indices) -> tuple[Fit, Floa
     if problem.is_least_squares:
         return _refit_least_squares(problem, j, blocks), None
     return _refit_generalised(problem, j, blocks)
-
-
-def response_name(problem: Problem, c: int) -> str:
-    """Column c of Θ as a message calls it: a task, a class or a response."""
-    if problem.theta_shape[1] == 1 and problem.task is None:
-        return "Y"
-    kind = "task" if problem.task is not None else "response"
-    kind = "class" if problem.loss.couples_responses else kind
-    return f"{kind} {plain(repr(problem.response_names[c])) if problem.response_names else c}"
 
 
 def _refit_least_squares(problem: Problem, j: int, blocks: Indices) -> Fit:

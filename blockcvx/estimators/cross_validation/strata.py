@@ -3,8 +3,8 @@
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx.core.observations import response_name
 from blockcvx.core.problem import Problem
-from blockcvx.estimators.refitting import response_name
 
 # Within a response the observations go by `Loss.recession`, which is −1, 0 or 1. That tells the
 # classes apart, and zero counts from positive ones.
