@@ -37,7 +37,8 @@ def loosest_tolerance(run: Callable[[float], dict], tolerances: list[float], pow
             if not found or found["status"] != "reached" or result["status"] == "reached":
                 found = result
             high = index
-            index -= 1
+            # Each stop costs the whole limit, and one at the loosest candidate settles the search.
+            index = low if result["status"] == "stopped" else index - 1
     if high == 0:  # even the first tolerance may be tighter than needed
         while found["status"] == "reached" and found["tol"] < 0.05:
             if (looser := run(10 * found["tol"]))["status"] != "reached":
