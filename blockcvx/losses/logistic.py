@@ -39,11 +39,10 @@ class Logistic(Loss):
         margin = sign * z
         odds = np.exp(-np.abs(z))  # of the less likely class
         likelier = 1 / (1 + odds)
-        other = odds * likelier
         return Derivatives(
             value=np.log1p(odds) - np.minimum(margin, 0.0),
-            residual=sign * np.where(margin > 0, other, likelier),
-            curvature=other * likelier,
+            residual=sign * likelier * np.maximum(odds, margin <= 0),  # quicker than a choice
+            curvature=odds * likelier * likelier,
         )
 
     def fenchel_gap(self, y: Floats, z: Floats, at: Derivatives, shortfall: Floats) -> Floats:

@@ -15,6 +15,17 @@ from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.core.partition import Axis
 from blockcvx.penalties import Penalty
 
+from .prox.costs import MAX_BATCHED_ROWS
+
+
+def _cholesky_of_identity_plus(matrix: Floats) -> Floats:
+    """The lower Cholesky factor of I + `matrix`, which it overwrites."""
+    matrix.flat[:: len(matrix) + 1] += 1
+    factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the Newton system is not positive definite")
+    return factor
+
 
 class _FreeEntries(NamedTuple):
     """The free entries of some responses: their rows, their entries of B, and a Cholesky factor."""
@@ -25,13 +36,65 @@ class _FreeEntries(NamedTuple):
     factor: Floats
 
 
-def _cholesky_of_identity_plus(matrix: Floats) -> Floats:
-    """The lower Cholesky factor of I + `matrix`, which it overwrites."""
-    matrix.flat[:: len(matrix) + 1] += 1
-    factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the Newton system is not positive definite")
-    return factor
+class _Elimination:
+    """The free entries, eliminated response by response. B is `roots` on them.
+
+    Attributes:
+        remaining: G, less what is eliminated from all responses alike.
+        couplings: matrices C, whose products CCᵀ the other responses take off the Schur complement.
+    """
+
+    def __init__(self, gram: Floats, axis: Axis, roots: Floats, direction: Floats) -> None:
+        has_rank_one = direction.any()
+        # Responses with the same free entries share one factorisation.
+        shared = gram.ndim == 2 and (roots == roots[:, :1]).all()
+        groups = [slice(None)] if shared else [slice(c, c + 1) for c in range(roots.shape[1])]
+        self._eliminated: list[_FreeEntries] = []
+        self.remaining = gram
+        self.couplings = []
+        for responses in groups:
+            group_roots = roots[:, responses][:, 0]
+            free = group_roots.nonzero()[0]
+            if not len(free):
+                continue
+            root = group_roots[free, None]
+            cross = (gram if gram.ndim == 2 else gram[responses.start]).take(free, axis=0)
+            cross *= root
+            factor = _cholesky_of_identity_plus(cross.take(free, axis=1) * root.T)
+            self._eliminated.append(_FreeEntries(responses, free, root, factor))
+            if not has_rank_one:
+                continue
+            if shared and roots.shape[1] > 1:
+                half = dtrsm(1.0, factor, cross.T, side=1, lower=True, trans_a=True)
+                self.remaining = gram - half @ half.T
+            else:
+                cross *= direction[:, responses].T
+                coupling = axis.sums(cross.T)
+                self.couplings.append(
+                    dtrsm(1.0, factor, coupling, side=1, lower=True, trans_a=True)
+                )
+
+    def solve(self, right: Floats) -> Floats:
+        result = np.zeros(right.shape)
+        for responses, free, root, factor in self._eliminated:
+            solved = dpotrs(factor, root * right[free, responses], lower=True)[0]
+            result[free, responses] = root * solved
+        return result
+
+
+class _BatchedElimination:
+    """`_Elimination` for a small Gram matrix in each response, all in one call."""
+
+    def __init__(self, grams: Floats, axis: Axis, roots: Floats, direction: Floats) -> None:
+        B = roots.T[:, None, :]
+        factors = np.linalg.cholesky(np.eye(len(roots)) + B.mT * grams * B)
+        self._half = np.linalg.inv(factors) * B
+        self.remaining = grams
+        coupling = (self._half @ grams) * direction.T[:, None, :]
+        self.couplings = [axis.sums(coupling.reshape(-1, len(roots)).T)]
+
+    def solve(self, right: Floats) -> Floats:
+        return gram_times(self._half.mT, gram_times(self._half, right))
 
 
 class PatternSystem:
@@ -76,63 +139,32 @@ class PatternSystem:
         self._gram = gram = gram[0] if gram.shape[:-2] == (1,) else gram
         self._axis = axis
         self._direction = direction
-        has_rank_one = direction.any()
-
-        # Responses with the same free entries share one factorisation.
-        shared = gram.ndim == 2 and (roots == roots[:, :1]).all()
-        groups = [slice(None)] if shared else [slice(c, c + 1) for c in range(roots.shape[1])]
-        self._eliminated: list[_FreeEntries] = []
-        remaining = gram
-        couplings = []
-        for responses in groups:
-            group_roots = roots[:, responses][:, 0]
-            free = group_roots.nonzero()[0]
-            if not len(free):
-                continue
-            root = group_roots[free, None]
-            cross = (gram if gram.ndim == 2 else gram[responses.start]).take(free, axis=0)
-            cross *= root
-            factor = _cholesky_of_identity_plus(cross.take(free, axis=1) * root.T)
-            self._eliminated.append(_FreeEntries(responses, free, root, factor))
-            if not has_rank_one:
-                continue
-            if shared and roots.shape[1] > 1:
-                half = dtrsm(1.0, factor, cross.T, side=1, lower=True, trans_a=True)
-                remaining = gram - half @ half.T
-            else:
-                cross *= self._direction[:, responses].T
-                coupling = self._axis.sums(cross.T)
-                couplings.append(dtrsm(1.0, factor, coupling, side=1, lower=True, trans_a=True))
+        is_batched = gram.ndim == 3 and len(roots) <= MAX_BATCHED_ROWS
+        eliminate = _BatchedElimination if is_batched else _Elimination
+        self._free = free = eliminate(gram, axis, roots, direction)
 
         # The Schur complement on the rank-one unknowns.
         self._schur_factor = None
-        if has_rank_one:
+        if direction.any():
             if gram.ndim == 2:
-                products = remaining * (direction @ direction.T)
+                products = free.remaining * (direction @ direction.T)
             else:
                 products = np.einsum("cab,ac,bc->ab", gram, direction, direction)
-            schur = self._axis.sums(self._axis.sums(products).T)
-            if couplings:
-                schur = np.ascontiguousarray(schur) - dsyrk(1.0, np.hstack(couplings))
+            schur = axis.sums(axis.sums(products).T)
+            if free.couplings:
+                schur = np.ascontiguousarray(schur) - dsyrk(1.0, np.hstack(free.couplings))
             self._schur_factor = _cholesky_of_identity_plus(np.ascontiguousarray(schur))
-
-    def _solve_free(self, right: Floats) -> Floats:
-        result = np.zeros(right.shape)
-        for responses, free, root, factor in self._eliminated:
-            solved = dpotrs(factor, root * right[free, responses], lower=True)[0]
-            result[free, responses] = root * solved
-        return result
 
     def solve(self, right: Floats) -> Floats:
         """The product with `right`, which is shaped like Θ."""
         shape, right = right.shape, right.reshape(self._direction.shape)
-        free_part = self._solve_free(right)
+        free_part = self._free.solve(right)
         if self._schur_factor is None:
             return free_part.reshape(shape)
         along = (self._direction * (right - gram_times(self._gram, free_part))).sum(axis=1)
         unknowns = dpotrs(self._schur_factor, self._axis.sums(along), lower=True)[0]
         rank_one_part = self._direction * unknowns.repeat(self._axis.sizes)[:, None]
-        free_part = self._solve_free(right - gram_times(self._gram, rank_one_part))
+        free_part = self._free.solve(right - gram_times(self._gram, rank_one_part))
         return (rank_one_part + free_part).reshape(shape)
 
 

@@ -62,6 +62,7 @@ class Point:
         self.z = z
         self.coordinates = coordinates
         self.damping = damping
+        self._fenchel_gaps: dict[float, float] = {}
         self._shares = shares = column.design.shares
         self._is_coupled = column.loss.couples_responses
         with np.errstate(all="ignore"):
@@ -99,15 +100,26 @@ class Point:
         """XᵀHX, batched, for the X of `columns`."""
         if not self._is_coupled:
             return columns.grams(self.curvature)
+        return self._coupled_gram(columns, np.empty((0, columns.X.shape[1] * self.z.shape[1])))
+
+    def _coupled_gram(self, columns: GeneralisedDesign, cross: Floats) -> Floats:
+        """XᵀHX − CᵀC, for a C whose rows sum to zero over the responses."""
         X = columns.X
         (d, k), r = X.shape, self.z.shape[1]
         X = X.tocsr() if is_sparse(X) else X
-        gram = np.empty(0)
         step = max(CHUNK_ENTRIES // (k * r), k * r)
-        for start in range(0, d, step):
-            rows = slice(start, start + step)
-            factor = (as_dense(X[rows]).T[:, None] * self.coupling[rows].T).reshape(k * r, -1)
-            gram = gram + factor @ factor.T if start else factor @ factor.T
+
+        def products(start: int, more_rows: Floats) -> Floats:
+            coupling, chunk = self.coupling[start : start + step], as_dense(X[start : start + step])
+            factor = np.empty((k * r, len(chunk) + len(more_rows)))
+            factor[:, len(chunk) :] = more_rows.T
+            by_class = factor.reshape(k, r, -1)[:, :, : len(chunk)]
+            np.multiply(chunk.T[:, None], coupling.T, out=by_class)
+            return factor @ factor.T
+
+        gram = products(0, cross)
+        for start in range(step, d, step):
+            gram += products(start, cross[:0])
         # Each row of the Hessian sums to zero, which gives its diagonal without cancellation.
         by_class = gram.reshape(k, r, k, r)
         diagonal = np.einsum("acbc->acb", by_class)  # a view
@@ -117,10 +129,13 @@ class Point:
 
     def reduced_gram(self, columns: GeneralisedDesign) -> Floats:
         """`gram` for changes of Θ that the unpenalised coordinates follow at their best."""
+        if not self.column.free.size:
+            return self.gram(columns)
+        cross = self.cross(columns)
+        if self._is_coupled:
+            return self._coupled_gram(columns, cross[0])
         gram = self.gram(columns)
-        if self.column.free.size:
-            cross = self.cross(columns)
-            gram -= cross.mT.copy() @ cross  # a copy, as symmetry is slow to use on so few rows
+        gram -= cross.mT.copy() @ cross  # a copy, as symmetry is slow to use on so few rows
         return gram
 
     def cross(self, columns: GeneralisedDesign) -> Floats:
@@ -213,6 +228,11 @@ class Point:
         return RESOLUTION * min(self.column.null_objective, self.column.loss.largest_residual**2)
 
     def fenchel_gap(self, scale: float) -> float:
+        if scale not in self._fenchel_gaps:
+            self._fenchel_gaps[scale] = self._find_fenchel_gap(scale)
+        return self._fenchel_gaps[scale]
+
+    def _find_fenchel_gap(self, scale: float) -> float:
         at = self.derivatives
         shortfall = (1 - scale) * at.residual + scale * self._correction
         with np.errstate(all="ignore"):

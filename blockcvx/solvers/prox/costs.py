@@ -62,6 +62,8 @@ MAX_FLAT_EPOCHS = 1000  # epochs after which a call without progress ends the ro
 # Newton
 NEWTON_OVERHEAD = 2e5  # ns per iteration
 FACTORISATION_OVERHEAD = 3e4  # ns per Cholesky factorisation
+MAX_BATCHED_ROWS = 48  # rows; up to here, one call for all tasks is quicker than one for each
+BATCHED_ENTRY_COST = 30  # ns per entry of a small matrix that is inverted with many others
 FLOP_COST = 0.04  # ns per floating-point operation
 GATHER_FLOPS = 60.0  # operations that cost as much as gathering an entry of the Gram matrix
 NEWTON_GRAM_COST = 5  # ns per entry of the Gram matrix of the non-zero rows
@@ -76,8 +78,9 @@ MAX_NEWTON_ROWS = 4000  # rows; one factorisation, which Ctrl-C must wait for, s
 LOSS_COST = 30  # ns per observation, for the loss, its derivatives and its gap
 STEP_PRODUCTS = 4  # with the working set's columns, in a step
 STEP_OVERHEAD = 2e5  # ns that the interpreter adds to a step
+SPARE_STEP_SHARE = 0.3  # of a step's cost, for epochs that may spare the next step
 HESSIAN_COST = 0.05  # ns per product in a Hessian
-CHEAP_HESSIAN_STEPS = 1.0  # a Hessian that costs fewer steps than this is never kept
+CHEAP_HESSIAN_STEPS = 3.0  # a Hessian that costs fewer steps than this is never kept
 FACTOR_EPOCHS = {True: 10, False: 40}  # that cost as much as a dense factor, and a sparse one
 # The most columns of a stored Hessian, for each entry of an update by a dense and a sparse factor.
 GRAM_COLUMNS_PER_ENTRY = {True: 0.3, False: 0.3}
@@ -143,9 +146,11 @@ def newton_cost(working: "PenalisedQuadratic") -> float:
     sizes = free.sum(axis=0)[:1] if is_alike else free.sum(axis=0)
     elimination_flops = sizes * (sizes**2 / 3 + sizes * n + n * n + GATHER_FLOPS * k)
     flops = float(elimination_flops.sum()) + n**3 / 3
+    is_batched = not working.is_shared and not working.is_coupled and k <= MAX_BATCHED_ROWS
+    overhead = BATCHED_ENTRY_COST * k * k if is_batched else FACTORISATION_OVERHEAD
     return (
         NEWTON_OVERHEAD
-        + FACTORISATION_OVERHEAD * len(sizes)
+        + overhead * len(sizes)
         + FLOP_COST * flops
         + NEWTON_GRAM_COST * k * k
         + NEWTON_EPOCHS * working.epoch_cost

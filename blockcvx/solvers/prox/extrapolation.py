@@ -27,8 +27,13 @@ def can_extrapolate(path: Sequence[PathPoint], lam: float) -> bool:
     return 0 < last.lam - lam < MAX_STEP * (before.lam - last.lam)
 
 
-def extrapolate(path: Sequence[PathPoint], lam: float, n_rows: int) -> tuple[Floats, Floats]:
-    """Guess Θ on the last point's rows, and the dual norms, at `lam`. Zeros of Θ stay zero."""
+def extrapolate(
+    path: Sequence[PathPoint], lam: float, n_rows: int, is_linear: bool
+) -> tuple[Floats, Floats]:
+    """Guess Θ on the last point's rows, and the dual norms, at `lam`. Zeros of Θ stay zero.
+
+    Unless `is_linear`, Θ is taken to grow with log λ, as it does under a loss with exponentials.
+    """
     before, last = path
     step = (last.lam - lam) / (before.lam - last.lam)
     # A row that was not in the earlier working set reads the row of zeros at the end.
@@ -36,6 +41,7 @@ def extrapolate(path: Sequence[PathPoint], lam: float, n_rows: int) -> tuple[Flo
     places = np.full(n_rows, len(before.rows))
     places[before.rows] = np.arange(len(before.rows))
     earlier = padded[places[last.rows]]
-    theta = last.theta + step * (last.theta - earlier) * (last.theta != 0)
+    growth = step if is_linear else np.log(last.lam / lam) / np.log(before.lam / last.lam)
+    theta = last.theta + growth * (last.theta - earlier) * (last.theta != 0)
     dual_norms = last.dual_norms + step * (last.dual_norms - before.dual_norms)
     return theta, np.maximum(dual_norms, 0)

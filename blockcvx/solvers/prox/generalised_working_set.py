@@ -96,6 +96,7 @@ class GeneralisedWorkingSet:
         if model is None:
             self._model = model = newton_model(self.point, self.columns, self.axis)
             self.epoch_cost = model.epoch_cost
+            model.round_cost = costs.SPARE_STEP_SHARE * self.step_cost
         model.centre_at(self.theta, self.point.dual, negative_gradient)
         return model
 

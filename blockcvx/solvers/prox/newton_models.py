@@ -36,7 +36,6 @@ class NewtonModel(PenalisedQuadratic):
         self.axis = axis
         self.is_shared = columns.n_responses == 1
         self.is_coupled = point.column.loss.couples_responses
-        self.round_cost = costs.STEP_OVERHEAD
         self._columns = columns
 
     def centre_at(self, theta: Floats, dual: Floats, negative_gradient: Floats) -> None:

@@ -53,6 +53,7 @@ def solve_column(
         columns; and the `Outcome` after the last round at each λ.
     """
     column = working.column
+    is_linear = isinstance(working, WorkingSet) or working.column.loss.is_of_difference
     path: deque[PathPoint] = deque(maxlen=2)
     terms: GapTerms | None = None  # of the present Θ; they serve the next λ too
     step_ratio = 0.0  # Newton's last; zero until Newton has been needed
@@ -80,7 +81,7 @@ def solve_column(
             # 3. The working set.
             dual_norms = bounds.upper
             if not budget.iterations and can_extrapolate(path, lam):
-                guess, dual_norms = extrapolate(path, lam, column.axis.length)
+                guess, dual_norms = extrapolate(path, lam, column.axis.length, is_linear)
                 working.start_from(guess, lam)
             growth = update_working_set(
                 working, lam, dual_norms, terms.block_norms > 0, dropped, uses_newton=step_ratio > 0
