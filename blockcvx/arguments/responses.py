@@ -50,10 +50,12 @@ def with_none_for_masked(labels: Any) -> Any:
 
 def label_names(labels: Array) -> tuple[str, ...]:
     """Labels as text, in which 3.0 is 3."""
-    is_whole = (
-        labels.dtype.kind == "f" and (np.abs(labels) < 2**53).all() and not (labels % 1).any()
+    names = map(str, labels)
+    return (
+        tuple(name.removesuffix(".0") for name in names)
+        if labels.dtype.kind == "f"
+        else tuple(names)
     )
-    return tuple(map(str, labels.astype(np.int64) if is_whole else labels))
 
 
 def with_classes_encoded(Y: object, *, one_hot: bool) -> object:

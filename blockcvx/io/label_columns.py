@@ -1,7 +1,8 @@
 """Columns that hold labels of classes or of tasks, which are neither keys nor measurements."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -32,6 +33,8 @@ def as_spelled_in_python(cells: Names, notation: Notation) -> Names:
     numbers = {cell: notation.number(cell) for cell in set(cells)}
     if None in numbers.values() or any(map(is_rounded, numbers)):
         return cells
+    if len(set(map(repr, numbers.values()))) < len(numbers):  # see `_coded`
+        return tuple(cell.replace(notation.decimal, ".") for cell in cells)
     return as_names(np.array([numbers[cell] for cell in cells]))
 
 
@@ -45,6 +48,13 @@ def take_labels(
     if not options.labels or (parsed.lines is None and not parsed.keys):
         return parsed, []
     chosen = _find_labels(parsed, options, shared)
+    for column in () if options.trust_values or options.labels.all else chosen:
+        # Its text is gone, in which two such labels may have differed.
+        if isinstance(column, int) and parsed.columns and (parsed.values[:, column] % 1 > 0).any():
+            raise AmbiguousError(
+                f"column {parsed.title(column)!r} holds fractions, but is to hold labels",
+                remedy=["choose it by its name, or set ", Option("trust_values", True)],
+            )
     labels = [
         LabelColumn(column, position, *_coded(parsed, column, options))
         if isinstance(column, str)
@@ -115,38 +125,68 @@ def _coded(parsed: Table, title: str, options: ReadOptions) -> tuple[Floats, Nam
     notation = Notation()
     codes = {fold(str(code)) for code in options.missing or ()}
     numbers = {cell: notation.number(cell) for cell in set(cells) if fold(cell) not in codes}
-    if None not in numbers.values() and not any(map(is_rounded, numbers)):
+    if None not in numbers.values() and _are_numbers(parsed, title, cells, numbers, options):
         return np.array([numbers.get(cell, np.nan) for cell in cells]), None
-    levels = sorted(c for c in numbers if c.lower() in _DOUBTFUL or not notation.is_missing(c))
+    words = [cell for cell in numbers if not notation.is_missing(cell)]
+    # Among EU and SA, NA may be a region.
+    has_codes = all(len(word) == 2 and word.isupper() for word in words)
+    doubtful = [c for c in numbers if c.lower() in _DOUBTFUL or (has_codes and c == "NA")]
+    levels = sorted({*words, *doubtful})
     if not options.trust_values:
-        _refuse_doubtful(parsed, title, cells, levels)
+        _refuse_doubtful(parsed, title, cells, levels, doubtful)
     numbers = {level: k for k, level in enumerate(levels)}
     return np.array([numbers.get(cell, np.nan) for cell in cells], float), tuple(levels)
 
 
-def _refuse_doubtful(parsed: Table, title: str, cells: list[str], levels: list[str]) -> None:
+def _are_numbers(
+    parsed: Table,
+    title: str,
+    cells: list[str],
+    numbers: Mapping[str, float | None],
+    options: ReadOptions,
+) -> bool:
+    """Whether labels that all read as numbers lose nothing by it, as 1.1 and 1.10 would."""
+    spellings: dict[float, str] = {}
+    for cell, number in sorted(numbers.items()):
+        if number is None or is_rounded(cell):
+            return False
+        if not np.isnan(number) and (other := spellings.setdefault(number, cell)) != cell:
+            if options.trust_values:
+                return False
+            _refuse_alike(parsed, title, cells, (other, cell), "are one number")
+    return not (options.trust_values and any(number % 1 for number in spellings))
+
+
+def _refuse_alike(
+    parsed: Table, title: str, cells: list[str], labels: tuple[str, str], how: str
+) -> NoReturn:
+    rarer = cells.index(min(labels, key=cells.count))
+    raise AmbiguousError(
+        f"the labels {quoted(labels)} in column {title!r} {how}, as in {parsed.place(rarer)}",
+        remedy=["spell them the same, or keep them apart with ", Option("trust_values", True)],
+    )
+
+
+def _refuse_doubtful(
+    parsed: Table, title: str, cells: list[str], levels: list[str], doubtful: list[str]
+) -> None:
     """Stop at a label that may mean a missing value, or may be another one misspelt."""
     spellings: dict[str, str] = {}
     for level in levels:
-        if level.lower() in _DOUBTFUL and not (level.startswith("-") and "+" in levels):
+        if level in doubtful and not (level.startswith("-") and "+" in levels):
             raise AmbiguousError(
                 f"{level!r} in {parsed.place(cells.index(level))}, column {title!r} may be a "
                 "label or mean a missing value",
                 remedy=[
                     "set ",
-                    Option("missing", [level.capitalize()]),  # on the command line, none is no code
+                    Option(
+                        "missing", ["None" if level == "none" else level]
+                    ),  # on the command line, none is no code
                     ", or ",
                     Option("trust_values", True),
                     " if it is a label",
                 ],
             )
         if (other := spellings.setdefault(fold(level).rstrip("."), level)) != level:
-            rarer = cells.index(min(other, level, key=cells.count))
-            raise AmbiguousError(
-                f"the labels {quoted([other, level])} in column {title!r} differ only in letter "
-                f"case, spacing or a full stop, as in {parsed.place(rarer)}",
-                remedy=[
-                    "spell them the same, or keep them apart with ",
-                    Option("trust_values", True),
-                ],
-            )
+            how = "differ only in letter case, spacing or a full stop"
+            _refuse_alike(parsed, title, cells, (other, level), how)

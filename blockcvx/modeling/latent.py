@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
+from typing import NoReturn
 
 import cvxpy as cp
 import numpy as np
@@ -118,6 +119,11 @@ class LatentGroups(Problem):
         )
         rounding = own.rounding or self.rounding
         vars(self).update(columns=columns, _own=own, row_labels=own.row_labels, rounding=rounding)
+
+    @staticmethod
+    def from_tasks(*arguments: object, **options: object) -> NoReturn:
+        """Not for overlapping groups: stack the tasks, and pass `task`."""
+        raise InputError("LatentGroups has no from_tasks: stack the rows, and pass their task=")
 
     @property
     def own_feature_names(self) -> tuple[str, ...] | None:

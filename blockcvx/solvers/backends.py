@@ -1,5 +1,6 @@
 """The solvers behind one interface: for each λ, an outcome per block column."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,7 @@ class Settings:
     max_iter: int
     n_jobs: int | None
     is_automatic: bool = False
+    has_delta: bool = False  # Huber's loss converges slowly if that is far below the errors
 
     @classmethod
     def checked(
@@ -67,7 +69,9 @@ class Settings:
         if solver == "auto":
             solver = "prox" if has_prox else "clarabel"
         tol = as_number("tol", tol)
-        return cls(solver, tol, as_count("max_iter", max_iter), as_n_jobs(n_jobs), is_automatic)
+        has_delta = isinstance(problem, Problem) and problem.loss.largest_residual < math.inf
+        max_iter = as_count("max_iter", max_iter)
+        return cls(solver, tol, max_iter, as_n_jobs(n_jobs), is_automatic, has_delta)
 
     @property
     def conic_solver(self) -> str:
@@ -199,5 +203,7 @@ def warn_not_converged(what: str, settings: Settings, reached_max_iter: bool) ->
     else:
         remedy = ["the gap stopped falling, so raise ", Option("tol")]
         remedy += [" or try ", Option("solver", "clarabel")]
+    if settings.has_delta:
+        remedy += ["; and check that ", Option("delta"), " is not far below the typical error"]
     failure = f"{what} did not converge to tol={settings.tol:g} with {settings.solver}: "
     warnings.warn(ConvergenceWarning(failure, *remedy), stacklevel=3)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,13 @@ MAX_SUMMARY_ENTRIES = 1 << 29
 LEAST_SUMMARISED_ENTRIES = 50_000  # a smaller X is cheaper to solve on directly
 
 
+class Error(NamedTuple):
+    """A held-out error, and the part of it whose spread over the folds gives the standard error."""
+
+    value: float
+    without_outliers: float
+
+
 @dataclass(frozen=True, eq=False)
 class Fold(ABC):
     """A training problem, and held-out rows whose weights are `shares`."""
@@ -33,7 +41,7 @@ class Fold(ABC):
     shares: Floats
 
     @abstractmethod
-    def error(self, j: int, fit: Fit, intercept: Floats | None) -> float:
+    def error(self, j: int, fit: Fit, intercept: Floats | None) -> Error:
         """The part of the error that block column j makes. `intercept` is as in an `Outcome`."""
 
     def _coefficients(self, fit: Fit) -> tuple[Indices, Floats]:
@@ -52,12 +60,13 @@ class LeastSquaresFold(Fold):
 
     x_offset: Floats | None = None  # only a sparse X is not shifted beforehand
 
-    def error(self, j: int, fit: Fit, intercept: Floats | None) -> float:
+    def error(self, j: int, fit: Fit, intercept: Floats | None) -> Error:
         rows, values = self._coefficients(fit)
         residual = self.Y[:, self.training.blocks.col_axis.block(j)] - self.X[:, rows] @ values
         if self.x_offset is not None:
             residual += self.x_offset[rows] @ values
-        return float(self.shares @ np.square(residual).sum(axis=1)) / self.Y.shape[1]
+        error = float(self.shares @ np.square(residual).sum(axis=1)) / self.Y.shape[1]
+        return Error(error, error)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +75,7 @@ class GeneralisedFold(Fold):
 
     task: Indices | None
 
-    def error(self, j: int, fit: Fit, intercept: Floats | None) -> float:
+    def error(self, j: int, fit: Fit, intercept: Floats | None) -> Error:
         training = self.training
         if intercept is None:
             form = training.solver_form
@@ -84,10 +93,15 @@ class GeneralisedFold(Fold):
             Y, shares, task = self.Y[own], self.shares[own], places[self.task[own]]
             z = (predict_by_task(self.X[:, rows][own], values, task) + intercept[task])[:, None]
         with np.errstate(all="ignore"):  # an extrapolated rate may overflow
-            losses = training.loss.derivatives(Y, z).value
-        return 2 * float(
-            shares @ np.where(np.isnan(Y[:, : losses.shape[1]]), 0, losses).sum(axis=1)
-        )
+            at = training.loss.derivatives(Y, z)
+
+        def total(terms: Floats) -> float:
+            return float(shares @ np.where(np.isnan(Y[:, : terms.shape[1]]), 0, terms).sum(axis=1))
+
+        deviance = 2 * total(at.value)
+        # An outlier adds the same at every λ, so it must not make them harder to tell apart.
+        is_robust = training.loss.largest_residual < np.inf
+        return Error(deviance, total(at.residual**2) if is_robust else deviance)
 
 
 def plan_folds(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], Fold]]:

@@ -38,6 +38,8 @@ class CrossValidation:
         rule: "min" or "1se", which says whether `lam` is `lam_min` or `lam_1se`.
         refit: whether the errors are those of the unpenalised refit.
         loss: the problem's.
+        without_outliers: for Huber's loss, `errors` with each error clipped at δ. The standard
+            error is then theirs, since an outlier adds the same at every λ.
 
     Example:
         The least mean error is 2, and its standard error is 1.
@@ -56,6 +58,7 @@ class CrossValidation:
     rule: str = "min"
     refit: bool = False
     loss: Loss = field(default_factory=Squared)
+    without_outliers: Floats | None = None
 
     @property
     def measure(self) -> str:
@@ -74,8 +77,9 @@ class CrossValidation:
             return np.full(len(self.lams), np.nan)
         # Scaled first, as these are already squares.
         unit = np.where(self.mean > 0, self.mean, 1.0)
+        errors = self.errors if self.without_outliers is None else self.without_outliers
         with np.errstate(invalid="ignore"):  # an infinite error has none
-            return unit * (self.errors / unit).std(axis=0, ddof=1) / np.sqrt(len(self.errors))
+            return unit * (errors / unit).std(axis=0, ddof=1) / np.sqrt(len(self.errors))
 
     @property
     def lam_min(self) -> float:

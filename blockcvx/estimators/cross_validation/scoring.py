@@ -14,7 +14,7 @@ from blockcvx.estimators.refitting import UndeterminedRefitError, refit_column
 from blockcvx.solvers.backends import Settings
 from blockcvx.solvers.path import trace_path
 
-from .folds import Fold
+from .folds import Error, Fold
 from .residuals import residual_of
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class _FoldStage(NamedTuple):
     """One fold's part of the `Scores` of a stage, and the Θ from which the next stage starts."""
 
     errors: Floats
+    without_outliers: Floats
     converged: Mask
     reached_max_iter: bool
     n_blocks: Floats
@@ -44,7 +45,7 @@ class Scores:
 
     Attributes:
         lams: the values tried.
-        errors, converged: folds × λ, as in `CrossValidation`.
+        errors, without_outliers, converged: folds × λ, as in `CrossValidation`.
         reached_max_iter: whether that limit stopped some solve.
         n_blocks: folds × λ: the selected penalised blocks, averaged over the block columns.
         most_blocks: for each fold, about the most that `n_blocks` can reach.
@@ -76,6 +77,7 @@ class Scores:
         self._starts: list[Floats | None] = [None] * len(builders)
         self.lams: Floats = np.empty(0)
         self.errors: Floats = np.empty((len(builders), 0))
+        self.without_outliers = self.errors
         self.converged: Mask = np.empty((len(builders), 0), dtype=bool)
         self.reached_max_iter = False
         self.n_blocks: Floats = np.empty((len(builders), 0))
@@ -94,6 +96,8 @@ class Scores:
         folds: list[_FoldStage] = self._parallel(jobs())
         self.lams = np.append(self.lams, lams)
         self.errors = np.hstack([self.errors, [fold.errors for fold in folds]])
+        without_outliers = [fold.without_outliers for fold in folds]
+        self.without_outliers = np.hstack([self.without_outliers, without_outliers])
         self.converged = np.hstack([self.converged, [fold.converged for fold in folds]])
         self.reached_max_iter |= any(fold.reached_max_iter for fold in folds)
         self.n_blocks = np.hstack([self.n_blocks, [fold.n_blocks for fold in folds]])
@@ -125,7 +129,7 @@ def _score(
         is_free = (training.weights > 0) & np.isfinite(training.weights)
         if support is not None:
             is_free &= support
-        errors = np.zeros(len(lams))
+        errors = np.zeros((len(lams), len(Error._fields)))
         n_blocks = np.zeros(len(lams))
         for j in range(training.blocks.shape[1]):
             column = [outcomes[j] for outcomes in path.outcomes]
@@ -136,7 +140,7 @@ def _score(
                 errors += [fold.error(j, outcome.fit, outcome.intercept) for outcome in column]
             n_blocks += [is_free[fit.blocks, j].sum() for fit in fits]
         last = path.outcomes[-1]
-        last_error = sum(fold.error(j, o.fit, o.intercept) for j, o in enumerate(last))
+        last_error = sum(fold.error(j, o.fit, o.intercept).value for j, o in enumerate(last))
         fits = [outcome.fit for outcome in last]
         residual = residual_of(training, fits, is_free)
         # The tasks of a block column may each use other blocks, so their rows add up.
@@ -144,7 +148,8 @@ def _score(
         cols = training.blocks.col_axis
         n_rows = [combine(residual.n_rows[cols.block(j)]) for j in range(len(cols))]
         return _FoldStage(
-            errors=errors,
+            errors=errors[:, 0],
+            without_outliers=errors[:, 1],
             converged=path.converged,
             reached_max_iter=path.reached_max_iter,
             n_blocks=n_blocks / training.blocks.shape[1],
@@ -156,14 +161,14 @@ def _score(
         )
 
 
-def _refit_errors(fold: Fold, j: int, fits: Sequence[Fit]) -> list[float]:
+def _refit_errors(fold: Fold, j: int, fits: Sequence[Fit]) -> list[Error]:
     """The error of each fit's refit in block column j; infinite where the refit is refused."""
-    by_support: dict[bytes, float] = {}
+    by_support: dict[bytes, Error] = {}
     supports = [np.sort(fit.blocks) for fit in fits]
     for blocks in supports:
         if (key := blocks.tobytes()) not in by_support:
             try:
                 by_support[key] = fold.error(j, *refit_column(fold.training, j, blocks))
             except UndeterminedRefitError:
-                by_support[key] = np.inf
+                by_support[key] = Error(np.inf, np.inf)
     return [by_support[blocks.tobytes()] for blocks in supports]

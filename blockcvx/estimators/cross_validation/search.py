@@ -118,6 +118,7 @@ def cross_validate(
                 break
 
     converged = scores.converged[:, useful]
+    is_robust = problem.loss.largest_residual < np.inf
     result = CrossValidation(
         lams=read_only(scores.lams[useful]),
         errors=read_only(scores.errors[:, useful]),
@@ -125,6 +126,7 @@ def cross_validate(
         rule=rule,
         refit=refit,
         loss=problem.loss,
+        without_outliers=read_only(scores.without_outliers[:, useful]) if is_robust else None,
     )
     if refit:
         result = _with_determined_refit(result, problem, settings, support)
@@ -156,8 +158,12 @@ def _with_determined_refit(
                 result = replace(result, errors=read_only(errors))
             else:
                 return result
+    if problem.loss.has_classes:
+        raise InputError(
+            "at every λ the selected columns separate the classes in some fold, or are too many, "
+            "so their unpenalised coefficients would be infinite: do without the refit"
+        )
     raise InputError(
-        "at every λ there are too many or too correlated columns for a refit"
-        f"{', or they separate the classes' if problem.loss.has_classes else ''}: try larger "
-        "values, leave fewer blocks unpenalised, or do without the refit"
+        "at every λ there are too many or too correlated columns for a refit: try larger values, "
+        "leave fewer blocks unpenalised, or do without the refit"
     )

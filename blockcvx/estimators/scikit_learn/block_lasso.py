@@ -7,17 +7,20 @@ from blockcvx._utils.validation import as_number
 from blockcvx.losses import Loss
 from blockcvx.penalties import Penalty
 from blockcvx.solvers.backends import MAX_ITER
+from blockcvx.solvers.path import largest_lam
 
 from .base import BlockEstimator, TrainingData
 from .classifier import BlockClassifier
 from .grouping import Groups
 from .regressor import BlockRegressor
 
+DEFAULT_RATIO = 0.05  # of λ_max, which grows with the features' units and with the number of tasks
+
 
 class GivenAlpha(BlockEstimator):
     """The `fit` of an estimator that has an `alpha`."""
 
-    alpha: float
+    alpha: float | None
 
     def fit(
         self, X: Data, y: Data, sample_weight: Data | None = None, *, task: Data | None = None
@@ -35,10 +38,15 @@ class GivenAlpha(BlockEstimator):
         Returns:
             The estimator itself.
         """
-        as_number("alpha", self.alpha)
+        if self.alpha is not None or not isinstance(self, BlockClassifier):
+            as_number("alpha", self.alpha)
         data = TrainingData(X, y, sample_weight, task)
+        problem = self._problem(data)
         # Unrounded, so that `certify` can refuse an alpha that a double cannot hold.
-        return self._fit_at(self._problem(data), self.alpha, data, self.n_jobs)
+        alpha = DEFAULT_RATIO * largest_lam(problem, "alpha") if self.alpha is None else self.alpha
+        self._fit_at(problem, alpha, data, self.n_jobs)
+        self.alpha_ = alpha
+        return self
 
 
 class BlockLasso(GivenAlpha, BlockRegressor):
@@ -123,8 +131,8 @@ class BlockLassoClassifier(GivenAlpha, BlockClassifier):
     The labels may be of any one kind, text included. With two classes, `fit` also takes tasks.
 
     Args:
-        alpha: λ, beside the mean negative log-likelihood, as in glmnet. On standardised features
-            λ_max is at most about 1, so the default is smaller than a regressor's.
+        alpha: λ, beside the mean negative log-likelihood, as in glmnet; with tasks, beside that
+            times their number. By default it is a twentieth of λ_max.
         groups: the blocks of features, as in `BlockLasso`. A block spans all the classes.
         task_groups: the blocks of tasks. By default they form one block.
         refit: replace the estimate by the unpenalised fit on its blocks. It is refused if they
@@ -133,6 +141,7 @@ class BlockLassoClassifier(GivenAlpha, BlockClassifier):
             `BlockLasso`.
 
     Attributes:
+        alpha_: the λ of the fit.
         classes_: the sorted labels.
         coef_, intercept_: a row and a number for each class. With two classes there is one, for
             the log-odds of the later class, or one for each of `tasks_`.
@@ -151,7 +160,7 @@ class BlockLassoClassifier(GivenAlpha, BlockClassifier):
 
     def __init__(
         self,
-        alpha: float = 0.01,
+        alpha: float | None = None,
         groups: Groups | None = None,
         penalty: Penalty | None = None,
         fit_intercept: bool = True,

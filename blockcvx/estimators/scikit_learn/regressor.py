@@ -6,7 +6,7 @@ from sklearn.metrics import r2_score
 
 from blockcvx._utils.arrays import Data, Floats
 from blockcvx.arguments.dask_frames import is_lazy
-from blockcvx.arguments.labelled import in_order
+from blockcvx.arguments.labelled import in_order, unpack
 from blockcvx.arguments.responses import with_nan_for_missing
 from blockcvx.errors import InputError, import_extra
 from blockcvx.losses import Loss, as_loss
@@ -23,6 +23,8 @@ class BlockRegressor(MultiOutputMixin, RegressorMixin, BlockEstimator):
         loss = as_loss(self.loss)
         if loss.couples_responses:
             raise InputError(f"loss is {loss!r}, which is for classes: use BlockLassoClassifier")
+        if loss.has_classes and np.asarray(unpack(y).values).dtype.kind in "US":
+            raise InputError("y holds labels of text: use BlockLassoClassifier")
         return Target(y, loss)
 
     def predict(self, X: Data, *, task: Data | None = None) -> Floats:

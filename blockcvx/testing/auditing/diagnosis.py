@@ -162,8 +162,9 @@ def _early_stopping_hints(test: OptimalityTest, implied_lam: float | None) -> tu
     suboptimality = test.suboptimality.sum()
     if not suboptimality < descent:
         return ("Θ is no better than zero, and no known convention explains it.",)
+    start = "No known convention explains Θ." if implied_lam is None else "That may be chance."
     return (
-        f"No known convention explains Θ. It is {100 * suboptimality / descent:.2g}% short "
+        f"{start} It is {100 * suboptimality / descent:.2g}% short "
         "of the full descent from P(0), so the solver may have stopped early: tighten its "
         "tolerance, which may be absolute. If that changes nothing, it solves another problem.",
     )
