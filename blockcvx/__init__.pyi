@@ -8,6 +8,7 @@ from . import sysid as sysid
 from . import testing as testing
 from . import theory as theory
 from .certificate import Certificate as Certificate
+from .certificate import IntervalCertificate as IntervalCertificate
 from .certificate import Verdict as Verdict
 from .certificate import certify as certify
 from .certificate import verify as verify
@@ -55,6 +56,9 @@ from .solvers import solve as solve
 from .solvers.path import Path as Path
 from .solvers.path import solve_path as solve_path
 from .testing.auditing import AuditReport as AuditReport
+from .testing.auditing import PathAuditReport as PathAuditReport
 from .testing.auditing import audit as audit
+from .testing.reference import Reference as Reference
+from .testing.reference import reference_solution as reference_solution
 
 __version__: str

@@ -5,18 +5,18 @@ from copy import copy
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from flint import ctx
+from flint import arb, ctx
 
-from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices, Mask, Objects
 from blockcvx._utils.progress import Progress
-from blockcvx._utils.rounding import above, gamma, norm_above
+from blockcvx._utils.rounding import norm_above
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import SizeLimitError
 
 from . import verifier
 from .checker import BaseProof, Candidates, Proof, Refined, StandardisedProblem
 from .checker.column import ColumnClaims, allow_for_duplicates
-from .location import DATA_ROUNDINGS, locate, nearest
+from .location import distance_above, locate
 from .storage import to_arrays
 
 # Reading X as rationals is most of a proof, and is done once for a problem.
@@ -132,38 +132,38 @@ class BallProof(BaseProof):
         column = enclosure.column
         axis = self.problem.blocks.row_axis
         support = self.support[:, column.j]
-        candidate = enclosure.theta
-        sigma = nearest(column.data.sigma[column.used_rows])[:, None]
-        whole = np.zeros(candidate.shape)
-        whole[column.used_rows] = nearest(candidate[column.used_rows]) * sigma
-        merged, zero = self._without_duplicates(whole, claims, support)
         rows: Indices = np.array(column.used_rows, dtype=np.intp)
-        error, has_dependent_columns = locate(self.problem, enclosure, merged[rows], zero)
+        sigma = column.data.sigma[rows, None]
+        whole = np.full(enclosure.theta.shape, arb(0))
+        whole[rows] += enclosure.theta[rows] * sigma
+        merged, zero = self._without_duplicates(whole, claims, support)
+        found = merged[rows]
+        error, is_bounded, has_dependent_columns = locate(self.problem, enclosure, found, zero)
 
         is_predictor = rows < axis.length
-        exceeds_error = (np.abs(merged[rows]) > error).any(axis=1)
+        exceeds_error = (is_bounded & (np.abs(found) > error)).any(axis=1)
         claims.always_nonzero[axis.owner[rows[is_predictor & exceeds_error]]] = True
-        if np.isfinite(error).all():
+        if is_bounded.all():
             claims.unique = True
             given = self.theta[:, column.statement.responses[column.j]]
-            found = merged[rows] / sigma
-            distances = np.abs(given)
-            distances[rows[is_predictor]] = (
-                np.abs(given[rows[is_predictor]] - found[is_predictor])
-                + (error / sigma + gamma(DATA_ROUNDINGS) * np.abs(found))[is_predictor]
+            used = rows[is_predictor]
+            off = (
+                np.abs(given[used] - (found / sigma)[is_predictor]) + (error / sigma)[is_predictor]
             )
-            claims.distance = float(norm_above(above(distances, DATA_ROUNDINGS)))
+            distances = np.abs(given)
+            distances[used] = distance_above(off, 0.0)
+            claims.distance = float(norm_above(distances))
         return has_dependent_columns
 
     def _without_duplicates(
-        self, theta: Floats, claims: ColumnClaims, support: Mask
-    ) -> tuple[Floats, Mask]:
+        self, theta: Objects, claims: ColumnClaims, support: Mask
+    ) -> tuple[Objects, Mask]:
         """Θ with each group of duplicates added up in its first block, and the zero blocks."""
         zero = claims.sometimes_zero.copy()
         for members in claims.duplicates:
             first, *others = members[support[members]].tolist() or [0]
             for block in others:
                 self.standardised.duplicates.move(theta, block, first)
-                theta[self.problem.blocks.row_axis.block(block)] = 0
+                theta[self.problem.blocks.row_axis.block(block)] = arb(0)
                 zero[block] = True
         return theta, zero

@@ -8,9 +8,9 @@ one-to-one on the subspace, the two bound Θ* − Θ. docs/verifier.md has the s
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb
+from flint import arb, fmpq
 
-from blockcvx._utils.arrays import Array, Floats, Indices, Mask
+from blockcvx._utils.arrays import Array, Floats, Indices, Mask, Objects
 from blockcvx._utils.rounding import FLOOR, above, below, gamma, norm_above, row_norms_above
 from blockcvx.core.partition import Axis
 from blockcvx.core.problem import Problem
@@ -22,16 +22,19 @@ from .checker.conditioning import prove_conditioning
 MAX_GRAM_ENTRIES = 50_000_000
 DATA_ROUNDINGS = 6  # in an entry of the weighted design, or of a candidate in its units
 
+_balls = np.frompyfunc(lambda centre, radius: arb(centre) + arb(0, arb(radius).upper()), 2, 1)
+
 
 class Location(NamedTuple):
     """Arrays are on the rows `verifier.BlockColumn.used_rows`, in standardised units.
 
     Attributes:
-        error: bounds each entry of Θ* − Θ; infinite where nothing is proved.
+        error: balls whose upper ends bound each entry of Θ* − Θ, where `is_bounded`.
         has_dependent_columns: whether the unpenalised columns alone allow many solutions.
     """
 
-    error: Floats
+    error: Objects
+    is_bounded: Mask
     has_dependent_columns: bool
 
 
@@ -57,7 +60,7 @@ class Subspace(NamedTuple):
     free: Mask
     direction: Floats
     direction_error: Floats
-    remainder: Floats
+    remainder: Objects
 
     def flattened(self) -> "Subspace":
         """The same for Θ as one column, row after row."""
@@ -70,11 +73,11 @@ class Subspace(NamedTuple):
         )
 
 
-def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Floats, zero: Mask) -> Location:
+def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Objects, zero: Mask) -> Location:
     """Bound the distance from `theta` to every solution that is zero on the blocks `zero`.
 
     Args:
-        theta: the enclosure's, as standardised doubles on the used rows, with duplicates added up.
+        theta: the enclosure's, as standardised balls on the used rows, with duplicates added up.
         zero: for each block row, whether it is zero in those solutions.
     """
     column = enclosure.column
@@ -86,30 +89,31 @@ def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Floats, zero:
         subspace.free[is_unpenalised, -1] = False
         has_dependent_columns |= bool(is_unpenalised.sum() > problem.fit_intercept)
     k, r = theta.shape
-    if not k:
-        return Location(theta, has_dependent_columns)
-    unknown = np.full(theta.shape, np.inf)
-    if r * k * k * (r if is_coupled else 1) > MAX_GRAM_ENTRIES:
-        return Location(unknown, has_dependent_columns)
+    unknown = Location(subspace.remainder, np.zeros((k, r), bool), has_dependent_columns)
+    if not 0 < r * k * k * (r if is_coupled else 1) <= MAX_GRAM_ENTRIES:
+        return unknown
 
     design = _WeightedDesign(problem, enclosure)
+    is_bounded = np.ones((k, r), bool)
     error = design.solve(subspace)
     if error is None:
         # Free columns that follow from others can go, at the price of all bounds on the others.
         independent = _independent(column, subspace.free)
-        is_lost = subspace.free & (independent != subspace.free).any(axis=0)
-        error = design.solve(subspace._replace(free=independent)) if is_lost.any() else None
-        error = unknown if error is None else np.where(is_lost, np.inf, error)
+        is_bounded = ~(subspace.free & (independent != subspace.free).any(axis=0))
+        error = None if is_bounded.all() else design.solve(subspace._replace(free=independent))
+    if error is None:
+        return unknown
     if is_coupled and has_dependent_columns:
-        error[is_unpenalised] = np.inf
-    return Location(error, has_dependent_columns)
+        is_bounded[is_unpenalised] = False
+    return Location(error, is_bounded, has_dependent_columns)
 
 
 def _subspace(
-    problem: Problem, enclosure: verifier.Enclosure, theta: Floats, zero: Mask
+    problem: Problem, enclosure: verifier.Enclosure, theta: Objects, zero: Mask
 ) -> Subspace:
     column = enclosure.column
     penalty = problem.penalty
+    norm = column.statement.norm
     weights = problem.weights[:, column.j]
     blocks = np.flatnonzero(column.statement.support[:, column.j] & (weights < np.inf))
     sizes = np.append(
@@ -117,7 +121,8 @@ def _subspace(
     )
     axis = Axis(sizes)
     free = np.ones(theta.shape, dtype=bool)
-    direction, direction_error, remainder = np.zeros((3, *theta.shape))
+    direction, direction_error = np.zeros((2, *theta.shape))
+    remainder = np.full(theta.shape, arb(0))
     for b, i in enumerate(blocks.tolist()):
         rows = axis.block(b)
         if not weights[i]:
@@ -127,31 +132,35 @@ def _subspace(
             remainder[rows] = np.abs(theta[rows])
         elif penalty.ridge:  # the ridge term alone puts t·ridge·‖Θ* − Θ‖²/2 below the gap
             assert enclosure.gap is not None
-            ridge = enclosure.t[i] * (1 - column.statement.norm.share)
-            remainder[rows] = above(float(arb(2 * enclosure.gap / ridge).sqrt().upper()), 1)
+            remainder[rows] = arb(2 * enclosure.gap / (enclosure.t[i] * (1 - norm.share))).sqrt()
         else:
             entries, errors = (part / enclosure.t[i] for part in enclosure.entries(i))
             subgradient = nearest(entries)
             radius = above(distance_above(entries, subgradient) + distance_above(errors, 0.0), 1)
             parts = penalty.span(subgradient[None], radius[None])
             free[rows], direction[rows], direction_error[rows] = (part[0] for part in parts)
-            remainder[rows] = _off_direction(
-                theta[rows], free[rows], direction[rows], direction_error[rows]
-            )
-    # Rounding to doubles moved the candidate by less than this, even where duplicates cancel.
-    used = np.array(column.used_rows, dtype=np.intp)
-    sizes = np.abs(nearest(enclosure.theta[used] * column.data.sigma[used, None]))
-    added = sizes[axis.expand(np.append(zero[blocks], False)[: len(axis)])].sum()
-    rounding = gamma(DATA_ROUNDINGS + len(axis)) * (sizes + added)
-    return Subspace(axis, free, direction, direction_error, above(remainder + rounding, 4))
+            exact = direction[rows].astype(object)
+            if direction_error[rows].any():  # the ℓ2 norm's is soft(S*, α), which we have in balls
+                soft = _soft(_balls(entries, errors), norm.alpha, norm.nonnegative)
+                exact = np.where(direction_error[rows] > 0, soft, 0.0)
+            remainder[rows] = _off_direction(theta[rows], free[rows], exact)
+    return Subspace(axis, free, direction, direction_error, remainder)
 
 
-def _off_direction(block: Floats, free: Mask, direction: Floats, error: Floats) -> Floats:
+def _soft(balls: Objects, alpha: fmpq, is_nonnegative: bool) -> Objects:
+    def soft(ball: arb) -> arb:
+        positive = (ball - alpha).max(0)
+        return positive if is_nonnegative else positive + (ball + alpha).min(0)
+
+    return np.frompyfunc(soft, 1, 1)(balls)
+
+
+def _off_direction(block: Objects, free: Mask, direction: Objects) -> Objects:
     """A bound on what is left of `block`, off its free entries, by a multiple of its direction."""
-    fixed = direction * ~free
-    multiple = float(np.vdot(block, fixed) / np.vdot(fixed, fixed)) if fixed.any() else 0.0
-    along = multiple * direction
-    return ~free * (np.abs(block - along) + abs(multiple) * error + gamma(1) * np.abs(along))
+    fixed = np.where(free, 0.0, direction) * arb(1)
+    largest = np.unravel_index(np.abs(nearest(fixed)).argmax(), fixed.shape)
+    multiple = (block[largest] / pivot).mid() if (pivot := fixed[largest].mid()) != 0 else 0
+    return np.where(free, arb(0), np.abs(block - multiple * fixed))
 
 
 def _independent(column: verifier.BlockColumn, free: Mask) -> Mask:
@@ -180,7 +189,7 @@ class _WeightedDesign:
         sigma = nearest(column.data.sigma[column.used_rows])
         radius = float(distance_above(np.array([enclosure.radius]), 0.0)[0])
         gram = np.zeros((k, r, k, r) if self._is_coupled else (r, k, k))
-        refitted = 0.0
+        refitted = arb(0)
         for cohort, U, z, given in zip(
             column.cohorts, enclosure.U, enclosure.z, column.predict(candidate), strict=True
         ):
@@ -198,16 +207,16 @@ class _WeightedDesign:
                 for c, weights in zip(cohort.places, omega.T, strict=True):
                     gram[c] = _gram(X, weights)
             if problem.loss.is_quadratic:  # the verifier has refitted the unpenalised rows
-                refitted += float(arb((cohort.s @ (z - given) ** 2).sum()).upper())
+                refitted += (cohort.s @ (z - given) ** 2).sum()
         self._n_terms = sum(cohort.Y.size for cohort in column.cohorts)
         self._gram = gram.reshape(k * r, k * r) if self._is_coupled else gram
         squares = self._gram.diagonal(axis1=-2, axis2=-1).reshape(-1, self._gram.shape[-1])
         self._column_norms = above(np.sqrt(squares.max(axis=0)), self._n_terms + DATA_ROUNDINGS)
         # The residual at Θ is within the radius of U, and so is R*. A difference has two classes.
-        factor = 2 * (1 + np.sqrt(r) if self._is_coupled else 1)
-        self._distance = above(factor * radius + np.sqrt(refitted), len(column.cohorts) + 4)
+        factor = 2 * (1 + arb(r).sqrt() if self._is_coupled else 1)
+        self._distance = factor * enclosure.radius + refitted.upper().sqrt()
 
-    def solve(self, subspace: Subspace) -> Floats | None:
+    def solve(self, subspace: Subspace) -> Objects | None:
         """A bound on each entry of Θ* − Θ, or None if Z is not shown to be one-to-one."""
         shape = subspace.free.shape
         axis, free, direction, direction_error, remainder = (
@@ -226,10 +235,11 @@ class _WeightedDesign:
         sigma = found.sigma - above(norm_above(tilts[axis.nonzero(direction)]), roundings)
         if not sigma > FLOOR:
             return None
-        size = above((self._distance + norms @ row_norms_above(remainder)) / sigma, roundings)
+        row_norms = [total.upper().sqrt() for total in (remainder * remainder).sum(axis=1)]
+        size = (self._distance + np.dot(row_norms, norms.astype(object))) / float(sigma)
         along = (np.abs(direction) + direction_error) / axis.expand(found.direction_units)[:, None]
-        error = size * (free / found.row_units[:, None] + along) + remainder
-        return above(error, 6).reshape(shape)
+        coefficients = above(free / found.row_units[:, None] + along, 4)
+        return (coefficients.astype(object) * size + remainder).reshape(shape)
 
 
 def _gram(X: Floats, weights: Floats) -> Floats:

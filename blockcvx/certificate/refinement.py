@@ -4,7 +4,8 @@ Newton steps on the pattern of the solution take their right side from the verif
 residual, and so each gains several digits although the system is solved in doubles.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,18 +16,19 @@ from blockcvx.core.block_column import BlockColumn, Fit, PenalisedColumn, penalt
 from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.core.generalised.point import Point
 from blockcvx.core.problem import Problem
-from blockcvx.core.rational import RationalTheta, from_flint
+from blockcvx.core.rational import RationalTheta, from_flint, independent_among
 from blockcvx.solvers.newton_system import PatternSystem, gram_on_rows, gram_times
 
 from . import verifier
 from .checker import Refined
 
-MAX_STEPS = 20
+MAX_IDLE_STEPS = 12  # in a row, none of which halves the KKT residual
+BITS_PER_STEP = 25  # a modest gain for a Newton step on the unpenalised rows alone
 MAX_NEWTON_ROWS = 4000
 TERNARY_SEARCH_STEPS = 120
 SINGULAR_BELOW = 1e-13  # the ratio of eigenvalues at which unpenalised columns count as dependent
 PROX_STEP_RATIO = 1e11  # the Newton system's step over the prox step; see `PatternSystem`
-SMALLEST_KKT_RESIDUAL = 1e-100  # relative to the thresholds; what is open there is a tie
+SPARE_BITS = 150  # the KKT residual stays this far above rounding; what is open there is a tie
 
 _midpoints = np.frompyfunc(lambda number: arb(number).mid(), 1, 1)
 
@@ -46,33 +48,55 @@ def refine(
     With `tie`, the aim is to show that this inactive block is tied with an active duplicate.
     """
     weights = column.weights if tie is None else column.weights_for_tie(tie)
-    form = problem.solver_form
-    support = column.statement.support[:, column.j]
-    restricted = form.block_column(
-        column.j, np.where(support, problem.weights[:, column.j], np.inf)
-    )
     with ctx.workprec(verifier.BITS), np.errstate(all="ignore"):
-        loss: _LeastSquares | _Generalised
-        if isinstance(restricted, BlockColumn):
-            if not 0 < len(column.rows) <= MAX_NEWTON_ROWS:
-                return None
-            loss = _LeastSquares(column, restricted)
-        else:
-            r = len(restricted.responses)
-            n_entries = (
-                len(column.used_rows) ** 2 * r * (r if problem.loss.couples_responses else 1)
-            )
-            if not 0 < n_entries <= MAX_NEWTON_ROWS**2:
-                return None
-            loss = _Generalised(column, restricted, start)
-        for theta in _NewtonRefinement(column, restricted, loss, weights).iterates(start):
+        for theta in candidates(problem, column, start, weights):
             bounds = column.bounds(theta, tie)
             if column.verdict(bounds) != "undecided":
-                return Decision(Refined(column.j, tie, _as_stored(column, theta)), bounds)
+                return Decision(Refined(column.j, tie, as_stored(column, theta)), bounds)
     return None
 
 
-def _as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
+def candidates(
+    problem: Problem, column: verifier.BlockColumn, start: Objects, weights: Mapping[int, fmpq]
+) -> Iterator[Objects]:
+    """Ever better rational candidates, up to FLINT's working precision. None, if too large."""
+    support = column.statement.support[:, column.j]
+    restricted = problem.solver_form.block_column(
+        column.j, np.where(support, problem.weights[:, column.j], np.inf)
+    )
+    loss: _LeastSquares | _Generalised
+    if isinstance(restricted, BlockColumn):
+        if len(column.rows) > MAX_NEWTON_ROWS:
+            return
+        loss = _LeastSquares(column, restricted)
+    else:
+        r = len(restricted.responses)
+        n_entries = len(column.used_rows) ** 2 * r * (r if problem.loss.couples_responses else 1)
+        if not 0 < n_entries <= MAX_NEWTON_ROWS**2:
+            return
+        loss = _Generalised(column, restricted, start)
+    yield from _NewtonRefinement(column, restricted, loss, weights).iterates(start)
+
+
+def with_unpenalised_rows(column: verifier.BlockColumn, theta: Objects) -> Objects:
+    """A candidate whose unpenalised rows are fitted. For least squares the verifier needs none."""
+    if column.statement.loss.kind != "squared" or not column.unpenalised_rows:
+        return theta
+    theta = theta.copy()
+    rows = np.array(column.unpenalised_rows)[::-1]  # of dependent columns, keep the intercept
+    for cohort, z in zip(column.cohorts, column.predict(theta), strict=True):
+        X = column.data.X[np.ix_(cohort.samples, rows)]
+        kept = independent_among(X)
+        Q = verifier.rational(X[:, kept])
+        weighted = verifier.to_matrix(Q.T * cohort.s)
+        gram = weighted * verifier.to_matrix(Q)
+        if 0 < gram.rank() == len(kept):
+            step = gram.solve(weighted * verifier.to_matrix(cohort.Y - z))
+            theta[np.ix_(rows[kept], cohort.places)] += _rationals(verifier.to_array(step))
+    return theta
+
+
+def as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
     """Θ as a file holds it."""
     numerators, denominator = verifier.to_matrix(theta[column.used_rows]).numer_denom()
     return RationalTheta(from_flint(numerators), int(denominator))
@@ -80,6 +104,13 @@ def _as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
 
 def _rationals(numbers: Objects) -> Objects:
     return np.frompyfunc(arb.fmpq, 1, 1)(_midpoints(numbers))
+
+
+def _in_doubles(linear_map: Callable[[Floats], Floats], numbers: Objects) -> Objects:
+    """`linear_map` of numbers that may be too small for a double."""
+    largest = _midpoints(np.abs(numbers)).max(initial=arb(0))
+    unit = largest if largest > 0 else arb(1)
+    return _midpoints(linear_map((numbers / unit).astype(float)).astype(object) * unit)
 
 
 class _LeastSquares:
@@ -91,7 +122,9 @@ class _LeastSquares:
 
     def __init__(self, column: verifier.BlockColumn, restricted: BlockColumn) -> None:
         self._column = column
-        X = restricted.project(restricted.design.dense_columns(np.array(column.rows)))
+        X = restricted.project(
+            restricted.design.dense_columns(np.array(column.rows, dtype=np.intp))
+        )
         self.gram = X.T @ X / restricted.design.n_samples
         self._sigma = _midpoints(column.data.sigma[column.rows])[:, None]
 
@@ -156,9 +189,9 @@ class _Generalised:
         correlation = column.correlate([c.loss.residual(c.Y, z)[0] for c, z in pairs])
         gradient = correlation[self._rows] / self._sigma - self._shift * _midpoints(correlation[-1])
         gradient, of_unpenalised = np.vsplit(gradient / column.data.total, [len(theta)])
-        step = self._times(self._inverse, of_unpenalised.astype(float))
+        step = _in_doubles(partial(self._times, self._inverse), of_unpenalised)
         self._unpenalised = _midpoints(self._unpenalised + step)
-        return gradient - self._times(self._cross, step)
+        return gradient - _in_doubles(partial(self._times, self._cross), step)
 
     def _times(self, batched: Floats, matrix: Floats) -> Floats:
         if self._is_coupled:
@@ -188,7 +221,9 @@ class _NewtonRefinement:
         rows = self._column.rows
         theta = _midpoints(start[rows] * self._column.data.sigma[rows, None])
         if not rows:  # only the unpenalised rows can improve
-            for _ in range(MAX_STEPS):
+            for _ in range(
+                ctx.prec // BITS_PER_STEP if isinstance(self._loss, _Generalised) else 1
+            ):
                 self._loss.negative_gradient(theta)
                 yield self._loss.candidate(theta)
             return
@@ -197,23 +232,27 @@ class _NewtonRefinement:
         self._steps = 1 / np.where(traces > 0, traces, 1.0)
         row_steps = self._axis.expand(self._steps)[:, None]
         row_thresholds = self._axis.expand(self._thresholds.astype(float))[:, None]
-        for _ in range(MAX_STEPS):
+        least, idle_steps = arb("inf"), 0
+        while idle_steps < MAX_IDLE_STEPS:
             point = _midpoints(theta + row_steps * self._loss.negative_gradient(theta))
             theta = self._prox(point)
             negative_gradient = self._loss.negative_gradient(theta)
             yield self._loss.candidate(theta)
             scaled_subgradient = (point - theta) / row_steps
-            kkt_residual = (negative_gradient - scaled_subgradient).astype(float)
-            if not SMALLEST_KKT_RESIDUAL < np.abs(kkt_residual / row_thresholds).max() < np.inf:
+            kkt_residual = negative_gradient - scaled_subgradient
+            size = _midpoints(np.abs(kkt_residual / row_thresholds)).max()
+            if not (size.is_finite() and size > arb(2) ** (SPARE_BITS - ctx.prec)):
                 return
+            least, idle_steps = (size, 0) if size < least / 2 else (least, idle_steps + 1)
             subgradient = scaled_subgradient.astype(float) / row_thresholds
+            newton_step = partial(self._newton_step, theta.astype(float), subgradient)
             try:
-                step = self._newton_step(theta.astype(float), subgradient, kkt_residual)
+                step = _in_doubles(newton_step, kkt_residual)
             except np.linalg.LinAlgError:
                 return
-            if not np.isfinite(step).all():
+            if not np.isfinite(step.astype(float)).all():
                 return
-            length = self._step_length(theta.astype(float), step, negative_gradient.astype(float))
+            length = self._step_length(*(a.astype(float) for a in (theta, step, negative_gradient)))
             theta = _midpoints(theta + length * step)
 
     def _prox(self, point: Objects) -> Objects:

@@ -10,7 +10,7 @@ from blockcvx._utils.text import listing, plain
 from .destinations import Output
 
 if TYPE_CHECKING:
-    from blockcvx._utils.arrays import Floats
+    from blockcvx._utils.arrays import Array, Floats
     from blockcvx.core.problem import Problem
 
 ThetaFile = Annotated[
@@ -20,7 +20,7 @@ ThetaFile = Annotated[
 ]
 
 
-def save_theta(file: Path, problem: "Problem", theta: "Floats", intercept: "Floats") -> None:
+def save_theta(file: Path, problem: "Problem", theta: "Array", intercept: "Array") -> None:
     from blockcvx.io import write_theta
 
     fitted = intercept if problem.fit_intercept else None

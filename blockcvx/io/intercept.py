@@ -46,7 +46,7 @@ def write_theta(
         write_table(file, theta, rows, columns)
         return
     values = np.concatenate([theta, np.reshape(intercept, (1, *np.shape(theta)[1:]))])
-    if table_format(file) == ".npy":
+    if table_format(file) == ".npy" and values.dtype != object:
         with atomic_write(file) as stream:
             np.save(stream, values, allow_pickle=False)
             stream.write(NAME.encode())

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,8 @@ def write_table(
 
     Args:
         file: The file, whose extension gives the format.
-        values: A real matrix, or a vector, which is written as a column.
+        values: A real matrix, or a vector, which is written as a column. A text format also
+            takes `Decimal`s, and keeps all their digits.
         rows, columns: Their names. Columns are named V1, V2 and so on if only the rows have names.
 
     Example:
@@ -51,7 +53,10 @@ def write_table(
     """
     kind = table_format(file)
     values = np.asarray(values)
-    if values.ndim not in (1, 2) or values.dtype.kind not in "biuf":
+    is_decimal = values.dtype == object and all(isinstance(v, Decimal) for v in values.flat)
+    if is_decimal and kind == ".npy":
+        raise InputError(f"{os.fspath(file)!r} would hold only doubles: end the name in .csv")
+    if values.ndim not in (1, 2) or not (is_decimal or values.dtype.kind in "biuf"):
         raise InputError(f"values is {values.dtype} of shape {values.shape}: give a real matrix")
     matrix = values[:, None] if values.ndim == 1 else values
     for what, names, size in zip(("rows", "columns"), (rows, columns), matrix.shape, strict=True):

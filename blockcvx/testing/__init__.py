@@ -2,6 +2,7 @@
 
 - `auditing`: whether one Θ is optimal, and why not (`blockcvx.audit`, `assert_optimal`).
 - `planted`: problems whose solution is known without a solver (`planted_problem`).
+- `reference`: a solution to any precision (`blockcvx.reference_solution`).
 - `solver_battery`: graded cases for a whole solver (`battery`, `check_solver`).
 - `penalty_check`: whether the parts of a penalty agree with each other (`check_penalty`).
 """

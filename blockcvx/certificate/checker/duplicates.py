@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, Mask, Matrix
+from blockcvx._utils.arrays import Array, Floats, Indices, Mask, Matrix
 from blockcvx._utils.rounding import gamma
 from blockcvx.core.problem import Problem
 from blockcvx.core.rational import rationals, raw_columns
@@ -54,7 +54,7 @@ class Duplicates:
                 blocks[members] = blocks[members].any()
         return support
 
-    def move(self, theta: Floats, source: int, target: int) -> None:
+    def move(self, theta: Array, source: int, target: int) -> None:
         """Add block `source` of a standardised Θ to its duplicate `target`, keeping the fit."""
         old = self._form(source)
         new = self._form(target)
