@@ -1,4 +1,4 @@
-"""Why a wrong Θ is wrong. A convention is named only if Θ passes an audit under it."""
+"""Why a wrong Θ is wrong: each cause is tried in turn, and named only on evidence."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,26 +7,25 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.validation import LARGEST_MAGNITUDE
-from blockcvx.core.problem import Problem
-from blockcvx.errors import InputError, SeparationError
+from blockcvx.core.partition import Axis
+from blockcvx.errors import InputError
 
+from .causes import MAY_BE_CHANCE, Cause, Diagnosis, is_beyond_chance
 from .conventions import Changes, conventional_lams
+from .early_stopping import as_stopped_early
+from .forms import evaluate
 from .hypotheses import Hypothesis, hypotheses
-from .optimality import OptimalityTest
+from .indexing import as_misindexed
+from .misfit import Misfit
+from .optimality import KnownSolutions, OptimalityTest, passes
+from .ridge_term import as_ridge, resembles_ridge
+from .screening import as_screened
 
 MAX_FAILED_AUDITS = 3  # bounds the cost of a diagnosis
 MAX_SEMIDEFINITE_ENTRIES = 100_000  # a larger semidefinite model is not solved
 MAX_KKT_RESIDUAL = 2.0  # at a small λ, a Θ that passes can be far from stationary
 SMALL = 0.1  # as a share of λ
 ROUNDING = 1e-9
-
-
-class Diagnosis(NamedTuple):
-    """The `implied_lam` and the `hints` of a report, and whether they account for Θ."""
-
-    implied_lam: float | None
-    hints: tuple[str, ...]
-    is_explained: bool = False
 
 
 class _Candidate(NamedTuple):
@@ -42,8 +41,8 @@ class _Candidate(NamedTuple):
         return len(self.changes) + self.is_fitted / 2
 
 
-def diagnose(test: OptimalityTest) -> Diagnosis:
-    """The likely cause of an answer that failed its test."""
+def diagnose(test: OptimalityTest, warm_start: Floats | None = None) -> Diagnosis:
+    """The cause of an answer that failed its test. On a path, `warm_start` is the point before."""
     answer = test.answer
     problem = test.problem
     infeasible: tuple[str, ...] = ()
@@ -51,22 +50,48 @@ def diagnose(test: OptimalityTest) -> Diagnosis:
         infeasible = (
             "P(Θ) is infinite: Θ is non-zero where it is forbidden to be, or it overflows.",
         )
-    penalised = (problem.weights > 0) & np.isfinite(problem.weights)
-    if not answer.support[penalised].any():
+    if not _has_penalised_block(test):
         if infeasible or test.lam >= problem.lambda_max:
-            return Diagnosis(None, infeasible or ("The unpenalised blocks are not fitted.",))
+            return Diagnosis(infeasible or ("The unpenalised blocks are not fitted.",))
         hint = f"Θ is zero, which is right only for λ ≥ λ_max = {problem.lambda_max:.6g}."
-        return Diagnosis(None, (f"{hint} A zero answer does not show its cause.",))
+        return Diagnosis((f"{hint} A zero answer does not show its cause.",))
     if np.abs(answer.theta).max() > LARGEST_MAGNITUDE:
-        return Diagnosis(None, ("Θ is huge: the solver has probably diverged.",))
+        return Diagnosis(("Θ is huge: the solver has probably diverged.",))
 
-    found = _as_unpenalised(test) or _by_convention(test)
-    if found.is_explained:
-        return found._replace(hints=infeasible + found.hints)
-    if (rearranged := _by_layout(test)) is not None:
-        return rearranged
-    last_hints = infeasible or _early_stopping_hints(test, found.implied_lam)
-    return found._replace(hints=found.hints + last_hints)
+    with np.errstate(all="ignore"):
+        misfit = Misfit(answer)
+        found = _as_unpenalised(test) or _by_convention(test, misfit)
+        if not found.is_explained:
+            fault = (
+                _by_layout(test)
+                or as_screened(test, misfit)
+                or as_ridge(test, misfit)
+                or as_misindexed(test, misfit)
+                or as_stopped_early(
+                    test, warm_start, bool(found.hints) or resembles_ridge(test, misfit)
+                )
+                or _unknown(test, found.hints)
+            )
+            found = fault._replace(implied_lam=found.implied_lam)
+    return found._replace(hints=infeasible + found.hints)
+
+
+def _has_penalised_block(test: OptimalityTest) -> bool:
+    weights = test.problem.weights
+    return bool(test.answer.support[(weights > 0) & np.isfinite(weights)].any())
+
+
+def _unknown(test: OptimalityTest, by_chance: tuple[str, ...]) -> Diagnosis:
+    """What is left to say of a Θ that passes under no change, or only `by_chance`."""
+    if by_chance:
+        return Diagnosis((*by_chance, MAY_BE_CHANCE))
+    hint = (
+        "The cause is not known: no known convention explains Θ, and nothing shows early stopping, "
+        "wrong screening, a mis-indexed group or a ridge term."
+    )
+    if test.answer.objectives.sum() >= test.answer.null_losses.sum():
+        hint += " Θ is no better than zero."
+    return Diagnosis((hint,))
 
 
 def _as_unpenalised(test: OptimalityTest) -> Diagnosis | None:
@@ -85,27 +110,20 @@ def _as_unpenalised(test: OptimalityTest) -> Diagnosis | None:
     if not dual_norms[answer.support].max() < small or problem.penalty.constrains:
         return None
 
-    def passes_unpenalised(problem: Problem) -> bool:
-        try:
-            return OptimalityTest(problem, 0.0, answer.theta, test.tol).passes()
-        except SeparationError:
-            return False
-
-    if not passes_unpenalised(problem.restated(weights=np.where(answer.support, 0.0, np.inf))):
+    selected = problem.restated(weights=np.where(answer.support, 0.0, np.inf))
+    if not passes(selected, 0.0, answer.theta, test.tol):
         return None
     fit = "least squares" if problem.loss.is_quadratic else "the unpenalised fit"
-    if dual_norms.max() < small and passes_unpenalised(problem):
-        return Diagnosis(
-            0.0, (f"Θ passes with no penalty at all: it is {fit}.",), is_explained=True
-        )
+    if dual_norms.max() < small and passes(problem, 0.0, answer.theta, test.tol):
+        hint = f"Θ passes with no penalty at all: it is {fit}."
+        return Diagnosis((hint,), Cause.CONVENTION, implied_lam=0.0)
     hint = f"Θ passes as {fit} on its non-zero blocks: a refit, or a prox that never shrinks."
-    return Diagnosis(None, (hint,), is_explained=True)
+    return Diagnosis((hint,), Cause.CONVENTION)
 
 
-def _by_convention(test: OptimalityTest) -> Diagnosis:
+def _by_convention(test: OptimalityTest, misfit: Misfit) -> Diagnosis:
     """The simplest conventions under which Θ passes, and the λ at which it passes as given."""
-    with np.errstate(all="ignore"):
-        candidates = _candidates(test, list(hypotheses(test.answer)))
+    candidates = _candidates(test, list(hypotheses(test.answer)))
     audits = _CandidateAudits(test.tol)
     implied_lam = None
     passed: list[_Candidate] = []
@@ -121,53 +139,48 @@ def _by_convention(test: OptimalityTest) -> Diagnosis:
         f"Θ {'also ' if k else ''}passes with {'; and with '.join(candidate.changes)}."
         for k, candidate in enumerate(passed)
     )
-    # A λ that was fitted to Θ, and nothing else, could be chance.
-    is_explained = any(c.hypothesis.changes or not c.is_fitted for c in passed)
-    return Diagnosis(implied_lam, hints, is_explained)
+    for candidate in passed:
+        problem, theta = candidate.hypothesis.restated()
+        lam = candidate.hypothesis.lam_factor * candidate.lam
+        left = Misfit(evaluate(problem, lam, theta).made_feasible()).as_given.max()
+        if is_beyond_chance(left, misfit.as_given.max(), misfit.n_blocks - candidate.is_fitted):
+            solved = (problem, lam) if theta is test.answer.theta else None
+            return Diagnosis(hints, Cause.CONVENTION, implied_lam, solved)
+    return Diagnosis(hints, implied_lam=implied_lam)
 
 
 def _by_layout(test: OptimalityTest) -> Diagnosis | None:
     """The diagnosis if Θ has the right entries in the wrong places."""
     answer = test.answer
-    for theta, how in _rearrangements(answer.theta):
+    for theta, how, cause in _rearrangements(answer.theta, test.problem.blocks.row_axis):
         # The loss alone tells whether the rearranged Θ is worth an audit.
         if not test.problem.loss_at(theta) < test.problem.loss_at(answer.theta):
             continue
-        other = OptimalityTest(
-            test.problem, test.lam, theta, test.tol, known_solution=test.reference.theta
-        )
+        known = KnownSolutions({test.lam: test.reference.theta})
+        other = OptimalityTest(test.problem, test.lam, theta, test.tol, reference=known)
         if other.optimal:
-            return Diagnosis(None, (f"Θ is {how}: put right, it passes.",), is_explained=True)
-        if (further := _by_convention(other)).is_explained:
+            return Diagnosis((f"Θ is {how}: put right, it passes.",), cause)
+        if not _has_penalised_block(other):
+            continue
+        if (further := _by_convention(other, Misfit(other.answer))).is_explained:
             hint = f"Θ is {how}. Put right, it passes under another convention."
-            return Diagnosis(None, (hint, *further.hints), is_explained=True)
+            return Diagnosis((hint, *further.hints), cause)
     return None
 
 
-def _rearrangements(theta: Floats) -> Iterator[tuple[Floats, str]]:
-    """Θ with each mistake of layout undone, and that mistake in words."""
+def _rearrangements(theta: Floats, rows: Axis) -> Iterator[tuple[Floats, str, Cause]]:
+    """Θ with each mistake of layout undone, that mistake in words, and its kind."""
     p, r = theta.shape
     if p == r > 1:
-        yield theta.T, "transposed"
+        yield theta.T, "transposed", Cause.CONVENTION
     elif min(p, r) > 1:
-        yield theta.reshape(r, p).T, "stored by columns but was reshaped by rows"
-        yield theta.T.reshape(p, r), "stored by rows but was reshaped by columns"
-
-
-def _early_stopping_hints(test: OptimalityTest, implied_lam: float | None) -> tuple[str, ...]:
-    """What is left to say of a Θ that nothing explains, unless it passes at a very different λ."""
-    if implied_lam is not None and not 0.9 * test.lam < implied_lam < 1.1 * test.lam:
-        return ()
-    descent = (test.answer.null_losses - test.reference.objectives).sum()
-    suboptimality = test.suboptimality.sum()
-    if not suboptimality < descent:
-        return ("Θ is no better than zero, and no known convention explains it.",)
-    start = "No known convention explains Θ." if implied_lam is None else "That may be chance."
-    return (
-        f"{start} It is {100 * suboptimality / descent:.2g}% short "
-        "of the full descent from P(0), so the solver may have stopped early: tighten its "
-        "tolerance, which may be absolute. If that changes nothing, it solves another problem.",
-    )
+        yield theta.reshape(r, p).T, "stored by columns but was reshaped by rows", Cause.CONVENTION
+        yield theta.T.reshape(p, r), "stored by rows but was reshaped by columns", Cause.CONVENTION
+    for step, way in ((-1, "down"), (1, "up")):
+        yield np.roll(theta, step, axis=0), f"shifted {way} by one row", Cause.MISINDEXED_GROUP
+    if rows.order is not None:
+        words = "in the order of the groups, not of X's columns"
+        yield theta[rows.order.argsort()], words, Cause.MISINDEXED_GROUP
 
 
 def _candidates(test: OptimalityTest, found: list[Hypothesis]) -> list[_Candidate]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from blockcvx._utils.arrays import Floats
 
-from .diagnosis import Diagnosis, diagnose
+from .causes import Diagnosis
+from .diagnosis import diagnose
 from .optimality import OptimalityTest
 from .supports import SupportComparison, compare_supports
 from .violations import Violation, worst_violations
@@ -38,13 +39,14 @@ class Findings(Protocol):
     def violations(self) -> tuple[Violation, ...]: ...
 
     def diagnose(self) -> Diagnosis:
-        """The likely cause of a failure."""
+        """The cause of a failure."""
 
 
 class GapFindings:
     """`Findings` from the duality gap. Those that need a solve are computed on first access."""
 
-    def __init__(self, test: OptimalityTest) -> None:
+    def __init__(self, test: OptimalityTest, warm_start: Floats | None = None) -> None:
+        self._warm_start = warm_start
         self._test = test
         self.was_made_feasible = test.was_made_feasible
 
@@ -94,4 +96,4 @@ class GapFindings:
         return worst_violations(self._test.answer)
 
     def diagnose(self) -> Diagnosis:
-        return diagnose(self._test)
+        return diagnose(self._test, self._warm_start)

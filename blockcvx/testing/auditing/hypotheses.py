@@ -70,14 +70,17 @@ class Hypothesis(NamedTuple):
             theta = problem.to_user_units(theta)
         if self.regulariser.is_ridge_weighted:
             return problem, theta
-        # In terms of Φ = Θ/w, the penalty w‖Θ‖ + ‖Θ‖²/2 is w²(‖Φ‖ + ‖Φ‖²/2).
-        weights = problem.blocks.row_axis.expand(self.weights[:, 0])
-        units = np.where((weights > 0) & np.isfinite(weights), weights, 1.0)
-        units = problem.to_user_units(units[:, None])
-        problem = problem.restated(
-            X=problem.X * units.T, weights=self.weights**2, standardize=False
-        )
-        return problem, theta / units
+        return with_unweighted_ridge(problem, theta)
+
+
+def with_unweighted_ridge(problem: Problem, theta: Floats) -> tuple[Problem, Floats]:
+    """An elastic net whose ridge term ignores the weights, and Θ in its units."""
+    # In terms of Φ = Θ/w, the penalty w‖Θ‖ + ‖Θ‖²/2 is w²(‖Φ‖ + ‖Φ‖²/2).
+    weights = problem.weights[problem.blocks.row_axis.owner, 0]
+    units = np.where((weights > 0) & np.isfinite(weights), weights, 1.0)
+    units = problem.to_user_units(units[:, None])
+    problem = problem.restated(X=problem.X * units.T, weights=problem.weights**2, standardize=False)
+    return problem, theta / units
 
 
 def hypotheses(answer: Evaluation) -> Iterator[Hypothesis]:
@@ -100,7 +103,7 @@ def hypotheses(answer: Evaluation) -> Iterator[Hypothesis]:
             for regulariser, penalty_changes in all_regularisers:
                 fit = _LamFit(regulariser, largest.stacks(theta), largest.stacks(gradient))
                 for weights, weight_changes in all_weightings:
-                    if not regulariser.is_ridge_weighted and not _weights_can_be_units(weights):
+                    if not regulariser.is_ridge_weighted and not weights_can_be_units(weights):
                         continue
                     lam, kkt_residual = fit.at(weights[largest.places])
                     yield Hypothesis(
@@ -114,7 +117,7 @@ def hypotheses(answer: Evaluation) -> Iterator[Hypothesis]:
                     )
 
 
-def _weights_can_be_units(weights: Floats) -> bool:
+def weights_can_be_units(weights: Floats) -> bool:
     """Whether each block row has one weight, and some of them would show in a ridge term."""
     return bool((weights == weights[:, :1]).all() and not np.isin(weights, (0, 1, np.inf)).all())
 

@@ -12,13 +12,16 @@ from blockcvx.modeling.numerical import Subproblem, evaluate, minimise, require_
 from blockcvx.modeling.subproblems import subproblems_of
 from blockcvx.solvers.numerical import side_by_side
 
-from .diagnosis import Diagnosis
+from .causes import MAY_BE_CHANCE, Cause, Diagnosis
 from .evaluation import NEGLIGIBLE
-from .optimality import CONVERGED
+from .optimality import CONVERGED, all_hold
 from .supports import SupportComparison, are_similar
 from .violations import Violation
 
 LAM_RANGE = 1e6  # the implied λ is sought within this factor of the given one
+# A fitted λ may be chance if it is this close to the given one, or fits so few entries.
+SIMILAR_LAM = 0.1
+FEW_ENTRIES = 2
 
 
 class _Test:
@@ -149,18 +152,21 @@ class NumericalFindings:
         *masks, matches = zip(*(test.supports for test in self._tests), strict=True)
         places = [subproblem.block_columns for subproblem in self._subproblems]
         wrongly_zero, wrongly_nonzero, negligible = (side_by_side(mask, places) for mask in masks)
-        all_match = False if False in matches else None if None in matches else True
-        return SupportComparison(wrongly_zero, wrongly_nonzero, negligible, all_match)
+        return SupportComparison(wrongly_zero, wrongly_nonzero, negligible, all_hold(matches))
 
     def diagnose(self) -> Diagnosis:
         if self.objective == np.inf:
-            return Diagnosis(None, ("P(Θ) is infinite: Θ breaks a constraint, or it overflows.",))
+            return Diagnosis(("P(Θ) is infinite: Θ breaks a constraint, or it overflows.",))
         lam = self._lam_of_equal_penalty()
         if lam is not None and _verdict(self._tests_at(lam), self._tol):
             hint = f"Θ passes with λ = {lam:.6g}, {lam / self._lam:.6g} times the λ given."
-            return Diagnosis(lam, (hint,))
-        hint = "Θ passes at no other λ: the solver stopped early, or it solves another problem."
-        return Diagnosis(None, (hint,) if self._theta.any() else ("Θ is zero.",))
+            sizes = np.abs(self._theta)
+            n_entries = (sizes > NEGLIGIBLE * sizes.max()).sum()
+            if abs(lam / self._lam - 1) > SIMILAR_LAM and n_entries > FEW_ENTRIES:
+                return Diagnosis((hint,), Cause.CONVENTION, lam)
+            return Diagnosis((hint, MAY_BE_CHANCE), implied_lam=lam)
+        hint = "The cause is not known: Θ passes at no other λ."
+        return Diagnosis((hint,) if self._theta.any() else ("Θ is zero.",))
 
     def _lam_of_equal_penalty(self) -> float | None:
         """The solution's penalty falls as λ rises, so only one range of λ can have Θ's."""
@@ -186,5 +192,4 @@ class NumericalFindings:
 
 
 def _verdict(tests: list[_Test], tol: float) -> bool | None:
-    verdicts = [test.verdict(tol) for test in tests]
-    return False if False in verdicts else None if None in verdicts else True
+    return all_hold(test.verdict(tol) for test in tests)

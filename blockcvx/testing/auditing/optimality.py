@@ -1,12 +1,15 @@
 """The verdict: a lower bound on the optimum proves a pass, and a better Θ proves a failure."""
 
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.core.problem import Problem
+from blockcvx.errors import InputError
 from blockcvx.solvers.backends import Settings, solve_sequence
+from blockcvx.solvers.outcome import Outcome
 
 from .evaluation import Evaluation
 from .forms import evaluate
@@ -14,12 +17,14 @@ from .forms import evaluate
 REFERENCE_TOLERANCE = 1e-12
 CONVERGED = 1e-8  # a reference with a larger relative gap does not show that a Θ fails
 
+Solved = tuple[Floats, Floats]  # a solution, and for each block column a lower bound on the optimum
+
 
 class OptimalityTest:
     """The test of one Θ for optimality. The reference solve runs only when it is needed.
 
     Args:
-        known_solution: a Θ that stands in for the reference solve.
+        reference: what stands in for the reference solve, as a function of λ.
 
     Attributes:
         answer: the Θ under test, less any negligible infeasible entries.
@@ -34,7 +39,7 @@ class OptimalityTest:
         theta: Floats,
         tol: float,
         *,
-        known_solution: Floats | None = None,
+        reference: Callable[[float], Solved] | None = None,
     ) -> None:
         self.problem = problem
         self.lam = lam
@@ -42,10 +47,10 @@ class OptimalityTest:
         self.answer = evaluate(problem, lam, theta).made_feasible()
         self.was_made_feasible = self.answer.theta is not theta
         self.passes_on_gap = bool(self.answer.meets(tol).all())
-        self._known_solution = known_solution
+        self._reference_at = reference
 
-    def solve(self, support: Mask | None = None, *, polished: bool = True) -> tuple[Floats, Floats]:
-        """A solution, and for each block column a lower bound on the optimum.
+    def solve(self, support: Mask | None = None, *, polished: bool = True) -> Solved:
+        """Our own solve.
 
         Args:
             support: the blocks that may be non-zero.
@@ -53,8 +58,7 @@ class OptimalityTest:
         """
         problem = self.problem
         answer = self.answer
-        tol = min(self.tol / 10, REFERENCE_TOLERANCE) if polished else self.tol / 10
-        settings = Settings.checked(problem, "auto", tol)
+        settings = _settings(problem, self.tol, polished)
         # Where there are many solutions, starting from the answer finds one near it.
         beats_zero = np.array([gap.objective <= gap.null_objective for gap in answer.duality_gaps])
         allowed = np.isfinite(problem.weights) if support is None else support
@@ -62,16 +66,11 @@ class OptimalityTest:
         (outcomes,) = solve_sequence(
             problem, [self.lam], settings, support, start, polished=polished
         )
-        theta = problem.solver_form.assemble([outcome.fit for outcome in outcomes])
-        return theta, np.array([outcome.gap.objective - outcome.gap.value for outcome in outcomes])
+        return _solved(problem, outcomes)
 
     @cached_property
     def _reference_and_gaps(self) -> tuple[Evaluation, Floats]:
-        if self._known_solution is None:
-            theta, lower_bounds = self.solve()
-        else:
-            theta = self._known_solution
-            lower_bounds = np.zeros(1)
+        theta, lower_bounds = self._reference_at(self.lam) if self._reference_at else self.solve()
         reference = evaluate(self.problem, self.lam, theta)
         return reference, _tightest_gaps(reference, lower_bounds)
 
@@ -124,6 +123,55 @@ class OptimalityTest:
     def _is_within_tolerance(self, gaps: Floats) -> bool:
         """Whether the answer passes, given further bounds on its suboptimality."""
         return bool((np.fmin(self.answer.gaps, gaps) <= self.answer.allowances(self.tol)).all())
+
+
+class ReferencePath:
+    """The reference solves of a whole path, as one sequence from the first λ that needs one."""
+
+    def __init__(self, problem: Problem, lams: Sequence[float], tol: float) -> None:
+        self._problem = problem
+        self._lams = sorted(set(lams), reverse=True)
+        self._settings = _settings(problem, tol, polished=True)
+        self._outcomes: dict[float, list[Outcome]] = {}
+
+    def __call__(self, lam: float) -> Solved:
+        if lam not in self._outcomes:
+            # The first point that needs a reference is seldom the last.
+            lams = [other for other in self._lams if other <= lam and other not in self._outcomes]
+            solved = solve_sequence(self._problem, lams, self._settings, polished=True)
+            self._outcomes.update(zip(lams, solved, strict=True))
+        return _solved(self._problem, self._outcomes[lam])
+
+
+class KnownSolutions(dict[float, Floats]):
+    """Solutions by λ, in place of reference solves. Only their own duality gaps vouch for them."""
+
+    def __call__(self, lam: float) -> Solved:
+        return self[lam], np.zeros(1)
+
+
+def all_hold(verdicts: Iterable[bool | None]) -> bool | None:
+    """False if any is, and otherwise None if any is undecided."""
+    found = set(verdicts)
+    return False if False in found else None if None in found else True
+
+
+def passes(problem: Problem, lam: float, theta: Floats, tol: float) -> bool:
+    """Whether Θ is optimal on a changed problem, which may have no solution."""
+    try:
+        return OptimalityTest(problem, lam, theta, tol).passes()
+    except InputError:
+        return False
+
+
+def _settings(problem: Problem, tol: float, polished: bool) -> Settings:
+    tol = min(tol / 10, REFERENCE_TOLERANCE) if polished else tol / 10
+    return Settings.checked(problem, "auto", tol)
+
+
+def _solved(problem: Problem, outcomes: Sequence[Outcome]) -> Solved:
+    theta = problem.solver_form.assemble([outcome.fit for outcome in outcomes])
+    return theta, np.array([outcome.gap.objective - outcome.gap.value for outcome in outcomes])
 
 
 def _tightest_gaps(point: Evaluation, lower_bounds: Floats) -> Floats:

@@ -1,23 +1,22 @@
-"""`audit`, its report, and `assert_optimal`."""
+"""The report on one Θ."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NoReturn
+from typing import NoReturn, TypeGuard
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
-from blockcvx._utils.validation import as_number, as_real_array
-from blockcvx.core.block_problem import BlockProblem, Theta
+from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.problem import Problem
-from blockcvx.errors import InputError
-from blockcvx.solvers.backends import Settings
 
-from .diagnosis import Diagnosis
+from .answers import Answer
+from .causes import Cause, Diagnosis
 from .findings import Findings, GapFindings
-from .optimality import OptimalityTest
+from .optimality import OptimalityTest, Solved
 from .supports import SupportComparison
 from .violations import Violation
 
@@ -32,124 +31,40 @@ _JSON_FIELDS = (
     "relative_suboptimality",
     "distance",
     "implied_lam",
+    "cause",
     "hints",
     "violations",
     "wrongly_zero",
     "wrongly_nonzero",
     "negligible",
 )
+VERDICTS = {True: "optimal", False: "NOT optimal", None: "undecided"}
+SUPPORT_VERDICTS = {True: "matches", False: "differs", None: "undecided"}
 
 
-def audit(
+def report_on(
     problem: BlockProblem,
     lam: float,
-    theta: Theta,
-    tol: float = 1e-6,
-    *,
-    reference: Theta | None = None,
+    answer: Answer,
+    tol: float,
+    reference: Callable[[float], Solved] | None = None,
+    warm_start: Floats | None = None,
 ) -> "AuditReport":
-    """Test a Θ from any solver for optimality, and say why it is wrong if it is.
-
-    Args:
-        problem: the `Problem` or the `Model` that the solver was meant to solve.
-        lam: the λ that the solver was given.
-        theta: p×r, in the user's units, without the intercept; or a result with `.theta`. NaN,
-            infinity and an r×p shape fail the audit; any other shape is an error.
-        tol: Θ is optimal if, in each block column, P(Θ) exceeds the optimum by at most
-            `tol` times P(Θ), where a constant in P that no Θ can change counts only up to a limit.
-        reference: a known solution, in place of our own solve. It is trusted only as far as its
-            duality gap goes, so it is used only for a `Problem` with a norm or an elastic net.
-
-    Returns:
-        The verdict, with the distance from the optimum and hints at the cause of a failure.
-
-    Raises:
-        SeparationError: if the problem has no solution.
-
-    Example:
-        With X = I and three samples, the solution is y with each entry shrunk by 3λ.
-
-        >>> import numpy as np
-        >>> import blockcvx as bc
-        >>> problem = bc.Problem(np.eye(3), [9, 6, 1])
-        >>> bc.audit(problem, 1.0, [6, 3, 0]).optimal
-        True
-        >>> bc.audit(problem, 1.0, [8, 5, 0]).hints
-        ('Θ passes with a loss without 1/d, ½‖Y − XΘ‖², which amounts to λ/d.',)
-    """
-    tol = Settings.checked(problem, "auto", tol).tol
-    if tol >= 1:
-        raise InputError(f"tol is {tol:g}, which every Θ would meet: pass a number below 1")
-    table = problem.table_of(theta)
-    lam = as_number("lam", lam)
-    values = as_real_array("theta", table.values)
-    known = None if reference is None else problem.as_theta(reference, "reference").copy()
-    shape = problem.theta_shape
-    is_transposed = values.shape == shape[::-1] != shape
-    if is_transposed:
-        table = table.transposed()
-        values = values.T
-
-    defect = None
-    non_finite = ~np.isfinite(values)
-    if non_finite.any():
-        first = ", ".join(map(str, np.argwhere(non_finite)[0]))
-        defect = f"Θ holds NaN or infinity in {non_finite.sum()} entries, first at [{first}]."
-        values = problem.as_theta(np.zeros(values.shape))
-    elif values.shape != shape or table.rows or table.columns:
-        values = problem.as_theta(table)
-    if is_transposed and min(shape) > 1 and defect is None:
-        defect = f"Θ is transposed: its shape is {shape[::-1]}, not {shape}."
-
+    """The audit of one Θ, for checked arguments. On a path, `warm_start` is the point before."""
     findings: Findings
-    if isinstance(problem, Problem) and problem.penalty.has_duality_gap:
-        test = OptimalityTest(problem, lam, values.copy(), tol, known_solution=known)
-        findings = GapFindings(test)
+    if has_duality_gap(problem):
+        test = OptimalityTest(problem, lam, answer.theta, tol, reference=reference)
+        findings = GapFindings(test, warm_start)
     else:
         from .numerical import NumericalFindings
 
-        findings = NumericalFindings(problem, lam, values.copy(), tol)
-    return AuditReport(
-        problem,
-        lam,
-        tol,
-        optimal=False if defect else findings.optimal,
-        _findings=findings,
-        _defect=defect,
-        _is_finite=not non_finite.any(),
-    )
+        findings = NumericalFindings(problem, lam, answer.theta, tol)
+    optimal = False if answer.defect else findings.optimal
+    return AuditReport(problem, lam, tol, optimal, findings, answer)
 
 
-def assert_optimal(
-    problem: BlockProblem, lam: float, theta: Theta, tol: float = 1e-6, *, support: bool = False
-) -> "AuditReport":
-    """Assert, in a test, that an audit shows Θ to be optimal.
-
-    Args:
-        problem, lam, theta, tol: as in `blockcvx.audit`.
-        support: whether the zero and non-zero blocks must be right too.
-
-    Returns:
-        The report of the audit that passed.
-
-    Raises:
-        AssertionError: with the report as its message, also if the audit is undecided.
-
-    Example:
-        >>> import numpy as np
-        >>> import blockcvx as bc
-        >>> problem = bc.Problem(np.eye(3), [9, 6, 1])
-        >>> report = bc.testing.assert_optimal(problem, 1.0, [6, 3, 0])
-        >>> bc.testing.assert_optimal(problem, 1.0, [6, 0, 0])
-        Traceback (most recent call last):
-        AssertionError: Audit at λ = 1: NOT optimal (tol 1e-06)
-        ...
-    """
-    __tracebackhide__ = True
-    report = audit(problem, lam, theta, tol)
-    if not report.optimal or (support and not report.support_matches):
-        raise AssertionError(str(report))
-    return report
+def has_duality_gap(problem: BlockProblem) -> TypeGuard[Problem]:
+    return isinstance(problem, Problem) and problem.penalty.has_duality_gap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,12 +93,11 @@ class AuditReport:
     tol: float
     optimal: bool | None
     _findings: Findings
-    _defect: str | None  # why Θ has no objective at all
-    _is_finite: bool
+    _answer: Answer
 
     def _figure(self, value: float) -> float:
         """`value`, or infinity for a Θ that has no objective."""
-        return np.inf if self._defect else float(value)
+        return np.inf if self._answer.defect else float(value)
 
     @property
     def objective(self) -> float:
@@ -217,7 +131,7 @@ class AuditReport:
 
     @cached_property
     def _supports(self) -> SupportComparison:
-        if not self._defect:
+        if not self._answer.defect:
             return self._findings.supports
         none = np.zeros(self.problem.blocks.shape, dtype=bool)
         return SupportComparison(none, none, none, matches=False)
@@ -245,22 +159,28 @@ class AuditReport:
     @property
     def violations(self) -> tuple[Violation, ...]:
         """The five blocks that break their optimality conditions most, worst first."""
-        return () if self._defect else self._findings.violations
+        return () if self._answer.defect else self._findings.violations
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:
         findings = self._findings
-        if self._defect:
-            if not self._is_finite:
-                return Diagnosis(None, (self._defect,))
+        if defect := self._answer.defect:
+            if not self._answer.is_finite:
+                return Diagnosis((defect,))
             if findings.optimal:
-                return Diagnosis(None, (f"{self._defect} Its transpose passes.",))
-            further = () if findings.optimal is None else findings.diagnose().hints
-            return Diagnosis(None, (f"{self._defect} Its transpose does not pass.", *further))
+                return Diagnosis((f"{defect} Its transpose passes.",), Cause.CONVENTION)
+            further = Diagnosis(()) if findings.optimal is None else findings.diagnose()
+            hints = (f"{defect} Its transpose does not pass.", *further.hints)
+            return Diagnosis(hints, further.cause)
         if self.optimal is None:
             hint = "Our own solution is not accurate enough to decide: try a larger tol."
-            return Diagnosis(None, (hint,))
-        return Diagnosis(self.lam, ()) if self.optimal else findings.diagnose()
+            return Diagnosis((hint,), cause=None)
+        return Diagnosis((), None, self.lam) if self.optimal else findings.diagnose()
+
+    @property
+    def cause(self) -> Cause | None:
+        """Why Θ failed, which may be `Cause.UNKNOWN`. None unless `optimal` is False."""
+        return self._diagnosis.cause
 
     @property
     def implied_lam(self) -> float | None:
@@ -270,7 +190,7 @@ class AuditReport:
 
     @property
     def hints(self) -> tuple[str, ...]:
-        """What went wrong. A convention is named only if Θ passes an audit under it."""
+        """What went wrong, with the evidence for the `cause`."""
         return self._diagnosis.hints
 
     def __bool__(self) -> NoReturn:
@@ -282,19 +202,17 @@ class AuditReport:
 
     @printable
     def __repr__(self) -> str:
-        verdict = {True: "optimal", False: "NOT optimal", None: "undecided"}[self.optimal]
-        lines = [f"Audit at λ = {self.lam:.6g}: {verdict} (tol {self.tol:g})"]
-        if not self._defect:
+        lines = [f"Audit at λ = {self.lam:.6g}: {VERDICTS[self.optimal]} (tol {self.tol:g})"]
+        if not self._answer.defect:
             lines += self._details()
         return "\n".join(lines + [f"Hint: {hint}" for hint in self.hints])
 
     def _details(self) -> list[str]:
-        support = {True: "matches", False: "differs", None: "undecided"}[self.support_matches]
         lines = [
             f"Objective {self.objective:.10g}, gap {self.gap:.2g}, suboptimality "
             f"{self.suboptimality:.2g} (relative {self.relative_suboptimality:.2g}), "
             f"distance {self.distance:.2g}",
-            f"Support: {support}",
+            f"Support: {SUPPORT_VERDICTS[self.support_matches]}",
         ]
         for title, blocks in (
             ("Wrongly zero", self.wrongly_zero),

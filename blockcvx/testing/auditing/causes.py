@@ -1,0 +1,69 @@
+"""What a diagnosis can find, and how much evidence that takes."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from blockcvx.core.problem import Problem
+
+MOST_LEFT = 0.03  # the share of an error that an explanation may leave
+CHANCE = 1e-4
+MAY_BE_CHANCE = "That may be chance, so the cause is not known."
+
+
+class Cause(StrEnum):
+    """Why a Θ is not optimal. A cause is named only on evidence, which the hints give.
+
+    Attributes:
+        STOPPED_EARLY: proximal gradient or coordinate descent passes through Θ on its way.
+        SCREENED_WRONGLY: Θ is optimal on its non-zero blocks, and zero on some that must enter.
+        MISINDEXED_GROUP: Θ is optimal for shifted, merged or permuted groups or weights.
+        RIDGE_TERM: Θ is optimal with a multiple of ‖Θ‖² added to the objective.
+        CONVENTION: Θ is optimal for another λ, loss, norm, preprocessing or layout.
+        MISALIGNED_PATH: the points of a path are optimal, but each for another of its λ.
+        UNKNOWN: there is no evidence for any of these.
+
+    Example:
+        The solution is (6, 3, 0), and its second entry is missing.
+
+        >>> import numpy as np
+        >>> import blockcvx as bc
+        >>> cause = bc.audit(bc.Problem(np.eye(3), [9, 6, 1]), 1.0, [6, 0, 0]).cause
+        >>> cause is bc.testing.Cause.SCREENED_WRONGLY
+        True
+        >>> print(cause)
+        screened_wrongly
+    """
+
+    STOPPED_EARLY = "stopped_early"
+    SCREENED_WRONGLY = "screened_wrongly"
+    MISINDEXED_GROUP = "misindexed_group"
+    RIDGE_TERM = "ridge_term"
+    CONVENTION = "convention"
+    MISALIGNED_PATH = "misaligned_path"
+    UNKNOWN = "unknown"
+
+
+class Diagnosis(NamedTuple):
+    """The `hints`, the `cause` and the `implied_lam` of a report.
+
+    Attributes:
+        solved: another problem, and its λ, on which Θ passes as it stands.
+    """
+
+    hints: tuple[str, ...]
+    cause: Cause | None = Cause.UNKNOWN
+    implied_lam: float | None = None
+    solved: tuple[Problem, float] | None = None
+
+    @property
+    def is_explained(self) -> bool:
+        return self.cause is not Cause.UNKNOWN
+
+
+def is_beyond_chance(left: float, error: float, n_conditions: int) -> bool:
+    """Whether an explanation that leaves so little of an error is evidence.
+
+    A Θ that barely fails would pass under many small changes, so passing alone is none. By luck,
+    each of the conditions that were not fitted holds that closely about `left / error` of the time.
+    """
+    return left < MOST_LEFT * error and (left / error) ** max(n_conditions, 0) < CHANCE
