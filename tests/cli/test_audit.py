@@ -134,6 +134,16 @@ def test_other_losses_tasks_and_missing_responses_in_files(run, tmp_path, format
     assert (status, failed) == (1, spoilt)
 
 
+def test_a_seeded_export_has_a_case_for_each_lambda_of_a_path(run, tmp_path):
+    assert run("battery cases --penalty l1 --supports none --format npz --seed 3")[0] == 0
+    cases = {case.name: case for case in bc.testing.battery("l1", [], seed=3)}
+    for k, point in enumerate(cases["l1-path_leaving"].points, start=1):
+        written = arrays_of(tmp_path / "cases", f"l1-path_leaving_{k}", "npz")
+        assert written["lam"].item() == point.lam
+        assert np.array_equal(written["solution"], point.theta)
+    assert k == 6
+
+
 def test_battery_refusals(run):
     assert run("battery cases --penalty l1 --supports none --format npz")[0] == 0
     for line, words in {
@@ -141,6 +151,8 @@ def test_battery_refusals(run):
         "battery other --format xls": "format is 'xls'",
         "battery other --loss hinge": "loss is 'hinge'",
         "battery cases --score . --loss poisson": "for the export",
+        "battery cases --score . --seed 0": "for the export",
+        "battery other --seed -1": "seed is -1",
         "battery cases --score nowhere": "no folder",
         "battery cases --score .": "holds no answer",
         "battery . --score cases": "no such file",

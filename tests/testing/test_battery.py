@@ -18,13 +18,18 @@ CASES = {case.name.removeprefix("linf-"): case for case in battery("linf")}
 @pytest.mark.parametrize("penalty", BUILT_IN)
 @pytest.mark.parametrize("name", ["prox", "clarabel", "scs"])
 def test_our_solvers_pass_every_case(name, penalty):
-    def solver(problem, lam, X, Y, start=None):
+    def solver(problem, lam, X, Y, start=None, lams=None):
+        if lams is not None:
+            return bc.solve_path(problem, lams, solver=name)
         return bc.solve(problem, lam, name, start=start)
 
-    report = check_solver(solver, penalty)
+    cases = battery(penalty)
     # A ridge term rules out the cases about units and about many solutions.
-    least = 30 if penalty == "elastic-net" else 36
-    assert len(report.names("passed")) == len(report.results) >= least, report
+    assert len(cases) >= (46 if penalty == "elastic-net" else 54)
+    if name != "prox" and penalty != "l2":  # a conic solver takes seconds for the large ones
+        cases = [case for case in cases if max(case.problem.X.shape) < 150]
+    results = [case.run(solver) for case in cases]
+    assert [found for found in results if found.result != "passed"] == []
 
 
 def test_every_stored_solution_has_no_gap():

@@ -21,7 +21,9 @@ def failures(solver, penalty, supports, loss=None):
 @pytest.mark.parametrize("loss", LOSSES)
 @pytest.mark.parametrize("penalty", ["linf", "elastic-net"])
 def test_our_solver_passes_every_case(loss, penalty):
-    def solver(problem, lam, X, Y, start=None):
+    def solver(problem, lam, X, Y, start=None, lams=None):
+        if lams is not None:
+            return bc.solve_path(problem, lams)
         return bc.solve(problem, lam, "prox", start=start)
 
     report = check_solver(solver, penalty, [*FEATURES, "tasks", "missing"], losses=loss)

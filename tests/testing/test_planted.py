@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import Lasso
 
 import blockcvx as bc
 from blockcvx.testing import assert_optimal, planted_problem
@@ -73,6 +74,17 @@ def test_a_chosen_pair_is_planted():
         planted_problem(bc.Partition([1, 1]), theta=theta, subgradient=np.abs(S))
 
 
+def test_a_chosen_design_is_kept():
+    X = np.random.default_rng(0).integers(0, 3, (20, 6))
+    made = planted_problem(bc.Partition([1] * 6), X=X)
+    assert np.array_equal(made.problem.X, X)
+    fitted = Lasso(made.lam, fit_intercept=False, tol=1e-14).fit(X, made.problem.Y)
+    np.testing.assert_allclose(fitted.coef_, made.theta.ravel(), atol=1e-9)
+    for bad, words in ((X[:, 1:], "d×6"), (X[:5], "dependent"), (X * np.nan, "NaN")):
+        with pytest.raises(bc.InputError, match=words):
+            planted_problem(bc.Partition([1] * 6), X=bad)
+
+
 @pytest.mark.parametrize(
     "options",
     [{"rank": 2}, {"margin": 2}, {"n_active": 9}, {"condition": 0.5}, {"n_duplicates": 8}],
@@ -90,7 +102,7 @@ def block_soft_threshold(block, t):
     return block * (1 - 2 * t / max(np.sqrt((block * block).sum()), 2 * t, 1e-300))
 
 
-def test_a_custom_penalty_is_planted_with_its_prox_and_audited_without():
+def test_a_custom_penalty_is_planted_and_audited_with_or_without_its_prox():
     made = planted_problem(
         bc.Partition([2] * 4, [2]), bc.Custom(doubled_norm, block_soft_threshold)
     )
@@ -99,5 +111,7 @@ def test_a_custom_penalty_is_planted_with_its_prox_and_audited_without():
     assert_optimal(problem, made.lam, made.theta.astype(np.float32), support=True)
     assert bc.audit(problem, made.lam, 0.99 * made.theta).optimal is False
     assert bc.audit(problem, 2 * made.lam, made.theta).implied_lam == made.lam
+    derived = planted_problem(made.problem.blocks, bare)
+    np.testing.assert_allclose(derived.theta, made.theta, atol=1e-5)
     with pytest.raises(bc.InputError, match="has no prox"):
-        planted_problem(penalty=bare)
+        bc.testing.battery(bare, [], losses="multinomial")

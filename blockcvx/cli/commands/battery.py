@@ -31,6 +31,9 @@ def command(
             "tasks and missing."
         ),
     ] = None,
+    seed: Annotated[
+        int | None, Option(help="The seed of the cases' random data. By default 0.")
+    ] = None,
     tol: Annotated[float, Option(help="Largest relative suboptimality that passes.")] = 1e-6,
     require_support: Annotated[bool, Option(help="Whether a wrong support fails.")] = True,
     as_json: AsJson = False,
@@ -41,11 +44,18 @@ def command(
     if answers is None:
         features = _words(supports and supports.replace("-", "_"))
         names = export_battery(
-            folder, (format or "csv").lower(), _words(penalty), features, losses=_words(loss)
+            folder,
+            (format or "csv").lower(),
+            _words(penalty),
+            features,
+            losses=_words(loss),
+            seed=seed or 0,
         )
         finish({"cases": names} if as_json else plain(f"Wrote {len(names)} cases to {folder}"))
-    if (format, penalty, loss, supports) != (None, None, None, None):
-        raise InputError("--format, --penalty, --loss and --supports are for the export: drop them")
+    if {format, penalty, loss, supports, seed} != {None}:
+        raise InputError(
+            "--format, --penalty, --loss, --supports and --seed are for the export: drop them"
+        )
     report = score_answers(folder, answers, tol, support=require_support)
     status = Exit.SUCCESS if report.passed else Exit.FAILURE if report.failures else Exit.UNDECIDED
     finish(report.to_dict() if as_json else report, status)

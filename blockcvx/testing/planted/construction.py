@@ -10,7 +10,13 @@ import numpy as np
 
 from blockcvx._utils.arrays import Data, Floats, Indices, Mask, remove_span
 from blockcvx._utils.text import printable
-from blockcvx._utils.validation import as_count, as_number, require_generable
+from blockcvx._utils.validation import (
+    as_count,
+    as_number,
+    as_real_array,
+    require_finite,
+    require_generable,
+)
 from blockcvx.core.partition import Axis, Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
@@ -76,11 +82,12 @@ def planted_problem(
     lam: float = 0.2,
     noise: float = 0.3,
     weights: Data | None = None,
+    X: Data | None = None,
     theta: Data | None = None,
     subgradient: Data | None = None,
     seed: int = 0,
 ) -> Planted:
-    """Build a problem from its solution, for any penalty that has a prox.
+    """Build a problem from its solution, for any norm or elastic net.
 
     Args:
         blocks: the grid; without `cols` there is one response. By default 8×2 blocks of 2×2.
@@ -99,8 +106,9 @@ def planted_problem(
         lam: λ before scaling.
         noise: the deviation of the part of Y that X cannot fit.
         weights: p̄×r̄, as in `Problem`.
-        theta, subgradient: your own pair before scaling, in place of a random one; then the
-            penalty needs no prox.
+        X: your own design, with independent columns, in place of one with `n_samples`,
+            `condition` and `rank`.
+        theta, subgradient: your own pair before scaling, in place of a random one.
         seed: the same seed gives the same problem.
 
     Returns:
@@ -118,8 +126,9 @@ def planted_problem(
     blocks = Partition([2] * 8, [2, 2]) if blocks is None else blocks
     if not isinstance(blocks, Partition):
         raise InputError(f"blocks is {blocks!r}: pass a blockcvx.Partition, then the penalty")
-    d = as_count("n_samples", n_samples)
     p = blocks.row_axis.length
+    design = None if X is None else _as_design(X, p)
+    d = as_count("n_samples", n_samples) if design is None else len(design)
     r = _n_responses(blocks, theta)
     require_generable(d, p, r)
     # A problem on one blank row checks the grid, the penalty and the weights against each other.
@@ -150,11 +159,15 @@ def planted_problem(
     units = scale / x_scale if template.penalty.ridge else 1.0
     S = S + ridge_gradient(template, units * solution)
 
-    left, singular, right = _random_svd(rng, d, S, rank, condition)
-    X = np.sqrt(d) * (left * singular) @ right.T
+    if design is None:
+        left, singular, right = _random_svd(rng, d, S, rank, condition)
+        design = np.sqrt(d) * (left * singular) @ right.T
+    else:
+        left, singular, transposed = np.linalg.svd(design / np.sqrt(d), full_matrices=False)
+        right = transposed.T
     orthogonal_noise = remove_span(left, rng.standard_normal((d, r)))
     residual = lam * np.sqrt(d) * (left / singular) @ (right.T @ S) + noise * orthogonal_noise
-    Y = X @ solution + residual
+    Y = design @ solution + residual
     support = template.blocks.support_of(solution)
     norms = template.blocks.per_block(template.penalty.value, units * solution)[support] / units
     objective = np.square(residual).sum() / (2 * d) + lam * norms @ template.weights[support]
@@ -164,7 +177,7 @@ def planted_problem(
     rows = np.append(np.arange(p), template.blocks.row_axis.members(duplicates))
     solution = np.vstack([solution, np.zeros((len(rows) - p, r))]) * (scale / x_scale)
     problem = Problem(
-        np.ascontiguousarray(X[:, rows]) * x_scale,
+        np.ascontiguousarray(design[:, rows]) * x_scale,
         Y * scale,
         grid,
         template.penalty,
@@ -177,8 +190,21 @@ def planted_problem(
         subgradient=S[rows],
         support=grid.support_of(solution),
         objective=float(objective) * scale**2,
-        unique=False if len(duplicates) else _is_unique(template, X, S),
+        unique=False if len(duplicates) else _is_unique(template, design, S),
     )
+
+
+def _as_design(X: Data, p: int) -> Floats:
+    """The user's X. Its row space must hold any S."""
+    design = as_real_array("X", X)
+    if design.ndim != 2 or design.shape[1] != p:
+        raise InputError(
+            f"X has shape {design.shape}, but blocks has {p} rows: pass a d×{p} matrix"
+        )
+    require_finite("X", design)
+    if len(design) < p or np.linalg.matrix_rank(design) < p:
+        raise InputError("X has dependent columns: leave it out, and set n_samples or rank")
+    return design
 
 
 def _n_responses(blocks: Partition, theta: Data | None) -> int:

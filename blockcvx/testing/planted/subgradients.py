@@ -3,9 +3,11 @@
 Under an elastic net, the S here is that of the norm: `ridge_gradient` gives the rest.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from blockcvx._utils.arrays import Floats
 from blockcvx._utils.validation import as_count, as_number
@@ -43,10 +45,10 @@ def draw_pair(
     rows = template.blocks.row_axis
     cols = template.blocks.col_axis
     penalty = template.penalty
-    if n_active and penalty.scalar_prox is None:
+    if centred and penalty.scalar_prox is None:
         raise InputError(
-            f"{penalty!r} has no prox, so no solution can be drawn for it: give it one, or pass "
-            "theta and subgradient to planted_problem"
+            f"{penalty!r} has no prox, so no multinomial solution can be drawn for it: give it "
+            "one, as in Custom(expression, prox)"
         )
     theta, S = np.zeros((2, rows.length, cols.length))
     for j, weights in enumerate(template.weights.T):
@@ -65,13 +67,13 @@ def draw_pair(
             block = rng.standard_normal(theta[place].shape)
             if centred:
                 block -= block.mean(axis=1, keepdims=True)
-            unit = _of_unit_dual_norm(penalty, block)
+            unit = of_unit_dual_norm(penalty, block)
             if weight == 0:
                 theta[place] = unit
             elif i in active:
                 point = unit * rng.uniform(1.5, 4)
                 point = _with_centred_subgradient(penalty, point) if centred else point
-                prox = penalty.prox(point, 1.0)
+                prox = prox_of(penalty, point, 1.0)
                 # A norm's subgradient at Θ is one at every positive multiple of Θ.
                 size = rng.uniform(0.5, 1.5) * (smallest if i == active[0] else 1.0)
                 is_fixed = centred and penalty.ridge  # another size would undo the centring
@@ -82,6 +84,26 @@ def draw_pair(
             else:
                 S[place] = unit * (weight * dual_norms[i])
     return theta, S
+
+
+def prox_of(penalty: Penalty, block: Floats, t: float) -> Floats:
+    """The penalty's own prox, or else that of its CVXPY form, to a conic solver's accuracy."""
+    if penalty.scalar_prox is not None:
+        return penalty.prox(block, t)
+    if penalty.dual_norm(block[None])[0] <= t:
+        return np.zeros(block.shape)
+    from blockcvx.modeling.block_form import form_of
+    from blockcvx.modeling.conic import solve_conic
+
+    form = form_of(penalty, block.shape).conic_form
+    scale = np.abs(block).max()
+    padding = (0, form.n_variables - block.size)
+    squares = sparse.coo_array(np.diag(np.pad(np.ones(block.size), padding)))
+    cost = (t * form.c - np.pad(block.ravel(), padding)) / scale
+    found = solve_conic(replace(form, P=squares, c=cost), "thorough")
+    if not found.is_solved:
+        raise InputError(f"the prox of {penalty!r} could not be derived: give it one")
+    return penalty.nearest_feasible(scale * found.x[: block.size].reshape(block.shape))
 
 
 def ridge_gradient(template: Problem, theta: Floats) -> Floats:
@@ -101,7 +123,7 @@ def _with_centred_subgradient(penalty: Penalty, point: Floats) -> Floats:
     return point
 
 
-def _of_unit_dual_norm(penalty: Penalty, block: Floats) -> Floats:
+def of_unit_dual_norm(penalty: Penalty, block: Floats) -> Floats:
     """`block` or its negative, scaled to a dual norm of 1."""
     # Under a sign constraint, the dual norm of one of ±block can be zero.
     norms = penalty.dual_norm(np.stack([block, -block]))

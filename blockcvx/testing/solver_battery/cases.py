@@ -1,7 +1,7 @@
 """One case of the battery, and the scoring of a solver's answer to it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -12,6 +12,7 @@ import numpy as np
 from blockcvx._utils.arrays import Floats, Matrix, as_dense
 from blockcvx._utils.text import plain, printable
 from blockcvx._utils.validation import as_real_array
+from blockcvx.core.partition import Partition
 from blockcvx.core.problem import Problem
 from blockcvx.errors import InputError
 from blockcvx.testing.auditing import AuditReport, audit
@@ -61,8 +62,9 @@ class Case:
         name: the loss unless it is squared, the penalty, and what the case is about.
         grade: "basic", "hard" or "robust".
         problem, lam, theta: what to solve, and one solution.
-        arguments: an X, Y or start in a form that the case is about.
+        arguments: an X, Y or start in a form that the case is about, or the `lams` of a path.
         before: another problem, to be solved first.
+        points: of a path, the case at each of its λ. Its own `lam` and `theta` are the last's.
 
     Example:
         >>> import blockcvx as bc
@@ -81,6 +83,7 @@ class Case:
     theta: Floats
     arguments: Mapping[str, Matrix] = field(default_factory=dict)
     before: "Case | None" = None
+    points: "tuple[Case, ...]" = ()
 
     @printable
     def __repr__(self) -> str:
@@ -152,12 +155,14 @@ class Case:
 
         Args:
             answer: a Θ, or an object with `.theta` and perhaps a `.gap`, which must bound the
-                suboptimality. Anything else fails the case.
+                suboptimality; for a path, a sequence of them. Anything else fails the case.
             tol, support: as in `check_solver`.
 
         Returns:
             The `result`, its `reason`, and the `audit` behind it.
         """
+        if self.points:
+            return self._judge_path(answer, tol, support)
         try:
             theta = as_real_array("the answer", getattr(answer, "theta", answer))
             claimed = getattr(answer, "gap", None)
@@ -182,6 +187,29 @@ class Case:
         if report.optimal is None or (support and report.support_matches is None):
             return CaseResult.of(self, Result.UNDECIDED, "too close to call", report)
         return CaseResult.of(self, Result.PASSED, "", report)
+
+    def _judge_path(self, answers: object, tol: float, support: bool) -> CaseResult:
+        """The result at the first λ that fails, or else is undecided, or else at the last."""
+        if isinstance(answers, np.ndarray):
+            answers = answers.tolist()
+        if not isinstance(answers, Sequence) or len(answers) != len(self.points):
+            reason = f"the answer must be a sequence of {len(self.points)} Θ, one for each of lams"
+            return CaseResult.of(self, Result.FAILED, reason)
+        undecided = None
+        for point, answer in zip(self.points, answers, strict=True):
+            found = point.judge(answer, tol, support=support)
+            reason = found.reason and f"at λ = {point.lam:g}: {found.reason}"
+            found = CaseResult.of(self, found.result, reason, found.audit)
+            if found.result is Result.FAILED:
+                return found
+            if found.result is Result.UNDECIDED:
+                undecided = undecided or found
+        return undecided or found
+
+
+def uneven_weights(blocks: Partition) -> Floats:
+    """Weights on both sides of 1, no two of them equal."""
+    return np.geomspace(0.4, 2.5, np.prod(blocks.shape)).reshape(blocks.shape)
 
 
 def _parameters(solver: Solver) -> set[str]:

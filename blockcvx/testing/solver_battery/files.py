@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,16 +41,18 @@ def export_battery(
     supports: Iterable[str] | None = None,
     *,
     losses: Losses | None = None,
+    seed: int = 0,
 ) -> list[str]:
     """Write the battery with its solutions to a new or empty folder.
 
     `cases.csv` lists the cases. Each is a .mat or .npz file, or a folder of CSV files. Cases about
-    Python's own kinds of array are left out.
+    Python's own kinds of array are left out, and a path becomes a case for each λ.
 
     Args:
         folder: it is made if it does not exist.
         format: "csv", "mat" or "npz".
         penalties, supports, losses: what the solver can do; see `battery`. All must be built in.
+        seed: of the cases' random data.
 
     Returns:
         The names of the cases.
@@ -63,11 +66,8 @@ def export_battery(
         [2.0, 0.0, 0.0, 0.0]
     """
     require_choice("format", format, FORMATS)
-    cases = [
-        case
-        for case in battery(penalties, supports, losses=losses)
-        if not case.arguments and case.before is None and not is_sparse(case.problem.X)
-    ]
+    made = battery(penalties, supports, losses=losses, seed=seed)
+    cases = [exported for case in made for exported in _as_exported(case)]
     index = io.StringIO()
     rows = [_index_row(case, format) for case in cases]
     if not all(case.problem.is_least_squares for case in cases):
@@ -94,6 +94,16 @@ def export_battery(
     with atomic_write(root / INDEX) as stream:
         stream.write(index.getvalue().encode())
     return [case.name for case in cases]
+
+
+def _as_exported(case: Case) -> list[Case]:
+    """What files can hold of a case."""
+    if case.points:
+        return [
+            replace(point, name=f"{case.name}_{k}", grade=case.grade)
+            for k, point in enumerate(case.points, start=1)
+        ]
+    return [] if case.arguments or case.before or is_sparse(case.problem.X) else [case]
 
 
 def _index_row(case: Case, format: str) -> dict[str, str | float]:

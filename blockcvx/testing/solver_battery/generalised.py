@@ -1,4 +1,4 @@
-"""The cases beyond plain least squares: another loss, tasks, or missing responses."""
+"""The cases beyond plain least squares: another loss, tasks, missing responses, or all options."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from blockcvx.penalties import Penalty
 from blockcvx.testing.planted.designs import Conditions
 from blockcvx.testing.planted.subgradients import draw_pair, ridge_gradient
 
-from .cases import Case
+from .cases import Case, uneven_weights
 
 N_CLASSES = 3
 TASK_SHARES = (0.5, 0.2, 0.3)  # unequal, so that averaging each task apart shows
@@ -25,10 +25,13 @@ LAM = 0.05
 class GeneralisedBuilder:
     """The cases of one loss and one penalty. Each is planted by moving X."""
 
-    def __init__(self, loss: Loss, penalty: Penalty, blocks: Partition, features: set[str]) -> None:
+    def __init__(
+        self, loss: Loss, penalty: Penalty, blocks: Partition, features: set[str], seed: int
+    ) -> None:
         self.loss = loss
         self.penalty = penalty
         self.features = features
+        self.seed = seed
         self.blocks = Partition(blocks.rows, [N_CLASSES]) if loss.couples_responses else blocks
 
     def of_complete_rows(self) -> Iterator[Case]:
@@ -38,8 +41,7 @@ class GeneralisedBuilder:
         yield self._planted("basic", "planted")
         yield self._planted("basic", "above_lambda_max", n_active=0)
         if "weights" in features:
-            uneven = np.geomspace(0.4, 2.5, np.prod(shape)).reshape(shape)
-            yield self._planted("basic", "weights", weights=uneven)
+            yield self._planted("basic", "weights", weights=uneven_weights(self.blocks))
         for feature, weight in (("zero_weights", 0.0), ("infinite_weights", np.inf)):
             if feature in features and (weight or not self.penalty.constrains):
                 weights = np.ones(shape)
@@ -76,6 +78,13 @@ class GeneralisedBuilder:
             yield self._planted("hard", f"{kind}_narrow_margin", uses={kind}, margin=1e-4)
             yield self._planted("hard", f"{kind}_wide", uses={kind}, n_samples=30, n_active=1)
 
+    def combined(self) -> Iterator[Case]:
+        """One with all the options that the solver supports, if there are several."""
+        uses = self.features & {"weights", "intercept", "standardize", "sample_weight"}
+        if len(uses) > 1:
+            weights = uneven_weights(self.blocks) if "weights" in uses else None
+            yield self._planted("hard", "combined", uses=uses, weights=weights, n_active=4)
+
     def _planted(
         self,
         grade: str,
@@ -89,8 +98,8 @@ class GeneralisedBuilder:
         margin: float = 0.2,
         lam: float = LAM,
     ) -> Case:
-        """A case that `uses` some features. Its name is its seed."""
-        rng = np.random.default_rng(list(name.encode()))
+        """A case that `uses` some features. Its name is part of its seed."""
+        rng = np.random.default_rng([byte + 256 * self.seed for byte in name.encode()])
         blocks = Partition(self.blocks.rows, [len(TASK_SHARES)]) if "tasks" in uses else self.blocks
         p, r = blocks.row_axis.length, blocks.col_axis.length
         template = Problem(np.ones((1, p)), np.ones((1, r)), blocks, self.penalty, weights)

@@ -80,16 +80,19 @@ def check_solver(
     *,
     support: bool = True,
     losses: Losses | None = None,
+    seed: int = 0,
 ) -> SolverReport:
     """Run a solver through the `battery`. An exception fails its own case only.
 
     Args:
         solver: called as `solver(problem, lam)`. It returns Θ, or an object with `.theta` and
             perhaps a `.gap`. If it has further parameters `X`, `Y` or `start`, it also gets the
-            arrays in their raw form, and in one case a wrong starting point.
+            arrays in their raw form, and in one case a wrong starting point. If it has `lams`, it
+            also gets paths, and returns a sequence with a Θ for each λ.
         penalties, supports, losses: what the solver can do; see `battery`.
         tol: the largest relative suboptimality that passes, as in `blockcvx.audit`.
         support: whether the zero and non-zero blocks must be right too.
+        seed: of the cases' random data.
 
     Returns:
         The result of every case.
@@ -104,6 +107,6 @@ def check_solver(
         >>> bc.testing.check_solver(zero, "l1", supports=[]).names("passed")
         ['l1-above_lambda_max', 'l1-at_lambda_max', 'l1-zero_response']
     """
-    cases = battery(penalties, supports, losses=losses)
+    cases = battery(penalties, supports, losses=losses, seed=seed)
     shown = track(cases, "Checking", len(cases))
     return SolverReport(tuple(case.run(solver, tol, support=support) for case in shown))
