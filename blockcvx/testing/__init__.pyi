@@ -1,3 +1,4 @@
+from .auditing import Cause as Cause
 from .auditing import assert_optimal as assert_optimal
 from .penalty_check import check_penalty as check_penalty
 from .planted import Planted as Planted
