@@ -48,13 +48,8 @@ def take_labels(
     if not options.labels or (parsed.lines is None and not parsed.keys):
         return parsed, []
     chosen = _find_labels(parsed, options, shared)
-    for column in () if options.trust_values or options.labels.all else chosen:
-        # Its text is gone, in which two such labels may have differed.
-        if isinstance(column, int) and parsed.columns and (parsed.values[:, column] % 1 > 0).any():
-            raise AmbiguousError(
-                f"column {parsed.title(column)!r} holds fractions, but is to hold labels",
-                remedy=["choose it by its name, or set ", Option("trust_values", True)],
-            )
+    if not (options.trust_values or options.labels.all):
+        _refuse_fractions(parsed, [c for c in chosen if isinstance(c, int)], options, shared)
     labels = [
         LabelColumn(column, position, *_coded(parsed, column, options))
         if isinstance(column, str)
@@ -65,6 +60,21 @@ def take_labels(
     keys = {t: cells for t, cells in parsed.keys.items() if t not in chosen or fold(t) in shared}
     rest = parsed.without_columns([column for column in chosen if isinstance(column, int)])
     return replace(rest, keys=keys), labels
+
+
+def _refuse_fractions(
+    parsed: Table, numeric: list[int], options: ReadOptions, shared: Collection[str]
+) -> None:
+    """The text of a numeric column is gone, in which labels such as 1.1 and 1.10 differed."""
+    for column in numeric if parsed.columns else ():
+        if not (parsed.values[:, column] % 1 > 0).any():
+            continue
+        # A file's only column is the response, and the position is one in the other file.
+        if sum(not is_key(parsed, c, options, shared) for c in parsed.in_file_order()) > 1:
+            raise AmbiguousError(
+                f"column {parsed.title(column)!r} holds fractions, but is to hold labels",
+                remedy=["choose it by its name, or set ", Option("trust_values", True)],
+            )
 
 
 def with_labels(table: Table, labels: list[LabelColumn]) -> Table:
@@ -179,9 +189,8 @@ def _refuse_doubtful(
                 "label or mean a missing value",
                 remedy=[
                     "set ",
-                    Option(
-                        "missing", ["None" if level == "none" else level]
-                    ),  # on the command line, none is no code
+                    # On the command line, none is no code.
+                    Option("missing", ["None" if level == "none" else level]),
                     ", or ",
                     Option("trust_values", True),
                     " if it is a label",
