@@ -2,6 +2,7 @@
 
 import csv
 import json
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -142,6 +143,26 @@ def test_a_seeded_export_has_a_case_for_each_lambda_of_a_path(run, tmp_path):
         assert written["lam"].item() == point.lam
         assert np.array_equal(written["solution"], point.theta)
     assert k == 6
+
+
+def test_references_are_exported_as_decimal_text(run, tmp_path):
+    assert run("battery cases --penalty l1 --supports none --format npz --digits 40")[0] == 0
+    index = csv.DictReader((tmp_path / "cases/cases.csv").read_text().splitlines())
+    rows = {row["name"]: row for row in index}
+    assert rows["l1-non_unique"]["theta_error"] == ""
+    # With X = 2I, each entry of Θ is y/2 less λ, and the doubles y and λ count as exact.
+    case, row = arrays_of(tmp_path / "cases", "l1-small_units", "npz"), rows["l1-small_units"]
+    lam, (first, *others) = Fraction(case["lam"].item()), map(Fraction, case["Y"].ravel())
+    assert max(map(abs, others)) <= 2 * lam
+    text = (tmp_path / "cases/references/l1-small_units.csv").read_text()
+    found, *zeros = map(Fraction, text.split())
+    assert zeros == [0, 0, 0]
+    assert abs(found - (first / 2 - lam)) <= Fraction(row["theta_error"]) <= 1e-40 * found
+    objective = lam * first / 2 - lam**2 / 2 + sum(y**2 for y in others) / 8
+    error = abs(Fraction(row["reference_objective"]) - objective)
+    assert error <= Fraction(row["objective_error"]) <= 1e-40 * objective
+    assert run("battery other --digits 0")[0] == 2
+    assert not list(tmp_path.glob("other/*"))
 
 
 def test_battery_refusals(run):

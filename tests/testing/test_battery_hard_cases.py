@@ -133,6 +133,22 @@ def test_options_come_together():
     assert np.diff(problem.X.indptr).min() == 0
 
 
+def test_options_and_blocks_are_extreme():
+    cases = cases_of("linf")
+    small, large = cases["small_weights"], cases["large_weights"]
+    assert support(small).any()
+    assert at_zero(small).max() < small.lam  # without the weights, no block would be selected
+    assert (dual_norms(large, large.theta)[~support(large)] > large.lam).all()
+    assert np.ptp(cases["constant_column"].problem.X[:, -1]) == 0
+    X = cases["large_means"].problem.X
+    assert (X.mean(axis=0) > 1e7 * X.std(axis=0)).all()
+    assert cases["zero_sample_weight"].problem.sample_weight.min() == 0
+    d, r = cases["many_responses"].problem.Y.shape
+    assert r > d
+    problem = cases["large_groups"].problem
+    assert min(problem.blocks.rows) > len(problem.X)
+
+
 def test_a_path_is_judged_at_every_lambda():
     case = cases_of("l2")["path_leaving"]
     thetas = [point.theta for point in case.points]

@@ -34,6 +34,9 @@ def command(
     seed: Annotated[
         int | None, Option(help="The seed of the cases' random data. By default 0.")
     ] = None,
+    digits: Annotated[
+        int | None, Option(help="Also write solutions to this many digits, with proved errors.")
+    ] = None,
     tol: Annotated[float, Option(help="Largest relative suboptimality that passes.")] = 1e-6,
     require_support: Annotated[bool, Option(help="Whether a wrong support fails.")] = True,
     as_json: AsJson = False,
@@ -50,11 +53,13 @@ def command(
             features,
             losses=_words(loss),
             seed=seed or 0,
+            digits=digits,
         )
         finish({"cases": names} if as_json else plain(f"Wrote {len(names)} cases to {folder}"))
-    if {format, penalty, loss, supports, seed} != {None}:
+    if {format, penalty, loss, supports, seed, digits} != {None}:
         raise InputError(
-            "--format, --penalty, --loss, --supports and --seed are for the export: drop them"
+            "--format, --penalty, --loss, --supports, --seed and --digits are for the export: "
+            "drop them"
         )
     report = score_answers(folder, answers, tol, support=require_support)
     status = Exit.SUCCESS if report.passed else Exit.FAILURE if report.failures else Exit.UNDECIDED

@@ -31,6 +31,7 @@ from .report import SolverReport
 Folder = str | os.PathLike[str]
 FORMATS = ("csv", "mat", "npz")
 INDEX = "cases.csv"
+REFERENCES = "references"
 ANSWER_KINDS = (".csv", ".tsv", ".txt", ".npy", ".npz", ".mat")
 
 
@@ -42,6 +43,7 @@ def export_battery(
     *,
     losses: Losses | None = None,
     seed: int = 0,
+    digits: int | None = None,
 ) -> list[str]:
     """Write the battery with its solutions to a new or empty folder.
 
@@ -53,6 +55,8 @@ def export_battery(
         format: "csv", "mat" or "npz".
         penalties, supports, losses: what the solver can do; see `battery`. All must be built in.
         seed: of the cases' random data.
+        digits: also write each case's `reference_solution` to this many digits, as decimal text:
+            Θ in the folder `references`, and the objective and both error bounds in `cases.csv`.
 
     Returns:
         The names of the cases.
@@ -68,13 +72,9 @@ def export_battery(
     require_choice("format", format, FORMATS)
     made = battery(penalties, supports, losses=losses, seed=seed)
     cases = [exported for case in made for exported in _as_exported(case)]
-    index = io.StringIO()
     rows = [_index_row(case, format) for case in cases]
     if not all(case.problem.is_least_squares for case in cases):
         rows = [row | _loss_columns(case.problem) for row, case in zip(rows, cases, strict=True)]
-    writer = csv.DictWriter(index, list(rows[0]), lineterminator="\n")
-    writer.writeheader()
-    writer.writerows(rows)
 
     root = Path(folder)
     if root.exists() and (not root.is_dir() or any(root.iterdir())):
@@ -83,14 +83,20 @@ def export_battery(
         root.mkdir(parents=True, exist_ok=True)
         # An interrupted export leaves the folder empty.
         with TemporaryDirectory(dir=root) as draft:
-            for case in track(cases, "Writing", len(cases)):
+            for case, row in track(zip(cases, rows, strict=True), "Writing", len(cases)):
                 _write(Path(draft, case.name), format, _arrays(case))
+                if digits is not None:
+                    row.update(_write_reference(Path(draft, REFERENCES), case, digits))
             for written in list(Path(draft).iterdir()):
                 written.rename(root / written.name)
     except OSError as error:
         raise InputError(
             f"cannot write in {str(root)!r} ({error.strerror or error}): name a writable folder"
         ) from error
+    index = io.StringIO()
+    writer = csv.DictWriter(index, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
     with atomic_write(root / INDEX) as stream:
         stream.write(index.getvalue().encode())
     return [case.name for case in cases]
@@ -159,6 +165,25 @@ def _write(stem: Path, format: str, arrays: dict[str, Floats]) -> None:
         savemat(f"{stem}.mat", arrays)
     else:
         np.savez(f"{stem}.npz", **arrays)  # type: ignore[arg-type]  # none is allow_pickle
+
+
+def _write_reference(folder: Path, case: Case, digits: int) -> dict[str, str]:
+    """Write the case's precise Θ, and return its further columns of `cases.csv`."""
+    from blockcvx.testing.reference import reference_solution
+
+    reference = reference_solution(case.problem, case.lam, digits)
+    folder.mkdir(exist_ok=True)
+    theta = reference.as_decimals(reference.theta)
+    np.savetxt(folder / f"{case.name}.csv", theta, fmt="%s", delimiter=",")
+    columns = {
+        "reference_objective": reference.objective,
+        "objective_error": reference.objective_error,
+        "theta_error": reference.theta_error,
+    }
+    return {
+        name: "" if number is None else str(reference.as_decimals(number))
+        for name, number in columns.items()
+    }
 
 
 def score_answers(

@@ -25,6 +25,7 @@ MAX_CASES = 1000  # each seed of the battery has this many seeds for its cases
 TOY = np.array([[3, 1], [-1, 0], [0.2, 0.1], [0, -0.3]])
 # Its magnitudes are equal within blocks and between them, to the last bit.
 TIED_TOY = np.array([[3.0, -3], [-3, 2], [1.5, 1.5], [-1.5, 0]])
+CENTRED = hadamard(8)[:, 1:5].astype(float)
 # At 1 the gradient's Lipschitz constant is 1 too, which hides a prox that ignores its step.
 X_SCALE = 1.7
 
@@ -99,6 +100,8 @@ class LeastSquaresBuilder:
             ("hard", self._correlated()),
             ("hard", self._large()),
             ("robust", self._mostly_zeros()),
+            ("robust", self._extreme_options()),
+            ("hard", self._large_blocks()),
         )
         return [replace(case, grade=grade) for grade, cases in parts for case in cases]
 
@@ -150,16 +153,15 @@ class LeastSquaresBuilder:
         if "infinite_weights" in self.features:
             weights = [np.inf] + [1] * (len(self.toy_rows) - 1)
             yield self._toy("infinite_weight", lam=0.1, weights=weights)
-        centred = hadamard(8)[:, 1:5].astype(float)
         if "intercept" in self.features:
-            case = self._toy("intercept", lam=0.25, X=centred)
-            X = centred + np.array([5, -2, 0, 1])
+            case = self._toy("intercept", lam=0.25, X=CENTRED)
+            X = CENTRED + np.array([5, -2, 0, 1])
             yield _restated(case, X=X, Y=case.problem.Y + 7, fit_intercept=True)
         if "standardize" in self.features:
-            case = self._toy("standardize", lam=0.25, X=centred)
+            case = self._toy("standardize", lam=0.25, X=CENTRED)
             units = np.array([10, 0.1, 3, 1])
             theta = case.theta / units[:, None]
-            yield _restated(case, theta, X=centred * units, standardize=True)
+            yield _restated(case, theta, X=CENTRED * units, standardize=True)
         if "sample_weight" in self.features:
             case = self._planted("sample_weight")
             shares = np.linspace(0.1, 1.9, len(case.problem.Y))  # their mean is 1
@@ -274,6 +276,44 @@ class LeastSquaresBuilder:
             weights=None,
             precision=None,
         )
+
+    def _extreme_options(self) -> Iterator[Case]:
+        if "weights" in self.features:
+            weights = uneven_weights(self.blocks)
+            yield self._planted("small_weights", weights=1e-3 * weights, lam=200.0)
+            yield self._planted("large_weights", weights=1e3 * weights, lam=2e-4)
+        if "intercept" in self.features:
+            standardize = "standardize" in self.features
+            case = self._toy("constant_column", lam=0.25, X=CENTRED)
+            size = self.toy_rows[0]
+            yield _restated(
+                case,
+                np.vstack([case.theta, 0 * case.theta[:size]]),
+                X=np.pad(CENTRED, [(0, 0), (0, size)], constant_values=3),
+                blocks=Partition([*self.toy_rows, size]),
+                weights=None,
+                precision=None,
+                fit_intercept=True,
+                standardize=standardize,
+            )
+            # A solver that does not standardise need not centre X, and then would never converge.
+            if standardize:
+                case = self._toy("large_means", lam=0.25, X=CENTRED)
+                yield _restated(case, X=CENTRED + 1e8, fit_intercept=True, standardize=True)
+        if "sample_weight" in self.features:
+            case = self._planted("zero_sample_weight")
+            X, Y = case.problem.X, case.problem.Y
+            shares = np.pad(np.ones(len(Y)), (5, 0))
+            X, Y = np.vstack([X[:5], X]), np.vstack([Y[:5] + 10, Y])
+            yield _restated(case, X=X, Y=Y, sample_weight=shares)
+
+    def _large_blocks(self) -> Iterator[Case]:
+        """Blocks that have more columns, or more rows, than X has rows."""
+        if self.toy.shape[1] > 1:
+            yield self._planted("many_responses", Partition([1] * 12, [20]), n_samples=15)
+        if max(self.blocks.rows) > 1:
+            grid = Partition([20] * 4, self.blocks.cols)
+            yield self._planted("large_groups", grid, n_samples=15, n_active=1, lam=0.05)
 
 
 def _restated(case: Case, theta: Floats | None = None, **changes: object) -> Case:

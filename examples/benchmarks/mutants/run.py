@@ -4,6 +4,7 @@ import argparse
 import sys
 from functools import partial
 
+import after
 import before
 import numpy as np
 
@@ -13,7 +14,8 @@ import blockcvx as bc
 STRUCTURED = (
     *("suppressor", "strong_rule", "late_entry", "leaving", "path", "equal_", "correlated"),
     *("ill_conditioned_support", "uneven_columns", "tall", "very_wide", "large_support"),
-    *("combined", "mostly_zeros"),
+    *("combined", "mostly_zeros", "small_weights", "large_weights", "constant_column"),
+    *("large_means", "zero_sample_weight", "many_responses", "large_groups"),
 )
 SHOWN = 3
 
@@ -44,7 +46,7 @@ def main():
     print("| Bug | Written | Cases that catch it | Caught by the former battery |")
     print("|---|---|---|---|")
     count = caught = sound = 0
-    for module in (before,):
+    for module in (before, after):
         for mutant in module.MUTANTS:
             if options.solvers and not {module.__name__, mutant.solver.__name__} & {
                 *options.solvers
