@@ -6,6 +6,7 @@ Each line imports only from those below it:
 |--------------------------|---------------------------------------------------------------------|
 | window/                  | The intervals of λ in which the witness succeeds                    |
 | certifying, verification | The steps of the witness; the same proof from a given Θ or a file   |
+| interval/                | One verdict for every λ of an interval, from candidates at knots    |
 | multipliers              | The numerical witness of a `Model`, or of a penalty that is no norm |
 | primal, truth            | Θ̃ from the solvers; the comparison with a true Θ*                  |
 | result                   | `Certificate`                                                       |
@@ -16,7 +17,8 @@ Each line imports only from those below it:
 
 from .certifying import certify
 from .checker import Verdict
+from .interval import IntervalCertificate
 from .result import Certificate
 from .verification import check, verify
 
-__all__ = ["Certificate", "Verdict", "certify", "check", "verify"]
+__all__ = ["Certificate", "IntervalCertificate", "Verdict", "certify", "check", "verify"]

@@ -19,6 +19,7 @@ from .evidence import with_evidence
 if TYPE_CHECKING:
     from cvxpy import Variable
 
+WEIGHT_ROUNDING = 1e-12  # allowed in each ratio, for weights such as √2 that are a few ulps off
 _NUMERICAL = "this certificate is numerical, not proved, so it cannot be saved"
 _JSON_FIELDS = (
     "verdict",
@@ -74,6 +75,14 @@ class Violation(NamedTuple):
     block: tuple[int, int]
     name: str
     excess: float
+
+
+def require_savable(hangs_on_rounding: bool) -> None:
+    if hangs_on_rounding:
+        raise InputError(
+            "the verdict hangs on rounded weights or scaling, which a file would take "
+            "as exact: try another λ or support, or give the weights as numbers"
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -248,11 +257,7 @@ class Certificate(Claims):
             return self.latent.save(file)
         if not self.problem.has_enclosure:
             raise InputError(_NUMERICAL)
-        if self.hangs_on_rounding:
-            raise InputError(
-                "the verdict hangs on rounded weights or scaling, which a file would take "
-                "as exact: try another λ or support, or give the weights as numbers"
-            )
+        require_savable(self.hangs_on_rounding)
         arrays = storage.to_arrays(
             with_evidence(self),
             own_support=self.own_support,
@@ -298,12 +303,8 @@ class Certificate(Claims):
         if self.improvement is not None:
             lines.append(summary.describe_improvement(self.improvement))
         lines.append(summary.conclusion(self, self.own_support))
-        if (verification := self.verification) is not None:
-            lines += [
-                summary.describe_provers(verification.checker, verification.verifier),
-                summary.describe_comparison(verification.compared),
-                f"Digest (SHA-256): {verification.digest}",
-            ]
+        if self.verification is not None:
+            lines += summary.describe_verification(*self.verification)
         return "\n".join(lines)
 
     def _describe_truth(self) -> str:

@@ -4,13 +4,15 @@ docs/certificate-file.md describes the format. No verdict or bound is stored.
 """
 
 import json
+import math
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -32,6 +34,7 @@ from .verifier import Statement
 FORMAT = "blockcvx-certificate"
 VERSION = 3
 CHECKER_VERSION = 2  # it holds least squares with a norm, so such files are still written in it
+INTERVAL_VERSION = 4  # an older verifier would take such a file to be about one λ
 MAX_BYTES = 8 * 2**30
 MAX_MANIFEST_BYTES = 256 * 2**20
 MAX_ARRAYS = 100
@@ -52,6 +55,14 @@ class _HexTheta(TypedDict):
     denominator: str
 
 
+class StoredKnot(NamedTuple):
+    """A candidate for one block column at one λ of an interval."""
+
+    column: int
+    lam: float
+    theta: RationalTheta
+
+
 @dataclass(frozen=True, eq=False)
 class Stored:
     """The contents of a well-formed file. `statement` is the verifier's own reading of them."""
@@ -70,6 +81,8 @@ class Stored:
     estimate: Floats | None
     own_support: bool
     solver: str | None
+    interval: tuple[float, float] | None
+    knots: list[StoredKnot]
 
 
 def names_of(problem: Problem) -> dict[str, tuple[str, ...] | None]:
@@ -117,7 +130,7 @@ def to_arrays(
     if is_sparse(X):
         X_arrays = {"X_data": X.data, "X_indices": X.indices, "X_indptr": X.indptr}
     arrays = {
-        "manifest": np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8),
+        "manifest": _encoded(manifest),
         **X_arrays,
         # There are many NaNs, and the digest reads their bits.
         "Y": problem.shaped(np.where(np.isnan(problem.Y), np.nan, problem.Y)),
@@ -133,6 +146,23 @@ def to_arrays(
         "estimate": estimate,
     }
     return {name: array for name, array in arrays.items() if array is not None}
+
+
+def with_interval(
+    arrays: dict[str, Array], interval: tuple[float, float], knots: Sequence[StoredKnot]
+) -> dict[str, Array]:
+    """The arrays of a file about an interval, from those about one λ of it."""
+    manifest = json.loads(arrays["manifest"].tobytes()) | {
+        "version": INTERVAL_VERSION,
+        "loss": losses.to_record(losses.Squared()),
+        "interval": [end if end < math.inf else None for end in interval],
+        "knots": [{"column": j, "lam": lam, **_to_hex(theta)} for j, lam, theta in knots],
+    }
+    return arrays | {"manifest": _encoded(manifest)}
+
+
+def _encoded(manifest: dict[str, Any]) -> Array:
+    return np.frombuffer(json.dumps(manifest).encode(), dtype=np.uint8)
 
 
 def write(arrays: dict[str, Any], file: str | PathLike[str]) -> str:
@@ -169,10 +199,10 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
         # Its `scale` holds rounded standard deviations, which the true ones replace.
         manifest |= {"standardize": "scale" in arrays, "constant_columns": []}
         manifest.setdefault("refined", [])
-    elif manifest["version"] not in (CHECKER_VERSION, VERSION):
+    elif manifest["version"] not in (CHECKER_VERSION, VERSION, INTERVAL_VERSION):
         raise ValueError(f"it has format version {manifest['version']!r}; upgrade blockcvx")
     problem = _problem_from(manifest, arrays)
-    lam = as_number("lam", manifest["lam"], positive=True, exact=True)
+    lam = _as_lam(manifest["lam"])
     statement = Statement(arrays)
     support = problem.as_support(arrays["support"])
     truth = estimate = None
@@ -183,6 +213,14 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
     n_columns = support.shape[1]
     if len(manifest["refined"]) > n_columns:
         raise ValueError("it has more refined candidates than block columns")
+    interval, knots = None, []
+    if statement.interval:
+        low, high = (e if e == math.inf else _as_lam(e) for e in statement.interval)
+        interval = low, high
+        knots = [
+            StoredKnot(_as_index(knot["column"], n_columns), _as_lam(knot["lam"]), _from_hex(knot))
+            for knot in manifest["knots"]
+        ]
     return Stored(
         file=file,
         version=manifest["version"],
@@ -208,6 +246,8 @@ def _stored_from(file: str, arrays: dict[str, Array]) -> Stored:
         own_support=manifest["own_support"] is True,
         solver=manifest["solver"] if manifest["solver"] in ("prox", "clarabel", "scs") else None,
         statement=statement,
+        interval=interval,
+        knots=knots,
     )
 
 
@@ -282,7 +322,7 @@ def _problem_from(manifest: dict[str, Any], arrays: dict[str, Array]) -> Problem
         standardize=manifest["standardize"],
         sample_weight=arrays.get("sample_weight"),
         loss=losses.from_record(manifest.get("loss", {"name": "squared"})),
-        missing="skip" if manifest["version"] == VERSION else "error",
+        missing="skip" if manifest["version"] >= VERSION else "error",
         task=arrays.get("task"),
         feature_names=manifest["feature_names"],
         response_names=manifest["response_names"],
@@ -306,6 +346,10 @@ def _constant_columns(problem: Problem, listed: object) -> Mask:
         if (constant & ~possible).any() or not (problem.fit_intercept or problem.standardize):
             raise ValueError("it takes a column as constant that is not")
     return read_only(constant)
+
+
+def _as_lam(value: object) -> float:
+    return as_number("lam", value, positive=True, exact=True)
 
 
 def _as_index(value: object, count: int) -> int:

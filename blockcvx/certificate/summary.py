@@ -41,7 +41,11 @@ def _between(low: float, high: float, digits: int) -> str:
         return f"{low:.{digits}g}"
     if low == high == 0:
         return "0"
-    return f"at least {_rounded(low, digits, ROUND_FLOOR)}"
+    return at_least(low, digits)
+
+
+def at_least(bound: float, digits: int) -> str:
+    return f"at least {_rounded(bound, digits, ROUND_FLOOR)}"
 
 
 def _rounded(bound: float, digits: int, direction: str) -> str:
@@ -70,23 +74,27 @@ def describe_problem(problem: BlockProblem) -> Iterator[str]:
         yield line
 
 
+def _counted(blocks: Mask) -> str:
+    return f"{blocks.sum()} of {blocks.size} block{'s' * (blocks.size != 1)}"
+
+
+def describe_given_support(problem: BlockProblem, support: Mask) -> str:
+    return f"Given support of {_counted(support)}: {problem.list_blocks(support)}"
+
+
 def describe_support(claims: Claims, own_support: bool) -> Iterator[str]:
     """The blocks that were tested, and those of them that are selected, zero or duplicates."""
     problem = claims.problem
     support = claims.support
-
-    def counted(blocks: Mask) -> str:
-        return f"{blocks.sum()} of {blocks.size} block{'s' * (blocks.size != 1)}"
-
     has_succeeded = claims.verdict is Verdict.SUCCESS
     if not own_support:
-        yield f"Given support of {counted(support)}: {problem.list_blocks(support)}"
+        yield describe_given_support(problem, support)
     elif not has_succeeded:
-        yield f"Tested a support of {counted(support)}: {problem.list_blocks(support)}"
+        yield f"Tested a support of {_counted(support)}: {problem.list_blocks(support)}"
     if has_succeeded:
         is_repeated = not own_support and support.any() and (claims.nonzero == support).all()
         names = "all of the given support" if is_repeated else problem.list_blocks(claims.nonzero)
-        yield f"Selected {counted(claims.nonzero)}: {names}"
+        yield f"Selected {_counted(claims.nonzero)}: {names}"
         if (rest := ~claims.nonzero & ~claims.excluded).any():
             yield f"Not excluded, but possibly zero ({rest.sum()}): {problem.list_blocks(rest)}"
     if (zero := support & (claims.excluded | ((claims.upper < 1) & (problem.weights > 0)))).any():
@@ -182,6 +190,17 @@ def conclusion(claims: Claims, own_support: bool) -> str:
             "have a selection too."
         )
     return f"This {proves} that every solution at this λ is zero outside the given support."
+
+
+def describe_verification(
+    digest: str, checker: Verdict | None, verifier: Verdict | None, compared: bool
+) -> list[str]:
+    """What `verify` found, besides the claims."""
+    return [
+        describe_provers(checker, verifier),
+        describe_comparison(compared),
+        f"Digest (SHA-256): {digest}",
+    ]
 
 
 def describe_provers(checker: Verdict | None, verifier: Verdict | None) -> str:

@@ -21,7 +21,8 @@ from . import verifier
 from .ball_proof import BallProof, prove
 from .checker import BaseProof, Proof, StandardisedProblem, Verdict
 from .checker.column import RationalBounds, enclose_rational
-from .evidence import is_small, with_more_digits
+from .evidence import decide_uniqueness, is_small, with_more_digits
+from .interval import IntervalCertificate, verify_interval
 from .result import Certificate, Verification
 from .storage import Stored, names_of, read
 from .truth import compared_with, confirmed
@@ -73,16 +74,19 @@ def check(problem: Problem, lam: float, support: Data, theta: Theta) -> Certific
     return Certificate.from_claims(proof.claims())
 
 
-def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certificate:
+def verify(
+    file: str | PathLike[str], problem: Problem | None = None
+) -> Certificate | IntervalCertificate:
     """Prove a saved certificate again from its data, trusting nothing in it.
 
     Args:
-        file: a path to which `Certificate.save` has written.
+        file: a path to which a certificate's `save` has written.
         problem: the problem that the file should be about. Its numbers, options and names are
             compared with the file's, and the result has only the names that `problem` has.
 
     Returns:
-        The certificate. Its `verification` says which program proved the verdict.
+        The certificate, for one λ or for an interval as the file is. Its `verification` says which
+        program proved the verdict.
 
     Raises:
         InputError: if the file is damaged, or is about another problem.
@@ -100,8 +104,16 @@ def verify(file: str | PathLike[str], problem: Problem | None = None) -> Certifi
     return verify_stored(read(file), problem)
 
 
-def verify_stored(stored: Stored, problem: Problem | None = None) -> Certificate:
+def verify_stored(
+    stored: Stored, problem: Problem | None = None
+) -> Certificate | IntervalCertificate:
     """`verify` for a file that has been read."""
+    point = _verify_point(stored, problem)
+    return point if stored.interval is None else verify_interval(stored, point)
+
+
+def _verify_point(stored: Stored, problem: Problem | None) -> Certificate:
+    """The certificate at the file's one λ."""
     standardised = StandardisedProblem(
         stored.problem if problem is None else _named_after(problem, stored)
     )
@@ -113,6 +125,7 @@ def verify_stored(stored: Stored, problem: Problem | None = None) -> Certificate
             standardised, stored.lam, stored.support, stored.theta, stored.intercept, stored.refined
         )
         by_checker, by_verifier = None, proof.verdict
+    decide_uniqueness(proof)
 
     certificate = replace(
         Certificate.from_claims(proof.claims()),

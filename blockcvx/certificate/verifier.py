@@ -22,6 +22,7 @@ for any dual point U and its duality gap G with any candidate, if L bounds the l
 
     sum s (U - R*)^2  <=  2 L G
 
+A file may be about an interval of lambda. `Knot` then bounds G between the lambdas of candidates.
 All arithmetic is on exact rationals, until a root or a logarithm turns a number into a ball.
 """
 
@@ -29,7 +30,7 @@ import hashlib
 import json
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from types import EllipsisType
 from typing import Any
 
@@ -61,9 +62,7 @@ rational = np.frompyfunc(lambda double: fmpq(*double.as_integer_ratio()), 1, 1)
 
 
 def root(square: fmpq) -> Number:
-    if square.p.is_square() and square.q.is_square():
-        return square.sqrt()
-    return arb(square).sqrt()
+    return square.sqrt() if square.p.is_square() and square.q.is_square() else arb(square).sqrt()
 
 
 def lower(number: Number) -> fmpq:
@@ -131,14 +130,21 @@ class Norm:
             return min(ONE, self.alpha * k)
         return 1 - self.alpha + self.alpha * k if k else ZERO
 
+    def magnitudes(self, entries: Array, shift: Any = ZERO, bound: Any = upper) -> list[fmpq]:
+        """Of entries that each move by `shift`. Under the constraint, only positive ones count."""
+        moved = (entries if self.nonnegative else np.abs(entries)) + shift
+        return [max(bound(m), ZERO) for m in moved.flat]
+
     def value(self, magnitudes: list[fmpq]) -> Number:
         if self.kind == "l2":
-            l2_norm = root(sum(m * m for m in magnitudes) + ZERO)
-            return (1 - self.alpha) * l2_norm + self.alpha * sum(magnitudes)
+            l1_term = self.alpha and self.alpha * sum(magnitudes)
+            return (1 - self.alpha) * root(sum(m * m for m in magnitudes) + ZERO) + l1_term
         ranked = enumerate(sorted(magnitudes, reverse=True))
         return sum((m * (self.of_ones(k + 1) - self.of_ones(k)) for k, m in ranked), ZERO)
 
     def dual(self, magnitudes: list[fmpq]) -> Number:
+        if not self.alpha:  # l2 is its own dual, and l1 is that of linf
+            return self.value(magnitudes) if self.kind == "l2" else sum(magnitudes, ZERO)
         magnitudes = sorted(magnitudes, reverse=True)
         if self.kind != "l2":  # each vertex of the unit ball is k signs over N of k ones
             return max(total / self.of_ones(k) for k, total in enumerate(accumulate(magnitudes), 1))
@@ -179,10 +185,8 @@ class Loss:
 
     def residual(self, y: Array, z: Array) -> tuple[Array, Array]:
         """About -loss'(y, z), and for each row about how far that may move within its domain.
-
         Neither has to be right, as `gap` holds for any dual point. But the rows of a multinomial
-        residual must sum to zero, as these do.
-        """
+        residual must sum to zero, as these do."""
         if self.kind in ("squared", "huber"):
             R = y - z if self.delta is None else clip(y - z, self.delta)
             return R, np.full(len(y), ONE)
@@ -196,10 +200,8 @@ class Loss:
 
     def gap(self, y: Array, z: Array, u: Array) -> Array:
         """For each row, loss(y, z) + conjugate(-u) + <u, z>, where no |u| exceeds any delta.
-
         It is finite only if the mean m = y - u is strictly inside its domain. That also proves that
-        a solution exists.
-        """
+        a solution exists."""
         m = y - u
         if self.kind in ("squared", "huber"):
             clipped, _ = self.residual(y, z)
@@ -229,7 +231,7 @@ class Statement:
         self.arrays = arrays
         self.manifest = manifest = json.loads(arrays["manifest"].tobytes())
         require(manifest["format"] == "blockcvx-certificate", "its manifest names another format")
-        require(manifest["version"] in (1, 2, 3), "it has a later format version")
+        require(manifest["version"] in (1, 2, 3, 4), "it has a later format version")
         require(("X" in arrays) != ("X_data" in arrays), "it must hold one X, dense or sparse")
         self.lam, self.intercept = rational(manifest["lam"]), manifest["fit_intercept"]
         # Version 1 marks standardising by a list of rounded factors, whose values are not read.
@@ -240,14 +242,14 @@ class Statement:
 
         self.rows, self.responses = self.blocks("row_block"), self.blocks("col_block")
         self.d, self.p, self.r = (len(arrays[name]) for name in ("Y", "row_block", "col_block"))
-        is_third = manifest["version"] == 3
-        require(("loss" in manifest) == is_third, "only version 3 names a loss, and it must")
+        is_general = manifest["version"] >= 3
+        require(("loss" in manifest) == is_general, "only a version from 3 on names a loss")
         self.loss_record = manifest.get("loss", {"name": "squared"})
         self.loss, self.task = Loss(self.loss_record), arrays.get("task")
         self.Y = self.doubles("Y", self.d, self.r if self.task is None else 1)
         require(self.loss.is_defined_at(self.Y), "a response is out of the loss's range")
         is_complete = self.task is None and not np.isnan(self.Y).any()
-        require(is_complete or is_third, "its version has no tasks or missing responses")
+        require(is_complete or is_general, "its version has no tasks or missing responses")
         if self.task is not None:
             is_known = np.isin(self.doubles("task", self.d), np.arange(self.r)).all()
             require(is_known and self.task.dtype.kind in "iu", "a task is out of range")
@@ -262,6 +264,11 @@ class Statement:
         require(type(self.constant_columns) is list and are_columns, "bad constant columns")
         self.norm = Norm(manifest["penalty"])
         require(self.weights.all() or not self.norm.nonnegative, "a constrained block has weight 0")
+        self.interval = None
+        if manifest["version"] == 4:  # its lambda is one of the interval, at which it may fail
+            low, high = self.interval = [np.inf if e is None else e for e in manifest["interval"]]
+            require(0 < low <= manifest["lam"] <= high, "lambda is not in the interval")
+            require(self.loss.kind == "squared" and self.norm.share == 1, "it can have no interval")
         self.theta, self.X = self.doubles("theta", self.p, self.r), self.entries_of_X()
         # Candidates have the intercept as their last row.
         intercept = self.doubles("intercept", self.r) if "intercept" in arrays else np.zeros(self.r)
@@ -285,9 +292,9 @@ class Statement:
 
     def digest(self) -> str:
         """SHA-256 of all that the certificate is about, names included, and of no candidate."""
-        keys = ("lam", "penalty", "feature_names", "response_names", "row_labels", "col_labels")
+        keys = ("penalty", "feature_names", "response_names", "row_labels", "col_labels")
         options = [self.intercept, self.standardize, self.constant_columns, self.d, self.p, self.r]
-        options += [self.manifest[key] for key in keys]
+        options += [self.interval or self.manifest["lam"], *(self.manifest[key] for key in keys)]
         options += [] if self.loss.kind == "squared" else [self.loss_record]
         digest = hashlib.sha256(json.dumps(options, sort_keys=True).encode())
         names = "X X_data X_indices X_indptr Y sample_weight row_block col_block weights support"
@@ -313,19 +320,22 @@ class Statement:
         used = np.flatnonzero(self.support[:, j] & (self.weights[:, j] < np.inf))
         return [a for i in used for a in self.rows[i]] + [self.p] * self.intercept
 
-    def candidates(self, j: int) -> Iterator[tuple[Array, int | None]]:
-        """Each Theta offered for block column j, and the block whose tie it is meant to show."""
+    def thetas(self, j: int, entries: list[Any], key: str) -> Iterator[tuple[Array, Any]]:
+        """The Theta of each entry of the manifest that is for block column j, and its `key`."""
         rows, width = self.used_rows(j), len(self.responses[j])
-        stored = [entry for entry in self.manifest.get("refined", []) if entry["column"] == j]
-        if solution := self.manifest["rational"].get(str(j)):
-            stored.insert(0, solution)
-        for entry in stored:
+        for entry in (entry for entry in entries if entry.get("column", j) == j):
             numerators = [int(number, 16) for line in entry["numerators"] for number in line]
             if len(numerators) == len(rows) * width:
                 values = np.array(numerators, object) * fmpq(1, int(entry["denominator"], 16))
                 theta = np.full((self.p + 1, width), ZERO)
                 theta[rows] = values.reshape(-1, width)
-                yield theta, entry.get("tie")
+                yield theta, entry.get(key)
+
+    def candidates(self, j: int) -> Iterator[tuple[Array, int | None]]:
+        """Each Theta offered for block column j, and the block whose tie it is meant to show."""
+        if solution := self.manifest["rational"].get(str(j)):
+            yield from self.thetas(j, [solution], "tie")
+        yield from self.thetas(j, self.manifest.get("refined", []), "tie")
         yield rational(self.theta[:, self.responses[j]]), None
 
 
@@ -333,8 +343,7 @@ class RationalData:
     """X, Y and s on the samples that count, and the true sigma. Column p of X is all ones."""
 
     def __init__(self, statement: Statement) -> None:
-        self.statement = statement
-        d, p = statement.d, statement.p
+        self.statement, d, p = statement, statement.d, statement.p
         require(d * p <= MAX_ENTRIES, f"X has over {MAX_ENTRIES:,} entries")
         s = np.ones(d) if statement.s is None else statement.s
         counts = (~np.isnan(statement.Y)).sum(axis=1)
@@ -354,8 +363,7 @@ class RationalData:
         self.X_transposed = [fmpq_mat(p + 1, size) for size in sizes.tolist()]
 
         s = self.s * counts[kept].astype(object)  # a row counts once for each observation
-        total = s.sum()
-        self.total = total / statement.r
+        total, self.total = s.sum(), s.sum() / statement.r
         self.sigma = np.full(p + 1, ONE)
         # A bound on |x' s E| / |E| for each column x, and any difference E of two dual points.
         self.column_norms = np.full(p + 1, ZERO)
@@ -389,12 +397,8 @@ class RationalData:
 
 
 class Cohort:
-    """Responses of one block column that are observed in the same samples.
-
-    Args:
-        places: the responses' positions in the block column.
-        Y: their doubles, in the samples of task number `task`.
-    """
+    """Responses of one block column that are observed in the same samples. `places` are their
+    positions in the block column, and `Y` their doubles in the samples of task number `task`."""
 
     def __init__(self, column: "BlockColumn", places: list[int], task: int, Y: Array) -> None:
         data = column.data
@@ -408,9 +412,9 @@ class Cohort:
         echelon, rank = (to_matrix(Q.T) * to_matrix(Q)).rref()
         self.Q = Q[:, [np.flatnonzero(line)[0] for line in to_array(echelon)[:rank]]]
 
-    def dual_point(self, z: Array) -> tuple[Array, Array]:
+    def dual_point(self, z: Array, y: Array | None = None) -> tuple[Array, Array]:
         """U: the residual at z, moved so that Q' s U = 0 exactly. And z, refitted if squared."""
-        R, room = self.loss.residual(self.Y, z)
+        R, room = self.loss.residual(self.Y if y is None else y, z)
         if not self.Q.size:
             return R, z
         weighted = to_matrix(self.Q.T * self.s)
@@ -471,11 +475,9 @@ class BlockColumn:
 
     def weights_for_tie(self, block: int) -> dict[int, fmpq]:
         """The weights, but heavier on the active duplicates of the inactive `block`.
-
         If its ratio is below 1, so is theirs, and they are zero in every solution. Making them
         heavier then changes nothing. So a ratio of 1 or more with these weights proves the same
-        with the true ones. A tie becomes a ratio just above 1, which `enclose` can show.
-        """
+        with the true ones. A tie becomes a ratio just above 1, which `Enclosure` can show."""
         weights, form = dict(self.weights), self.data.canonical_form(block)
         for i in self.active:
             if weights[i] == weights[block] and self.data.canonical_form(i) == form:
@@ -508,13 +510,9 @@ class BlockColumn:
 
 
 class Enclosure:
-    """The inequality, for one candidate in the problem with these weights.
-
-    Attributes:
-        z, U: for each cohort, the linear predictor and the dual point.
-        correlation: X' s U.
-        gap, radius: G and the root of 2 L G. They are None if U is not shown to be a dual point.
-    """
+    """The inequality, for one candidate in the problem with these weights. For each cohort, `z` is
+    the linear predictor and `U` the dual point. `correlation` is X' s U. `gap` is G and `radius`
+    the root of 2 L G; they are None if U is not shown to be a dual point."""
 
     def __init__(self, column: BlockColumn, theta: Array, weights: Mapping[int, fmpq]) -> None:
         self.column = column
@@ -562,11 +560,7 @@ class Enclosure:
     def ratio(self, i: int, entries: Array, shift: Any, bound: Callable[[Number], fmpq]) -> fmpq:
         """A bound on the ratio, for entries of X_i' s R / sigma_i that each move by `shift`."""
         norm = self.column.statement.norm
-        # Under the constraint, the dual norm counts only the positive entries.
-        moved = (entries if norm.nonnegative else np.abs(entries)) + shift
-        return bound(
-            norm.dual([max(bound(m), ZERO) for m in moved.flat]) / (self.t[i] * norm.share)
-        )
+        return bound(norm.dual(norm.magnitudes(entries, shift, bound)) / (self.t[i] * norm.share))
 
     def entries(self, i: int) -> tuple[Array, Array]:
         """X_i' s U / sigma_i, and for each row the most by which X_i' s R* / sigma_i can differ."""
@@ -583,6 +577,74 @@ class Enclosure:
         return bounds
 
 
+class Moments:
+    """A block column under the squared loss, as products from which X' s R follows at any Theta."""
+
+    def __init__(self, column: BlockColumn) -> None:
+        self.column, data, norm = column, column.data, column.statement.norm
+        self.YY, parts, n = ZERO, [], len(column.cohorts[0].places)
+        for c in column.cohorts:  # Y and the active columns, less what the unpenalised ones fit
+            both = np.hstack([c.Y, rational(data.X[np.ix_(c.samples, column.rows)])])
+            parts.append(c.dual_point(np.array(ZERO), both)[0])
+            self.YY += (c.s @ parts[-1][:, :n] ** 2).sum()
+        parts = np.hsplit(column.correlate(parts), len(parts))
+        self.XY = np.hstack([part[:, :n] for part in parts])
+        self.XX = [to_matrix(part[:, n:]) for part in parts]
+        self.gains = {}  # for each inactive block, a bound on N*(X_i' s E / sigma_i) / |E|
+        for i, rows in ((i, column.statement.rows[i]) for i in column.inactive):
+            # The unit ball's longest vertex, squared. With an l2 term that is a single 1.
+            size = 1 if norm.kind == "l2" else self.XY[rows].size
+            longest = max(k / norm.of_ones(k) ** 2 for k in range(1, size + 1))
+            squares = ((data.column_norms[rows] / data.sigma[rows]) ** 2).sum()
+            self.gains[i] = upper(root(upper(longest * squares)))
+
+    def knots(self, statement: Statement) -> list["Knot"]:
+        stored = statement.thetas(self.column.j, statement.manifest["knots"], "lam")
+        return [Knot(self, rational(lam), theta) for theta, lam in stored]
+
+
+class Knot:
+    """A candidate at one lambda. Between two knots, a mixture of their U is a dual point. Its gap
+    with the same mixture of their Theta is at most that mixture of `gap` over the four pairs."""
+
+    def __init__(self, moments: Moments, lam: fmpq, theta: Array) -> None:
+        require(lam > 0, "a knot's lambda is not positive")
+        column, sigma = moments.column, moments.column.data.sigma[:, None]
+        rows, norm = column.statement.rows, column.statement.norm
+        theta = theta * (theta > 0) if norm.nonnegative else theta
+        self.lam, self.theta = lam, theta[column.rows]
+        parts = zip(moments.XX, np.hsplit(self.theta, len(moments.XX)), strict=True)
+        C = moments.XY - np.hstack([to_array(XX * to_matrix(part)) for XX, part in parts])
+        t = {i: lam * weight * column.data.total for i, weight in column.weights.items()}
+        duals = {i: upper(norm.dual(norm.magnitudes(C[rows[i]] / sigma[rows[i]]))) for i in t}
+        alpha = max([ONE] + [duals[i] / t[i] for i in column.active])
+        squares = moments.YY - (self.theta * (moments.XY[column.rows] + C[column.rows])).sum()
+        self.misfit = (1 - 1 / alpha) ** 2 * squares / 2  # |R - U|^2 / 2
+        self.correlation, self.alpha = C[column.rows], alpha
+        scaled = {i: norm.magnitudes(theta[rows[i]] * sigma[rows[i]]) for i in column.active}
+        self.penalty = sum((t[i] * upper(norm.value(scaled[i])) for i in scaled), ZERO) / lam
+        # How far R* may be from U before an inactive block can reach 1. It is concave in a mixture.
+        rooms = [(t[i] - duals[i] / alpha) / gain for i, gain in moments.gains.items() if gain]
+        self.ratio = max((duals[i] / (alpha * t[i]) for i in column.inactive), default=ZERO)
+        self.room = min(rooms, default=fmpq(LARGEST_GAP))
+
+    def gap(self, other: "Knot") -> fmpq:
+        """G for this Theta with the other's U and lambda, but the other's own misfit."""
+        inner_product = (self.theta * other.correlation).sum() / other.alpha
+        return other.misfit + other.lam * self.penalty - inner_product
+
+
+def covers(knots: list[Knot], low: float, high: float) -> bool:
+    """Whether these knots prove that their block column succeeds from `low` to `high`: whether
+    between any two neighbours, 2 G is below the square of the room."""
+    pairs = [*zip(knots, knots, strict=True), *pairwise(knots)]
+    if not knots or not all(a.room > 0 and a.gap(b) + b.gap(a) < a.room * b.room for a, b in pairs):
+        return False
+    is_final = knots[-1].penalty == knots[-1].misfit == 0  # Theta = 0 solves at any larger lambda
+    ends_above = is_final or (high < np.inf and knots[-1].lam >= rational(high))
+    return knots[0].lam <= rational(low) and ends_above
+
+
 def prove(statement: Statement) -> tuple[str, dict[int, dict[int, Interval]]]:
     """The verdict, and the bounds that prove it, by block column and block."""
     with ctx.workprec(BITS):
@@ -593,9 +655,15 @@ def prove(statement: Statement) -> tuple[str, dict[int, dict[int, Interval]]]:
         proved[j] = column.best_bounds()
         if column.verdict(proved[j]) == "failure":
             return "failure", proved
-        if column.verdict(proved[j]) == "undecided":
-            verdict = "undecided"
+        verdict = column.verdict(proved[j]) if verdict == "success" else verdict
     return verdict, proved
+
+
+def prove_interval(statement: Statement, ends: list[float]) -> str:
+    with ctx.workprec(BITS):
+        data = RationalData(statement)
+        columns = (Moments(BlockColumn(data, j)) for j in range(len(statement.responses)))
+        return "success" if all(covers(c.knots(statement), *ends) for c in columns) else "undecided"
 
 
 def main(arguments: list[str]) -> int:
@@ -604,13 +672,13 @@ def main(arguments: list[str]) -> int:
         with np.load(arguments[0], allow_pickle=False) as archive:
             require(len(set(archive.files)) == len(archive.files), "two arrays have one name")
             statement = Statement(dict(archive))
-        verdict, _ = prove(statement)
-        print(f"Verdict: {verdict} at lambda = {statement.manifest['lam']!r}")
+        verdict, where = prove(statement)[0], f"at lambda = {statement.manifest['lam']!r}"
+        if (ends := statement.interval) and verdict != "failure":
+            verdict, where = prove_interval(statement, ends), "for the whole"
+        print(f"Verdict: {verdict} {where}" + (f" of the interval {ends}" if ends else ""))
         print(f"Samples: {statement.d}, predictors: {statement.p}, responses: {statement.r}")
-        print(
-            f"Loss: {json.dumps(statement.loss_record)}, a task a row: {statement.task is not None}"
-        )
-        print(f"Missing responses: {np.isnan(statement.Y).sum()}")
+        loss, has_tasks = json.dumps(statement.loss_record), statement.task is not None
+        print(f"Loss: {loss}, a task a row: {has_tasks}, missing: {np.isnan(statement.Y).sum()}")
         print(f"Penalty: {json.dumps(statement.manifest['penalty'])}")
         print(f"Intercept: {statement.intercept}, standardised: {statement.standardize}")
         print(f"Block weights: {statement.weights.min()} to {statement.weights.max()}")

@@ -175,6 +175,31 @@ class LambdaChoice:
         return (self.lam_ratio or 0) * problem.lambda_max
 
 
+@dataclass(frozen=True, kw_only=True)
+class LambdaRange:
+    """One `LambdaChoice`, or the two ends of an interval."""
+
+    lam: Annotated[
+        str | None, Option(metavar="λ|LOW:HIGH", help="The weight of the penalty, or an interval.")
+    ] = None
+    lam_ratio: Annotated[
+        str | None, Option(metavar="RATIO|LOW:HIGH", help="The same, as fractions of λ_max.")
+    ] = None
+
+    def ends(self) -> list[LambdaChoice]:
+        """One choice or two, checked. The high end of an interval may be infinite."""
+        if (self.lam is None) == (self.lam_ratio is None):
+            raise InputError("give exactly one of --lam and --lam-ratio")
+        name, text = ("lam", self.lam) if self.lam_ratio is None else ("lam_ratio", self.lam_ratio)
+        try:
+            ends = [LambdaChoice(**{name: float(part)}) for part in str(text).split(":", 1)]
+        except ValueError:
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"{flag} is {text!r}: give a number, or two as LOW:HIGH") from None
+        ends[0].check()
+        return ends
+
+
 def _read_per_block(
     reader: Callable[..., "Table"],
     file: str,

@@ -8,7 +8,7 @@ from typer import Option
 from .output import Exit
 
 if TYPE_CHECKING:
-    from blockcvx.certificate import Certificate
+    from blockcvx.certificate import Certificate, IntervalCertificate
 
 
 class Claim(StrEnum):
@@ -23,7 +23,7 @@ Require = Annotated[
 ]
 
 
-def exit_status(certificate: "Certificate", required: Claim) -> Exit:
+def exit_status(certificate: "Certificate | IntervalCertificate", required: Claim) -> Exit:
     """Success only if both the witness and the required claim are proved."""
     claims = {Claim.UNIQUE: certificate.unique, Claim.EXACT: certificate.exact_recovery}
     verdict = certificate.verdict.value

@@ -101,7 +101,7 @@ def test_an_edited_lambda_or_theta_proves_no_false_success(file):
 @pytest.mark.parametrize(
     ("manifest", "arrays", "cause"),
     [
-        ({"version": 4}, {}, "version 4"),
+        ({"version": 5}, {}, "version 5"),
         ({"version": 3}, {}, "names a loss"),
         ({"loss": {"name": "huber", "delta": 1.0}}, {}, "names a loss"),
         ({"format": "other"}, {}, "another format"),

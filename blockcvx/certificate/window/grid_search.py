@@ -38,7 +38,9 @@ def end_precision(problem: BlockProblem) -> float:
     return END_PRECISION if problem.has_enclosure else NUMERICAL_END_PRECISION
 
 
-def search_grid(state: WindowState, resolution: float, min_ratio: float, top: float) -> None:
+def search_grid(
+    state: WindowState, resolution: float, min_ratio: float, top: float, precision: float
+) -> None:
     """Fill in the state from λ = `top` down, until the witness is known to fail below."""
     problem = state.problem
     if not problem.lambda_max and problem.has_enclosure:  # every positive λ has the same solution
@@ -61,7 +63,7 @@ def search_grid(state: WindowState, resolution: float, min_ratio: float, top: fl
         elif previous is None:
             _record(state, lam, math.inf, point)
         else:
-            for low, high in pairwise(_bisect(state, point, previous)):
+            for low, high in pairwise(_bisect(state, point, previous, precision)):
                 _record(state, low.lam, high.lam, low, high)
         previous = point
         if limit := max((_fails_up_to(state, column, point) for column in columns), default=0):
@@ -107,11 +109,10 @@ def _may_change(low: _Point, high: _Point) -> bool:
     return bool(low.causes.any() and high.causes.any() and not (low.causes & high.causes).any())
 
 
-def _bisect(state: WindowState, low: _Point, high: _Point) -> list[_Point]:
+def _bisect(state: WindowState, low: _Point, high: _Point, precision: float) -> list[_Point]:
     """Two neighbours of the grid, and points between them wherever the outcome may change."""
     points = [low, high]
     pairs = deque([(low, high)])
-    precision = end_precision(state.problem)
     while pairs and len(points) < MAX_BISECTIONS:
         low, high = pairs.popleft()
         if _may_change(low, high) and high.lam > low.lam * (1 + precision):

@@ -34,6 +34,11 @@ def without(intervals: Intervals, *removed: Intervals) -> Intervals:
     return complement(complement(intervals), *removed)
 
 
+def wide(intervals: Intervals, end_width: float) -> Intervals:
+    """Those that are more than the relative width of an end."""
+    return [(low, high) for low, high in intervals if low < high * (1 - end_width)]
+
+
 def covers(intervals: Intervals, low: float, high: float) -> bool:
     """Whether one of the intervals holds all of [low, high]."""
     return any(start <= low and high <= stop for start, stop in intervals)

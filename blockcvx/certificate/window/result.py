@@ -15,6 +15,7 @@ _JSON_FIELDS = (
     "exact",
     "undecided",
     "exact_undecided",
+    "rigorous",
     "lambda_max",
     "resolution",
     "stopped_at",
@@ -24,9 +25,9 @@ _JSON_FIELDS = (
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Window:
-    """The λ at which a support is recovered, as sorted lists of open intervals (low, high).
+    """The λ at which a support is recovered, as sorted lists of intervals (low, high).
 
-    The ends are computed in floating point, and are not proved: `certify` proves any one λ.
+    Unless it is `rigorous`, they are open, and their ends are computed in floating point.
 
     Attributes:
         problem, support: what it is about. `support` is p̄×r̄.
@@ -35,6 +36,8 @@ class Window:
         exact: where recovery is exact: besides that, every solution is non-zero on every block
             of `support`.
         undecided, exact_undecided: where that claim is neither made nor denied.
+        rigorous: whether `success` and `exact` are proved, ends included. That the claims are false
+            elsewhere is still only computed.
         lambda_max: the least λ at which every penalised block is zero.
         resolution: 0 if the path was followed. Otherwise neighbours on the grid differ by the
             factor 1 + resolution, and an interval or a gap narrower than that can be missed.
@@ -61,6 +64,7 @@ class Window:
     lambda_max: float
     resolution: float
     stopped_at: float | None = None
+    rigorous: bool = False
 
     def describe(self, intervals: Intervals) -> str:
         """Intervals, such as `success`, in words, with enough digits to tell their ends apart."""
@@ -69,7 +73,7 @@ class Window:
     def _describe_one(self, low: float, high: float) -> str:
         if not low and high == math.inf:
             return "every λ"
-        digits = 3 + max(0, math.floor(-math.log10(1 - low / high)))
+        digits = 3 + max(0, math.floor(-math.log10(1 - low / high or 1)))
 
         def ends(unit: float, digits: int) -> str:
             if high == math.inf:
@@ -78,11 +82,18 @@ class Window:
 
         has_lambda_max = 0 < self.lambda_max < math.inf
         relative = f" ({ends(self.lambda_max, digits)} of λ_max)" if has_lambda_max else ""
+        if self.rigorous and (low, high) in self.success + self.exact:  # rounding could widen it
+            return f"λ {low!r} {'and above' if high == math.inf else f'to {high!r}'}{relative}"
         return f"λ {ends(1.0, digits + 3)}{relative}"
 
     @property
     def caveat(self) -> str:
         """How far the intervals can be trusted, in words."""
+        if self.rigorous:
+            return (
+                "Success and exact recovery are proved at every λ of their intervals, ends "
+                "included. That they hold nowhere else is computed, not proved."
+            )
         if not self.resolution:
             return "The intervals follow the path in floating point: their ends are not proved."
         return (

@@ -4,15 +4,17 @@ import math
 
 from blockcvx._utils.arrays import Data, read_only
 from blockcvx._utils.progress import Progress
-from blockcvx._utils.validation import as_number, require_choice
+from blockcvx._utils.validation import as_flag, as_number, require_choice
 from blockcvx.certificate.checker import Verdict
+from blockcvx.certificate.interval.certifying import require_provable
 from blockcvx.certificate.result import Certificate
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.errors import InputError, Option, SizeLimitError
 from blockcvx.solvers.backends import Settings
 from blockcvx.solvers.path import largest_lam
 
-from .intervals import Intervals, union, without
+from . import proving
+from .intervals import union, wide, without
 from .result import Window
 from .state import OverBudgetError, WindowState, certificate_work
 
@@ -30,6 +32,7 @@ def recovery_window(
     problem: BlockProblem,
     support: Data,
     *,
+    prove: bool = False,
     method: str = "auto",
     resolution: float = RESOLUTION,
     min_ratio: float = MIN_RATIO,
@@ -37,16 +40,18 @@ def recovery_window(
 ) -> Window:
     """The intervals of λ in which the witness succeeds for `support`, and recovers it exactly.
 
-    They are computed in floating point and not proved: `certify` proves any one λ.
+    They are computed in floating point, and are not proved unless you ask for that.
 
     Args:
         problem: a `Problem` or a `Model`.
         support: p̄×r̄. Unpenalised blocks always belong to it.
+        prove: move each end inwards, by less than 1e-6 of itself, and prove the closed intervals.
+            It is for the squared loss with a built-in norm. What is not proved becomes undecided.
         method: "auto" follows the piecewise-linear path for `LInf` and `L1`, which misses no narrow
             interval, and uses a grid for other penalties and for a `Model`. It leaves the end of a
             very long path undecided; "path" follows it however long it is. "grid" is for all.
         resolution: the relative step of the grid.
-        min_ratio: where the grid ends, as a fraction of λ_max.
+        min_ratio: where the grid ends, and a proof that would reach 0, as a fraction of λ_max.
         max_lam: what stands in for λ_max if that is infinite. Above it all is undecided.
 
     Returns:
@@ -60,9 +65,13 @@ def recovery_window(
         >>> window = bc.recovery_window(bc.Problem(np.eye(2), [3, 1]), [True, False])
         >>> np.round(window.exact, 6).tolist()
         [[0.5, 1.5]]
+        >>> bc.recovery_window(bc.Problem(np.eye(2), [3, 1]), [True, False], prove=True).exact
+        [(0.50000033, 1.499999)]
     """
     Settings.checked(problem, "auto", tol=0.0)
     problem.require_samples()
+    if prove := as_flag("prove", prove):
+        require_provable(problem, "find the window without ", Option("prove"), ", and certify a λ")
     require_choice("method", method, ("auto", "path", "grid"))
     if method == "path" and not _has_linear_path(problem):
         lacking = repr(problem.penalty) if problem.has_checker else "this problem"
@@ -82,7 +91,10 @@ def recovery_window(
         )
     path_budget = MAX_PATH_WORK if method == "auto" else math.inf
     state = WindowState(problem, read_only(problem.as_support(support)), path_budget=path_budget)
-    return _search(state, method, resolution, min_ratio, max_lam)
+    if not prove:
+        return _search(state, method, resolution, min_ratio, max_lam)
+    window = _search(state, method, resolution, min_ratio, max_lam, proving.END_PRECISION)
+    return proving.proved(window, min_ratio)
 
 
 def _has_linear_path(problem: BlockProblem) -> bool:
@@ -112,6 +124,7 @@ def _search(
     resolution: float = RESOLUTION,
     min_ratio: float = MIN_RATIO,
     max_lam: float | None = None,
+    precision: float | None = None,
 ) -> Window:
     # These import scipy.linalg, which is slow.
     from .grid_search import end_precision, search_grid
@@ -127,24 +140,22 @@ def _search(
     if max_lam is None or problem.lambda_max < math.inf:
         # Half a step off λ_max, where a ratio is at 1 and nothing could be decided.
         max_lam = largest_lam(problem, "max_lam") * math.sqrt(1 + resolution)
-    search_grid(state, resolution, min_ratio, max_lam)
+    search_grid(state, resolution, min_ratio, max_lam, precision or end_precision(problem))
     return _window_of(state, resolution=float(resolution), end_width=10 * end_precision(problem))
 
 
 def _window_of(state: WindowState, resolution: float, end_width: float) -> Window:
     """The result, without the undecided intervals that are only the relative width of an end."""
-
-    def wide(intervals: Intervals) -> Intervals:
-        return [(low, high) for low, high in intervals if low < high * (1 - end_width)]
-
     recovery_undecided = union(state.undecided, state.maybe_zero_block)
     return Window(
         problem=state.problem,
         support=state.support,
         success=state.success,
         exact=state.exact_recovery,
-        undecided=wide(without(union(state.undecided), state.failing)),
-        exact_undecided=wide(without(recovery_undecided, state.failing, state.zero_block)),
+        undecided=wide(without(union(state.undecided), state.failing), end_width),
+        exact_undecided=wide(
+            without(recovery_undecided, state.failing, state.zero_block), end_width
+        ),
         lambda_max=state.problem.lambda_max,
         resolution=resolution,
         stopped_at=state.stopped_at if state.stopped_at > state.fails_up_to else None,

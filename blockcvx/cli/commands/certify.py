@@ -8,7 +8,7 @@ from typer import Option
 from blockcvx.cli.coefficients import ThetaFile, intercept_lines, save_theta
 from blockcvx.cli.destinations import Output
 from blockcvx.cli.options import (
-    LambdaChoice,
+    LambdaRange,
     ProblemOptions,
     Solver,
     SupportFile,
@@ -18,6 +18,7 @@ from blockcvx.cli.options import (
 from blockcvx.cli.output import AsJson, finish, note
 from blockcvx.cli.plotting import Picture
 from blockcvx.cli.verdicts import Claim, Require, exit_status
+from blockcvx.errors import InputError
 
 if TYPE_CHECKING:
     from blockcvx.certificate import Certificate
@@ -28,7 +29,7 @@ SKIPPED = "Other values of λ: skipped, as the search would dominate the run. --
 
 def command(
     data: ProblemOptions,
-    lam_choice: LambdaChoice,
+    lam_range: LambdaRange,
     picture: Picture,
     solver: Solver = "auto",
     support: SupportFile = None,
@@ -43,28 +44,33 @@ def command(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Prove whether the primal-dual witness succeeds."""
+    """Prove whether the primal-dual witness succeeds, at one λ or at all of an interval."""
     from blockcvx._utils.records import plain_data
-    from blockcvx.certificate import certify
+    from blockcvx.certificate import IntervalCertificate, certify
 
-    lam_choice.check()
+    ends = lam_range.ends()
+    if len(ends) == 2 and out is not None:
+        raise InputError("--out writes one Θ, which an interval does not have: give one λ")
     problem = data.load()
+    low, *high = (end.value(problem) for end in ends)
     certificate = certify(
         problem,
-        lam_choice.value(problem),
+        (low, high[0]) if high else low,
         support=None if support is None else load_support(support, problem),
         truth=None if truth is None else load_theta(truth, problem),
         solver=solver,
     )
     note(DECIMALS)
     digest = None if save is None else certificate.save(save)
+    point = certificate.point if isinstance(certificate, IntervalCertificate) else certificate
     if out is not None:
-        save_theta(out, problem, certificate.theta, certificate.intercept)
-    picture.draw("witness", certificate)
+        save_theta(out, problem, point.theta, point.intercept)
+    picture.draw("witness", point)
     status = exit_status(certificate, require)
-    lines, record = ([], None) if window is False else _other_lams(certificate, not window)
+    searches = not high if window is None else window
+    lines, record = _other_lams(point, not window) if searches else ([], None)
     if not as_json:
-        intercept = intercept_lines(problem, certificate.intercept)
+        intercept = [] if high else intercept_lines(problem, point.intercept)
         saved = [f"Digest (SHA-256) of the saved proof: {digest}"] if digest else []
         finish("\n".join([str(certificate), *intercept, *lines, *saved]), status)
     more = {

@@ -115,11 +115,13 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Prove a saved certificate again from its data."""
+    from blockcvx.certificate import IntervalCertificate
     from blockcvx.certificate.storage import read
     from blockcvx.certificate.verification import verify_stored
 
     stored = read(file)
     certificate = verify_stored(stored, comparison.problem(stored))
-    picture.draw("witness", certificate)
+    point = certificate.point if isinstance(certificate, IntervalCertificate) else certificate
+    picture.draw("witness", point)
     status = exit_status(certificate, require)
     finish(certificate.to_dict() if as_json else certificate, status)

@@ -17,6 +17,9 @@ def command(
     truth: Annotated[
         str | None, Option(metavar="THETA", help="The true Θ*, whose support is taken.")
     ] = None,
+    prove: Annotated[
+        bool, Option("--prove", help="Narrow the intervals by up to 1e-6, and prove them.")
+    ] = False,
     method: Annotated[str, Option(help="auto, path (no limit on work) or grid.")] = "auto",
     resolution: Annotated[float, Option(help="The relative step of the grid.")] = 0.05,
     min_ratio: Annotated[float, Option(help="The grid's end, as a fraction of λ_max.")] = 1e-4,
@@ -36,7 +39,7 @@ def command(
     else:
         blocks = problem.blocks.support_of(load_theta(truth, problem))
     window = recovery_window(
-        problem, blocks, method=method, resolution=resolution, min_ratio=min_ratio
+        problem, blocks, prove=prove, method=method, resolution=resolution, min_ratio=min_ratio
     )
     picture.draw("window", window)
     if require == "exact" and not window.exact:
