@@ -12,6 +12,8 @@ missing responses or an elastic net it is the verifier's. Any other problem goes
 """
 
 from dataclasses import replace
+from functools import partial
+from typing import overload
 
 import numpy as np
 
@@ -27,8 +29,9 @@ from blockcvx.solvers.backends import Settings
 from .ball_proof import prove, require_verifiable
 from .checker import BaseProof, Proof, StandardisedProblem, Verdict
 from .evidence import is_small, with_more_digits
+from .interval import IntervalCertificate, as_interval, certify_interval
 from .primal import PrimalSolver
-from .result import Certificate
+from .result import WEIGHT_ROUNDING, Certificate
 from .truth import compared_with, with_errors
 
 FIRST_TOL = 1e-8
@@ -37,22 +40,39 @@ TIGHTER_TOLS = (1e-11, 0.0)  # the first usually reveals the pattern, at a fract
 ESTIMATE_TOL = 1e-10  # of the whole problem's solution, which is compared with a truth
 POLISHED = 1e-11  # a larger residual of (40) means that polishing began from the wrong pattern
 MAX_SUPPORT_ROUNDS = 8
-WEIGHT_ROUNDING = 1e-12  # allowed in each ratio, for weights such as √2 that are a few ulps off
 
 
+@overload
 def certify(
     problem: BlockProblem,
     lam: float,
     support: Data | None = None,
     truth: Theta | None = None,
     solver: str = "auto",
-) -> Certificate:
+) -> Certificate: ...
+@overload
+def certify(
+    problem: BlockProblem,
+    lam: tuple[float, float],
+    support: Data | None = None,
+    truth: Theta | None = None,
+    solver: str = "auto",
+) -> IntervalCertificate: ...
+def certify(
+    problem: BlockProblem,
+    lam: float | tuple[float, float],
+    support: Data | None = None,
+    truth: Theta | None = None,
+    solver: str = "auto",
+) -> Certificate | IntervalCertificate:
     """Decide whether the primal-dual witness succeeds for a support at λ, with a proof.
 
     Args:
         problem: a `Problem` or a `Model`. Only a `Problem` with a built-in loss and penalty gets a
             proof; any other certificate is numerical, and says so.
         lam: λ, which must be positive. A `Model` allows 0, for a penalty that is in its loss.
+            A pair (low, high) asks about every λ of that closed interval, and `high` may be
+            infinite. That needs the squared loss, a built-in norm, and `support` or `truth`.
         support: p̄×r̄. By default it is the estimate's own blocks, plus those tied at 1.
             Unpenalised blocks always belong to it.
         truth: a p×r matrix Θ*, whose support is taken and which the estimate is compared with.
@@ -61,6 +81,7 @@ def certify(
 
     Returns:
         The certificate. Compare its `verdict` with a `Verdict`, or print it for a summary.
+        For a pair it is an `IntervalCertificate`.
 
     Example:
         With X = I and d = 2, the second block has the ratio |y₂|/(dλ) = 1/(2λ).
@@ -75,6 +96,11 @@ def certify(
         failure
     """
     settings = Settings.checked(problem, solver, tol=FIRST_TOL, max_iter=FIRST_ITERATIONS)
+    if interval := as_interval(lam):
+        if support is None and truth is None:
+            raise InputError("lam is an interval, which has no support of its own: give a support")
+        at = partial(certify, problem, support=support, truth=truth, solver=settings.solver)
+        return certify_interval(problem, interval, at)
     lam = as_number("lam", lam, exact=True)
     if lam == 0 and isinstance(problem, Problem):
         raise InputError("lam is 0, where the witness is undefined: pass a positive λ")
