@@ -15,7 +15,7 @@ from blockcvx.errors import SizeLimitError
 
 from . import verifier
 from .checker import BaseProof, Candidates, Proof, Refined, StandardisedProblem
-from .checker.column import ColumnClaims, allow_for_duplicates
+from .checker.column import ColumnClaims, RationalBounds, allow_for_duplicates
 from .location import distance_above, locate
 from .storage import to_arrays
 
@@ -94,76 +94,83 @@ class BallProof(BaseProof):
             inactive = {i: bounds[i] for i in column.inactive if i in bounds}
             if column.verdict(inactive) != "undecided":
                 break
-        support = self.support[:, column.j]
-        weights = self.problem.weights[:, column.j]
-        is_penalised = (weights > 0) & (weights < np.inf)
-        responses = self.problem.blocks.col_axis.block(column.j)
-        nothing = ColumnClaims(
-            lower=np.zeros(len(weights)),
-            upper=np.where(is_penalised, np.inf, 0.0),
-            below_one=~is_penalised,
-            above_one=np.zeros_like(support),
-            always_nonzero=np.zeros_like(support),
-            sometimes_zero=np.zeros_like(support),
-            used=self.problem.blocks.row_axis.nonzero(self.theta[:, responses]),
-            unique=None,
-            distance=None,
-            duplicates=[],
-            kkt_residual=0.0,
-        )
-        claims = nothing.narrowed(bounds, support).narrowed(of_ties, support)
-        claims.sometimes_zero = claims.below_one & (weights > 0)
-        if self.problem.penalty.ridge:  # a zero block has a ratio of at most 1
-            claims.always_nonzero = claims.above_one & support
-        else:
-            blocks = is_penalised & (support | ~claims.below_one & ~claims.above_one)
-            claims.duplicates = self.standardised.duplicates.groups(blocks, weights)
-        has_dependent_columns = self._locate(claims, enclosure)
-        allow_for_duplicates(claims, support, weights)
-        if has_dependent_columns:
-            claims.unique = False
-        claims.distance = claims.distance if claims.unique else None
-        return claims
+        return claims_from_balls(self, enclosure, bounds, of_ties)
 
-    def _locate(self, claims: ColumnClaims, enclosure: verifier.Enclosure) -> bool:
-        """Add what follows from the distance to the solutions. Returns `has_dependent_columns`."""
-        if enclosure.radius is None:
-            return False
-        column = enclosure.column
-        axis = self.problem.blocks.row_axis
-        support = self.support[:, column.j]
-        rows: Indices = np.array(column.used_rows, dtype=np.intp)
-        sigma = column.data.sigma[rows, None]
-        whole = np.full(enclosure.theta.shape, arb(0))
-        whole[rows] += enclosure.theta[rows] * sigma
-        merged, zero = self._without_duplicates(whole, claims, support)
-        found = merged[rows]
-        error, is_bounded, has_dependent_columns = locate(self.problem, enclosure, found, zero)
 
-        is_predictor = rows < axis.length
-        exceeds_error = (is_bounded & (np.abs(found) > error)).any(axis=1)
-        claims.always_nonzero[axis.owner[rows[is_predictor & exceeds_error]]] = True
-        if is_bounded.all():
-            claims.unique = True
-            given = self.theta[:, column.statement.responses[column.j]]
-            used = rows[is_predictor]
-            off = (
-                np.abs(given[used] - (found / sigma)[is_predictor]) + (error / sigma)[is_predictor]
-            )
-            distances = np.abs(given)
-            distances[used] = distance_above(off, 0.0)
-            claims.distance = float(norm_above(distances))
-        return has_dependent_columns
+def claims_from_balls(
+    proof: BaseProof, enclosure: verifier.Enclosure, *bounds: RationalBounds
+) -> ColumnClaims:
+    """What the verifier's enclosure, and its `bounds` on the ratios, prove of a block column."""
+    problem, j = proof.problem, enclosure.column.j
+    support = proof.support[:, j]
+    weights = problem.weights[:, j]
+    is_penalised = (weights > 0) & (weights < np.inf)
+    claims = ColumnClaims(
+        lower=np.zeros(len(weights)),
+        upper=np.where(is_penalised, np.inf, 0.0),
+        below_one=~is_penalised,
+        above_one=np.zeros_like(support),
+        always_nonzero=np.zeros_like(support),
+        sometimes_zero=np.zeros_like(support),
+        used=problem.blocks.row_axis.nonzero(proof.theta[:, problem.blocks.col_axis.block(j)]),
+        unique=None,
+        distance=None,
+        duplicates=[],
+        kkt_residual=0.0,
+    )
+    for some in bounds:
+        claims = claims.narrowed(some, support)
+    claims.sometimes_zero = claims.below_one & (weights > 0)
+    if problem.penalty.ridge:  # a zero block has a ratio of at most 1
+        claims.always_nonzero = claims.above_one & support
+    else:
+        blocks = is_penalised & (support | ~claims.below_one & ~claims.above_one)
+        claims.duplicates = proof.standardised.duplicates.groups(blocks, weights)
+    has_many_solutions = _locate(proof, claims, enclosure)
+    allow_for_duplicates(claims, support, weights)
+    if has_many_solutions:
+        claims.unique = False
+    claims.distance = claims.distance if claims.unique else None
+    return claims
 
-    def _without_duplicates(
-        self, theta: Objects, claims: ColumnClaims, support: Mask
-    ) -> tuple[Objects, Mask]:
-        """Θ with each group of duplicates added up in its first block, and the zero blocks."""
-        zero = claims.sometimes_zero.copy()
-        for members in claims.duplicates:
-            first, *others = members[support[members]].tolist() or [0]
-            for block in others:
-                self.standardised.duplicates.move(theta, block, first)
-                theta[self.problem.blocks.row_axis.block(block)] = arb(0)
-                zero[block] = True
-        return theta, zero
+
+def _locate(proof: BaseProof, claims: ColumnClaims, enclosure: verifier.Enclosure) -> bool:
+    """Add what follows from the distance to the solutions. Returns `has_many_solutions`."""
+    if enclosure.radius is None:
+        return False
+    column = enclosure.column
+    axis = proof.problem.blocks.row_axis
+    rows: Indices = np.array(column.used_rows, dtype=np.intp)
+    sigma = column.data.sigma[rows, None]
+    whole = np.full(enclosure.theta.shape, arb(0))
+    whole[rows] += enclosure.theta[rows] * sigma
+    zero = _merge_duplicates(proof, whole, claims, proof.support[:, column.j])
+    found = whole[rows]
+    error, is_bounded, has_many_solutions = locate(proof.problem, enclosure, found, zero)
+
+    is_predictor = rows < axis.length
+    exceeds_error = (is_bounded & (np.abs(found) > error)).any(axis=1)
+    claims.always_nonzero[axis.owner[rows[is_predictor & exceeds_error]]] = True
+    if is_bounded.all():
+        claims.unique = True
+        given = proof.theta[:, column.statement.responses[column.j]]
+        used = rows[is_predictor]
+        off = np.abs(given[used] - (found / sigma)[is_predictor]) + (error / sigma)[is_predictor]
+        distances = np.abs(given)
+        distances[used] = distance_above(off, 0.0)
+        claims.distance = float(norm_above(distances))
+    return has_many_solutions
+
+
+def _merge_duplicates(
+    proof: BaseProof, theta: Objects, claims: ColumnClaims, support: Mask
+) -> Mask:
+    """Add up each group of duplicates in its first block of `theta`. Returns the zero blocks."""
+    zero = claims.sometimes_zero.copy()
+    for members in claims.duplicates:
+        first, *others = members[support[members]].tolist() or [0]
+        for block in others:
+            proof.standardised.duplicates.move(theta, block, first)
+            theta[proof.problem.blocks.row_axis.block(block)] = arb(0)
+            zero[block] = True
+    return zero

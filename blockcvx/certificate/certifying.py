@@ -28,7 +28,7 @@ from blockcvx.solvers.backends import Settings
 
 from .ball_proof import prove, require_verifiable
 from .checker import BaseProof, Proof, StandardisedProblem, Verdict
-from .evidence import is_small, with_more_digits
+from .evidence import decide_uniqueness, with_more_digits
 from .interval import IntervalCertificate, as_interval, certify_interval
 from .primal import PrimalSolver
 from .result import WEIGHT_ROUNDING, Certificate
@@ -139,8 +139,9 @@ def _certify_by_enclosure(
         proof = _prove_own_support(primal, standardised)
     else:
         proof = _prove_support(primal, standardised, support)
-    if proof.verdict is Verdict.UNDECIDED and (is_small(problem) or not problem.has_checker):
+    if proof.verdict is Verdict.UNDECIDED:
         proof = with_more_digits(proof)
+    decide_uniqueness(proof)
 
     certificate = replace(
         Certificate.from_claims(proof.claims()),

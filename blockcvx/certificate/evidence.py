@@ -1,24 +1,27 @@
-"""Finding the candidates from which the standalone verifier can prove a verdict."""
+"""Finding the candidates from which the verifier's inequality decides what doubles leave open."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from flint import ctx
 
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Floats, Objects
 from blockcvx._utils.progress import track
 from blockcvx.core.duality_gap import duality_gap
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.penalties import is_rigorous
 
 from . import verifier
-from .ball_proof import BallProof, rational_data
+from .ball_proof import BallProof, claims_from_balls, rational_data
 from .checker import BaseProof, Claims, Verdict
-from .refinement import Decision, refine
+from .refinement import Decision, best_candidate, refine, with_unpenalised_rows
 
 # The verifier takes a few seconds at either limit. `is_small` says what is counted.
 MAX_ENTRIES = 2_000_000
 MAX_PRODUCTS = 100_000_000
 MAX_TIES = 3  # tried in a block column; one is enough to prove a failure
+UNIQUENESS_BITS = 256  # of the candidate from which uniqueness is decided
 SAFETY = 10  # the factor on an estimate, in doubles, of the verifier's error bounds
 
 
@@ -56,6 +59,37 @@ def with_more_digits(proof: BaseProof) -> BaseProof:
             proof.refined,
         )
     return proof
+
+
+def decide_uniqueness(proof: BaseProof) -> None:
+    """Where the witness succeeds and uniqueness is open, try to decide it in balls."""
+    uniques = [column.unique for column in proof.columns]
+    if proof.verdict is not Verdict.SUCCESS or False in uniques or None not in uniques:
+        return
+    if not (_can_verify(proof.problem) and is_small(proof.problem)):
+        return
+    data = rational_data(proof.claims())
+    columns = [j for j, unique in enumerate(uniques) if unique is None]
+    with ctx.workprec(verifier.BITS), np.errstate(all="ignore"):
+        for j in track(columns, "Deciding uniqueness", len(columns)):
+            column = verifier.BlockColumn(data, j)
+            for theta in _cheapest_first(proof, column):
+                theta = with_unpenalised_rows(column, theta)
+                enclosure = verifier.Enclosure(column, theta, column.weights)
+                claims = claims_from_balls(proof, enclosure, enclosure.ratios(column.active))
+                proof.add_claims_about_theta(j, claims)
+                if claims.unique is not None:
+                    break
+            if claims.unique is False:
+                return
+
+
+def _cheapest_first(proof: BaseProof, column: verifier.BlockColumn) -> Iterator[Objects]:
+    start = next(theta for theta, tie in column.statement.candidates(column.j) if tie is None)
+    yield start
+    with ctx.workprec(UNIQUENESS_BITS):
+        refined = best_candidate(proof.problem, column, start)
+    yield refined
 
 
 def with_evidence(claims: Claims) -> Claims:

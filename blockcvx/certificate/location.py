@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from flint import arb, fmpq
+from scipy.linalg import qr
 
 from blockcvx._utils.arrays import Array, Floats, Indices, Mask, Objects
 from blockcvx._utils.rounding import FLOOR, above, below, gamma, norm_above, row_norms_above
@@ -20,8 +21,10 @@ from . import verifier
 from .checker.conditioning import prove_conditioning
 
 MAX_GRAM_ENTRIES = 50_000_000
+CLEARLY_INDEPENDENT = 1e-6  # a pivot that spares the exact test: to keep a column is always safe
 DATA_ROUNDINGS = 6  # in an entry of the weighted design, or of a candidate in its units
 
+_lower_ends = np.frompyfunc(lambda number: arb(number).lower(), 1, 1)
 _balls = np.frompyfunc(lambda centre, radius: arb(centre) + arb(0, arb(radius).upper()), 2, 1)
 
 
@@ -30,12 +33,12 @@ class Location(NamedTuple):
 
     Attributes:
         error: balls whose upper ends bound each entry of Θ* − Θ, where `is_bounded`.
-        has_dependent_columns: whether the unpenalised columns alone allow many solutions.
+        has_many_solutions: whether exactly dependent columns are proved to allow them.
     """
 
     error: Objects
     is_bounded: Mask
-    has_dependent_columns: bool
+    has_many_solutions: bool
 
 
 def nearest(numbers: Array) -> Floats:
@@ -103,9 +106,32 @@ def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Objects, zero
         error = None if is_bounded.all() else design.solve(subspace._replace(free=independent))
     if error is None:
         return unknown
+    is_flat = column.statement.norm.kind == "linf" and not column.statement.norm.alpha
+    if is_flat and not has_dependent_columns and not is_bounded.all():
+        loose = ~is_bounded & ~is_unpenalised[:, None]
+        has_room = _has_room(subspace.axis, theta, error, loose, problem.penalty.constrains)
+        return Location(error, is_bounded, has_room)
     if is_coupled and has_dependent_columns:
         is_bounded[is_unpenalised] = False
     return Location(error, is_bounded, has_dependent_columns)
+
+
+def _has_room(
+    axis: Axis, theta: Objects, error: Objects, loose: Mask, is_nonnegative: bool
+) -> bool:
+    """Whether in some response all `loose` entries are proved to lie below their blocks' maxima.
+
+    Their columns are dependent. Set the surplus ones of any solution to those of `theta`, and keep
+    the fit: `error` bounds the result. If that is below the maxima it is a solution too, and under
+    the ℓ∞ norm so is any short step from it along a null vector.
+    """
+    magnitudes = np.abs(theta)
+    least = _lower_ends(np.where(loose, 0, magnitudes - error))
+    maxima = np.array([least[axis.block(b)].max() for b in range(len(axis))])
+    is_inside = magnitudes + error < axis.expand(maxima)[:, None]
+    if is_nonnegative:
+        is_inside &= theta > error
+    return bool((loose.any(axis=0) & (is_inside | ~loose).all(axis=0)).any())
 
 
 def _subspace(
@@ -152,7 +178,7 @@ def _soft(balls: Objects, alpha: fmpq, is_nonnegative: bool) -> Objects:
         positive = (ball - alpha).max(0)
         return positive if is_nonnegative else positive + (ball + alpha).min(0)
 
-    return np.frompyfunc(soft, 1, 1)(balls)
+    return np.vectorize(soft, [object])(balls)
 
 
 def _off_direction(block: Objects, free: Mask, direction: Objects) -> Objects:
@@ -160,7 +186,7 @@ def _off_direction(block: Objects, free: Mask, direction: Objects) -> Objects:
     fixed = np.where(free, 0.0, direction) * arb(1)
     largest = np.unravel_index(np.abs(nearest(fixed)).argmax(), fixed.shape)
     multiple = (block[largest] / pivot).mid() if (pivot := fixed[largest].mid()) != 0 else 0
-    return np.where(free, arb(0), np.abs(block - multiple * fixed))
+    return np.abs(block - multiple * fixed) * (~free).astype(int)
 
 
 def _independent(column: verifier.BlockColumn, free: Mask) -> Mask:
@@ -169,10 +195,22 @@ def _independent(column: verifier.BlockColumn, free: Mask) -> Mask:
     used_rows = np.array(column.used_rows)
     for cohort in column.cohorts:
         for c in cohort.places:
-            places = np.flatnonzero(free[:, c])[::-1]  # the intercept must stay, as X is shifted
-            kept = independent_among(column.data.X[np.ix_(cohort.samples, used_rows[places])])
-            independent[places[kept], c] = True
+            places = np.flatnonzero(free[:, c])
+            X = column.data.X[np.ix_(cohort.samples, used_rows[places])]
+            has_ones = bool(len(places)) and used_rows[places[-1]] == column.statement.p
+            independent[places[_well_conditioned_basis(X, has_ones)], c] = True
     return independent
+
+
+def _well_conditioned_basis(X: Floats, has_ones: bool) -> Indices:
+    """Columns that span exactly what all do. A last column of ones stays, as X is to be shifted."""
+    others = X[:, :-1] - X[:, :-1].mean(axis=0) if has_ones else X
+    norms = np.linalg.norm(others, axis=0)
+    R, order = qr(others / np.where(norms > 0, norms, 1.0), mode="r", pivoting=True)
+    if (np.abs(R.diagonal()) > CLEARLY_INDEPENDENT).sum() == len(order):
+        return np.arange(X.shape[1])
+    order = np.append(np.arange(len(order), X.shape[1]), order)
+    return order[independent_among(X[:, order])]
 
 
 class _WeightedDesign:
@@ -208,13 +246,14 @@ class _WeightedDesign:
                     gram[c] = _gram(X, weights)
             if problem.loss.is_quadratic:  # the verifier has refitted the unpenalised rows
                 refitted += (cohort.s @ (z - given) ** 2).sum()
-        self._n_terms = sum(cohort.Y.size for cohort in column.cohorts)
+        # The terms of one entry of the Gram matrix
+        self._n_terms = max(c.Y.size if self._is_coupled else len(c.Y) for c in column.cohorts)
         self._gram = gram.reshape(k * r, k * r) if self._is_coupled else gram
         squares = self._gram.diagonal(axis1=-2, axis2=-1).reshape(-1, self._gram.shape[-1])
         self._column_norms = above(np.sqrt(squares.max(axis=0)), self._n_terms + DATA_ROUNDINGS)
         # The residual at Θ is within the radius of U, and so is R*. A difference has two classes.
         factor = 2 * (1 + arb(r).sqrt() if self._is_coupled else 1)
-        self._distance = factor * enclosure.radius + refitted.upper().sqrt()
+        self._distance = factor * arb(enclosure.radius) + refitted.upper().sqrt()
 
     def solve(self, subspace: Subspace) -> Objects | None:
         """A bound on each entry of Θ* − Θ, or None if Z is not shown to be one-to-one."""

@@ -1,9 +1,11 @@
 """Candidates with more digits than a double has, for the verifier. None of this is trusted.
 
 Newton steps on the pattern of the solution take their right side from the verifier's exact
-residual, and so each gains several digits although the system is solved in doubles.
+residual, and so each gains several digits although the system is solved in doubles. If they stall,
+`PreciseStep` takes over.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -21,8 +23,11 @@ from blockcvx.solvers.newton_system import PatternSystem, gram_on_rows, gram_tim
 
 from . import verifier
 from .checker import Refined
+from .precise_step import MAX_UNKNOWNS, PreciseStep, midpoints
 
-MAX_IDLE_STEPS = 12  # in a row, none of which halves the KKT residual
+# Limits on steps in a row, none of which halves the KKT residual.
+MAX_IDLE_STEPS = 3
+MAX_IDLE_PRECISE_STEPS = 20
 BITS_PER_STEP = 25  # a modest gain for a Newton step on the unpenalised rows alone
 MAX_NEWTON_ROWS = 4000
 TERNARY_SEARCH_STEPS = 120
@@ -30,7 +35,9 @@ SINGULAR_BELOW = 1e-13  # the ratio of eigenvalues at which unpenalised columns 
 PROX_STEP_RATIO = 1e11  # the Newton system's step over the prox step; see `PatternSystem`
 SPARE_BITS = 150  # the KKT residual stays this far above rounding; what is open there is a tie
 
-_midpoints = np.frompyfunc(lambda number: arb(number).mid(), 1, 1)
+
+# From the point of a prox step, its result Θ, and −∇loss and the KKT residual there, to the next Θ
+_Step = Callable[[Objects, Objects, Objects, Objects], Objects]
 
 
 class Decision(NamedTuple):
@@ -78,6 +85,12 @@ def candidates(
     yield from _NewtonRefinement(column, restricted, loss, weights).iterates(start)
 
 
+def best_candidate(problem: Problem, column: verifier.BlockColumn, start: Objects) -> Objects:
+    """The last of the `candidates`, or `start` if there is none."""
+    last = deque(candidates(problem, column, start, column.weights), maxlen=1)
+    return last[0] if last else start
+
+
 def with_unpenalised_rows(column: verifier.BlockColumn, theta: Objects) -> Objects:
     """A candidate whose unpenalised rows are fitted. For least squares the verifier needs none."""
     if column.statement.loss.kind != "squared" or not column.unpenalised_rows:
@@ -92,8 +105,14 @@ def with_unpenalised_rows(column: verifier.BlockColumn, theta: Objects) -> Objec
         gram = weighted * verifier.to_matrix(Q)
         if 0 < gram.rank() == len(kept):
             step = gram.solve(weighted * verifier.to_matrix(cohort.Y - z))
-            theta[np.ix_(rows[kept], cohort.places)] += _rationals(verifier.to_array(step))
+            theta[rows[kept, None], cohort.places] += _rationals(verifier.to_array(step))
     return theta
+
+
+def penalty_value(norm: verifier.Norm, magnitudes: Objects) -> arb:
+    """The penalty of a block, with any ridge term, from the rational magnitudes of its entries."""
+    ridge = (1 - norm.share) * np.dot(magnitudes, magnitudes) / 2
+    return arb(norm.share * norm.value(list(magnitudes)) + ridge)
 
 
 def as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
@@ -103,14 +122,14 @@ def as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
 
 
 def _rationals(numbers: Objects) -> Objects:
-    return np.frompyfunc(arb.fmpq, 1, 1)(_midpoints(numbers))
+    return np.frompyfunc(arb.fmpq, 1, 1)(midpoints(numbers))
 
 
 def _in_doubles(linear_map: Callable[[Floats], Floats], numbers: Objects) -> Objects:
     """`linear_map` of numbers that may be too small for a double."""
-    largest = _midpoints(np.abs(numbers)).max(initial=arb(0))
+    largest = midpoints(np.abs(numbers)).max(initial=arb(0))
     unit = largest if largest > 0 else arb(1)
-    return _midpoints(linear_map((numbers / unit).astype(float)).astype(object) * unit)
+    return midpoints(linear_map((numbers / unit).astype(float)).astype(object) * unit)
 
 
 class _LeastSquares:
@@ -126,7 +145,7 @@ class _LeastSquares:
             restricted.design.dense_columns(np.array(column.rows, dtype=np.intp))
         )
         self.gram = X.T @ X / restricted.design.n_samples
-        self._sigma = _midpoints(column.data.sigma[column.rows])[:, None]
+        self._sigma = midpoints(column.data.sigma[column.rows])[:, None]
 
     def candidate(self, theta: Objects) -> Objects:
         """The whole Θ in the user's units, with the intercept as its last row."""
@@ -140,6 +159,9 @@ class _LeastSquares:
         correlation = column.correlate([cohort.dual_point(z)[0] for cohort, z in pairs])
         return correlation[column.rows] / (self._sigma * column.data.total)
 
+    def hessian_times(self, matrix: Objects) -> Objects:
+        return self.negative_gradient(0 * matrix) - self.negative_gradient(matrix)
+
 
 class _Generalised:
     """`_LeastSquares` for any loss. Each gradient also takes a Newton step on the other rows."""
@@ -151,13 +173,13 @@ class _Generalised:
         design = restricted.design
         self._rows = rows = np.array(column.rows + column.unpenalised_rows, dtype=np.intp)
         predictors = rows[rows < column.statement.p]
-        self._sigma = _midpoints(column.data.sigma[rows])[:, None]
+        self._sigma = midpoints(column.data.sigma[rows])[:, None]
         self._shift = np.zeros((len(rows), design.x_shift.shape[1]))
         self._shift[: len(predictors)] = design.x_shift[predictors]
         theta = start[rows] * self._sigma
         if design.has_intercept:
             theta[-1] += (self._shift * theta).sum(axis=0)
-        self._unpenalised = _midpoints(theta[len(column.rows) :])
+        self._unpenalised = midpoints(theta[len(column.rows) :])
 
         whole = np.zeros((column.statement.p, theta.shape[1]))
         whole[predictors] = theta[: len(predictors)].astype(float)
@@ -187,11 +209,14 @@ class _Generalised:
         column = self._column
         pairs = zip(column.cohorts, column.predict(self.candidate(theta)), strict=True)
         correlation = column.correlate([c.loss.residual(c.Y, z)[0] for c, z in pairs])
-        gradient = correlation[self._rows] / self._sigma - self._shift * _midpoints(correlation[-1])
+        gradient = correlation[self._rows] / self._sigma - self._shift * midpoints(correlation[-1])
         gradient, of_unpenalised = np.vsplit(gradient / column.data.total, [len(theta)])
         step = _in_doubles(partial(self._times, self._inverse), of_unpenalised)
-        self._unpenalised = _midpoints(self._unpenalised + step)
+        self._unpenalised = midpoints(self._unpenalised + step)
         return gradient - _in_doubles(partial(self._times, self._cross), step)
+
+    def hessian_times(self, matrix: Objects) -> Objects:
+        return _in_doubles(partial(self._times, self.gram), matrix)
 
     def _times(self, batched: Floats, matrix: Floats) -> Floats:
         if self._is_coupled:
@@ -217,55 +242,85 @@ class _NewtonRefinement:
         self._thresholds = np.array([column.statement.lam * weights[i] for i in column.active])
 
     def iterates(self, start: Objects) -> Iterator[Objects]:
-        """Ever better rational candidates, in the user's units."""
+        """Rational candidates in the user's units, each with a smaller KKT residual."""
         rows = self._column.rows
-        theta = _midpoints(start[rows] * self._column.data.sigma[rows, None])
+        theta = midpoints(start[rows] * self._column.data.sigma[rows, None])
         if not rows:  # only the unpenalised rows can improve
-            for _ in range(
-                ctx.prec // BITS_PER_STEP if isinstance(self._loss, _Generalised) else 1
-            ):
+            is_exact = isinstance(self._loss, _LeastSquares)
+            for _ in range(1 if is_exact else ctx.prec // BITS_PER_STEP):
                 self._loss.negative_gradient(theta)
                 yield self._loss.candidate(theta)
             return
         diagonals = self._gram.diagonal(axis1=-2, axis2=-1).reshape(-1, self._gram.shape[-1])
         traces = self._axis.sums(diagonals.max(axis=0).reshape(len(rows), -1).sum(axis=1))
         self._steps = 1 / np.where(traces > 0, traces, 1.0)
-        row_steps = self._axis.expand(self._steps)[:, None]
-        row_thresholds = self._axis.expand(self._thresholds.astype(float))[:, None]
-        least, idle_steps = arb("inf"), 0
-        while idle_steps < MAX_IDLE_STEPS:
-            point = _midpoints(theta + row_steps * self._loss.negative_gradient(theta))
+        self._row_steps = self._axis.expand(self._steps)[:, None]
+        self._row_thresholds = self._axis.expand(self._thresholds.astype(float))[:, None]
+        self._best, self._least_residual = theta, arb("inf")
+        yield from self._descend(self._step_in_doubles, MAX_IDLE_STEPS)
+        if theta.size <= MAX_UNKNOWNS and not self._has_converged():
+            steps = self._row_steps.repeat(theta.shape[1], axis=1)
+            precise = PreciseStep(self._loss.hessian_times, self._prox, steps, self._penalty_term)
+            yield from self._descend(precise.take, MAX_IDLE_PRECISE_STEPS)
+
+    def _descend(self, take_step: _Step, max_idle_steps: int) -> Iterator[Objects]:
+        """Proximal gradient steps and Newton steps in turn, from the best iterate so far."""
+        theta, idle_steps = self._best, 0
+        while idle_steps <= max_idle_steps:
+            point = midpoints(theta + self._row_steps * self._loss.negative_gradient(theta))
             theta = self._prox(point)
             negative_gradient = self._loss.negative_gradient(theta)
-            yield self._loss.candidate(theta)
-            scaled_subgradient = (point - theta) / row_steps
-            kkt_residual = negative_gradient - scaled_subgradient
-            size = _midpoints(np.abs(kkt_residual / row_thresholds)).max()
-            if not (size.is_finite() and size > arb(2) ** (SPARE_BITS - ctx.prec)):
+            kkt_residual = negative_gradient - (point - theta) / self._row_steps
+            residual = midpoints(np.abs(kkt_residual / self._row_thresholds)).max()
+            if not verifier.is_finite(kkt_residual.sum()):
                 return
-            least, idle_steps = (size, 0) if size < least / 2 else (least, idle_steps + 1)
-            subgradient = scaled_subgradient.astype(float) / row_thresholds
-            newton_step = partial(self._newton_step, theta.astype(float), subgradient)
+            idle_steps = 0 if residual < self._least_residual / 2 else idle_steps + 1
+            if residual < self._least_residual:
+                self._best, self._least_residual = theta, residual
+                yield self._loss.candidate(theta)
+            if self._has_converged():
+                return
             try:
-                step = _in_doubles(newton_step, kkt_residual)
+                theta = take_step(point, theta, negative_gradient, kkt_residual)
             except np.linalg.LinAlgError:
                 return
-            if not np.isfinite(step.astype(float)).all():
-                return
-            length = self._step_length(*(a.astype(float) for a in (theta, step, negative_gradient)))
-            theta = _midpoints(theta + length * step)
+
+    def _has_converged(self) -> bool:
+        return bool(self._least_residual < arb(2) ** (SPARE_BITS - ctx.prec))
+
+    def _step_in_doubles(
+        self, point: Objects, theta: Objects, negative_gradient: Objects, kkt_residual: Objects
+    ) -> Objects:
+        subgradient = ((point - theta) / self._row_steps).astype(float) / self._row_thresholds
+        newton_step = partial(self._newton_step, theta.astype(float), subgradient)
+        step = _in_doubles(newton_step, kkt_residual)
+        if not np.isfinite(step.astype(float)).all():
+            raise np.linalg.LinAlgError("the Newton step overflows")
+        length = self._step_length(*(a.astype(float) for a in (theta, step, negative_gradient)))
+        return midpoints(theta + length * step)
+
+    def _penalty_term(self, theta: Objects) -> arb | None:
+        norm = self._column.statement.norm
+        if norm.nonnegative and (theta < 0).any():
+            return None
+        magnitudes = _rationals(np.abs(theta))
+        blocks = (magnitudes[self._axis.block(b)].ravel() for b in range(len(self._axis)))
+        return sum(
+            (t * penalty_value(norm, m) for t, m in zip(self._thresholds, blocks, strict=True)),
+            arb(0),
+        )
 
     def _prox(self, point: Objects) -> Objects:
         """The penalty's own scalar loops, run on the midpoints of balls."""
         prox = self._penalty.scalar_prox
-        parameters = _midpoints(self._penalty.prox_parameters)
+        parameters = midpoints(self._penalty.prox_parameters)
         assert prox is not None
         result = np.empty_like(point)
         for b, (step, threshold) in enumerate(zip(self._steps, self._thresholds, strict=True)):
             rows = self._axis.block(b)
             block: Array = point[rows].flatten()
             prox(block, block.size, point.shape[1], (arb(step) * threshold).mid(), parameters)
-            result[rows] = _midpoints(block).reshape(len(rows), -1)
+            result[rows] = midpoints(block).reshape(len(rows), -1)
         # A zero that the loops reach by subtraction keeps the rounding of that subtraction.
         return result * (np.abs(result) > np.abs(point) * 2.0 ** (50 - ctx.prec))
 

@@ -48,6 +48,8 @@ PROX_TOLERANCE = 4e-16
 def prox_dirty(block: Floats, size: int, n_cols: int, t: float, parameters: Floats) -> None:
     """Find τ by Newton's method, inside a bracket as the equation is not convex, and clip there."""
     cap = min(parameters[0], 1.0) * t
+    # `certificate.refinement` passes balls, and then the loop ends when the surplus may be zero.
+    tolerance = PROX_TOLERANCE if isinstance(t, float) else 0.0
     low = high = maximum = 0.0
     for e in range(size):
         high = max(high, abs(block[e]))
@@ -58,7 +60,7 @@ def prox_dirty(block: Floats, size: int, n_cols: int, t: float, parameters: Floa
             excess = abs(block[e]) - maximum
             surplus += min(max(excess, 0.0), cap)
             n_tied += (excess > 0.0) & (excess <= cap)
-        if abs(surplus) <= PROX_TOLERANCE * (t + n_tied * maximum):
+        if not abs(surplus) > tolerance * (t + n_tied * maximum):
             break
         if surplus > 0.0:
             low = maximum

@@ -5,7 +5,6 @@ the last candidate. Its duality gap bounds the objective, and `location` bounds 
 """
 
 import warnings
-from collections import deque
 from dataclasses import dataclass
 from decimal import ROUND_HALF_EVEN, ROUND_UP, Context, Decimal
 from fractions import Fraction
@@ -18,10 +17,15 @@ from flint import arb, ctx, fmpq
 from blockcvx._utils.arrays import Objects
 from blockcvx._utils.progress import track
 from blockcvx._utils.records import Json, as_record
-from blockcvx._utils.validation import as_count
+from blockcvx._utils.validation import as_count, as_number
 from blockcvx.certificate import Certificate, certify, verifier
 from blockcvx.certificate.location import locate
-from blockcvx.certificate.refinement import SPARE_BITS, candidates, with_unpenalised_rows
+from blockcvx.certificate.refinement import (
+    SPARE_BITS,
+    best_candidate,
+    penalty_value,
+    with_unpenalised_rows,
+)
 from blockcvx.certificate.storage import to_arrays
 from blockcvx.core.problem import Problem, require_problem
 from blockcvx.errors import ConvergenceWarning, InputError, SizeLimitError
@@ -71,15 +75,15 @@ class Reference:
             numbers: an attribute, such as `theta`.
 
         Returns:
-            A `Decimal`, or an array of them.
+            An array of them, of the same shape.
         """
-        return _decimals(numbers, self.digits + GUARD_DIGITS, ROUND_HALF_EVEN)
+        return np.asarray(_decimals(np.asarray(numbers), self.digits + GUARD_DIGITS))
 
     def to_dict(self) -> dict[str, Json]:
         """As plain data, with each number as decimal text."""
         names = "theta", "intercept", "objective", "objective_error", "theta_error"
         texts = {
-            name: None if numbers is None else np.asarray(self.as_decimals(numbers)).astype(str)
+            name: None if numbers is None else self.as_decimals(numbers).astype(str)
             for name, numbers in ((name, getattr(self, name)) for name in names)
         }
         return as_record(self, ["lam", "digits", "converged"], **texts)
@@ -88,11 +92,11 @@ class Reference:
         goal = "to" if self.converged else "short of"
         theta = "not proved unique, so no bound on its entries"
         if self.theta_error is not None:
-            theta = f"unique, each entry to within {self.as_decimals(self.theta_error):.1e}"
+            theta = f"unique, each entry to within {_decimal(self.theta_error, ERROR_DIGITS):.1e}"
         return (
             f"Reference solution at λ = {self.lam:.10g}, {goal} {self.digits} digits\n"
             f"Objective: {self.as_decimals(self.objective)}, "
-            f"to within {self.as_decimals(self.objective_error):.1e}\nΘ: {theta}"
+            f"to within {_decimal(self.objective_error, ERROR_DIGITS):.1e}\nΘ: {theta}"
         )
 
 
@@ -130,6 +134,7 @@ def reference_solution(problem: Problem, lam: float, digits: int = 50) -> Refere
         True
     """
     _require_provable(require_problem(problem))
+    lam = as_number("lam", lam, positive=True, exact=True)
     if (digits := as_count("digits", digits)) > MAX_DIGITS:
         raise SizeLimitError(f"digits is {digits}, past the limit of {MAX_DIGITS:,}: ask for fewer")
     certificate = certify(problem, lam, solver="prox")
@@ -149,7 +154,7 @@ def reference_solution(problem: Problem, lam: float, digits: int = 50) -> Refere
 
     least = _fractions(sum(column.least for column in columns) / data.total)
     most = _fractions(sum(column.most for column in columns) / data.total)
-    objective = _rounded(most, digits + GUARD_DIGITS)
+    objective = Fraction(_decimal(most, digits + GUARD_DIGITS))
     objective_error = _bound(max(most, objective) - min(least, objective))
     errors = [column.theta_error for column in columns if column.theta_error is not None]
     theta_error = _bound(_fractions(max(errors))) if len(errors) == n_columns else None
@@ -164,7 +169,7 @@ def reference_solution(problem: Problem, lam: float, digits: int = 50) -> Refere
             stacklevel=2,
         )
     return Reference(
-        lam=certificate.lam,
+        lam=lam,
         digits=digits,
         theta=problem.shaped(theta[:-1]),
         intercept=problem.shaped(theta[-1]),
@@ -206,10 +211,9 @@ def _solve_column(
 ) -> _ColumnReference:
     problem = require_problem(certificate.problem)
     start, _ = next(column.statement.candidates(column.j))
-    last = deque(candidates(problem, column, start, column.weights), maxlen=1)
-    candidate = with_unpenalised_rows(column, last[0] if last else start)
+    candidate = with_unpenalised_rows(column, best_candidate(problem, column, start))
     enclosure = verifier.Enclosure(column, candidate, column.weights)
-    theta = _rationals(_rounded(_fractions(enclosure.theta), n_digits))
+    theta = _rationals(_decimals(_fractions(enclosure.theta), n_digits))
     most = verifier.upper(_objective(enclosure, theta, column.predict(theta)))
     if enclosure.gap is None:
         return _ColumnReference(theta, verifier.ZERO, most, None)  # no objective is negative
@@ -234,10 +238,9 @@ def _objective(enclosure: verifier.Enclosure, theta: Objects, z: list[Objects]) 
         rows = column.statement.rows[i]
         magnitudes = np.abs(theta[rows] * column.data.sigma[rows, None]).ravel()
         # The penalty grows with each magnitude.
-        for_bounds = ([max(bound(m), verifier.ZERO) for m in magnitudes] for bound in _BOUNDS)
         low, high = (
-            arb(norm.share * norm.value(m) + (1 - norm.share) * np.dot(m, m) / 2)
-            for m in for_bounds
+            penalty_value(norm, np.array([max(bound(m), verifier.ZERO) for m in magnitudes]))
+            for bound in (verifier.lower, verifier.upper)
         )
         total += enclosure.t[i] * low.union(high)
     return total
@@ -251,7 +254,7 @@ def _loss(loss: verifier.Loss, y: Objects, z: Objects) -> Objects:
     if loss.kind == "multinomial":
         return log(exp(z).sum(axis=1)) - (y * z).sum(axis=1)
     if loss.kind == "poisson":
-        return (exp(z) - y + y * (log(np.where(y == 0, verifier.ONE, y)) - z)).sum(axis=1)
+        return (exp(z) - y + y * (log(np.where(y == 0, 1, y)) - z)).sum(axis=1)
     return loss.gap(y, z, 0 * y)
 
 
@@ -264,7 +267,7 @@ def _theta_error(problem: Problem, enclosure: verifier.Enclosure, theta: Objects
     for i, (_, high) in enclosure.ratios(column.active).items():
         zero[i] = high < 1
     location = locate(problem, enclosure, enclosure.theta[rows] * sigma, zero)
-    if location.has_dependent_columns or not location.is_bounded.all():
+    if location.has_many_solutions or not location.is_bounded.all():
         return None
     error = location.error / sigma
     if problem.fit_intercept:  # `locate` shifts each column by less than twice its largest entry
@@ -278,23 +281,16 @@ def _theta_error(problem: Problem, enclosure: verifier.Enclosure, theta: Objects
 
 # Between FLINT's rationals, fractions and decimals
 
-_BOUNDS = verifier.lower, verifier.upper
 _fractions = np.frompyfunc(lambda number: Fraction(int(number.p), int(number.q)), 1, 1)
 _rationals = np.frompyfunc(lambda number: fmpq(*number.as_integer_ratio()), 1, 1)
 
 
-def _decimals(numbers: Objects | Fraction, n_digits: int, rounding: str) -> Objects:
-    context = Context(n_digits, rounding)
-
-    def decimal(number: Fraction) -> Decimal:
-        return context.divide(number.numerator, number.denominator)
-
-    return np.frompyfunc(decimal, 1, 1)(numbers)
-
-
-def _rounded(numbers: Objects | Fraction, n_digits: int) -> Objects:
-    return np.frompyfunc(Fraction, 1, 1)(_decimals(numbers, n_digits, ROUND_HALF_EVEN))
+def _decimal(number: Fraction, n_digits: int, rounding: str = ROUND_HALF_EVEN) -> Decimal:
+    return Context(n_digits, rounding).divide(number.numerator, number.denominator)
 
 
 def _bound(error: Fraction) -> Fraction:
-    return Fraction(_decimals(error, ERROR_DIGITS, ROUND_UP))
+    return Fraction(_decimal(error, ERROR_DIGITS, ROUND_UP))
+
+
+_decimals = np.frompyfunc(_decimal, 2, 1)

@@ -72,6 +72,16 @@ class ColumnClaims:
             rational_margin=enclose_rational(min(margins))[0] if margins else self.rational_margin,
         )
 
+    def with_claims_about_theta(self, other: "ColumnClaims") -> "ColumnClaims":
+        """These claims, with what `other` has proved about the same restricted problem's Θ."""
+        return replace(
+            self,
+            always_nonzero=self.always_nonzero | other.always_nonzero,
+            sometimes_zero=self.sometimes_zero | other.sometimes_zero,
+            unique=other.unique,
+            distance=other.distance,
+        )
+
 
 def enclose_rational(value: fmpq) -> tuple[float, float]:
     """The doubles next to a rational, on either side."""

@@ -71,6 +71,11 @@ class BaseProof:
         self.columns[j] = self.columns[j].narrowed(wanted, support)
         self._grids = None
 
+    def add_claims_about_theta(self, j: int, claims: ColumnClaims) -> None:
+        """Take what another candidate proves about the solutions of block column j."""
+        self.columns[j] = self.columns[j].with_claims_about_theta(claims)
+        self._grids = None
+
     @property
     def grids(self) -> Grids:
         if self._grids is None:
