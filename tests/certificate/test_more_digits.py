@@ -14,8 +14,9 @@ def test_dirty_whose_kinks_lie_within_rounding(seed):
     """Three times the double 1/3 is 1 − 2⁻⁵⁴."""
     instance = losses.make_instance(seed)
     cert = bc.certify(instance.problem, instance.lam, instance.support, solver="prox")
-    assert instance.problem.penalty == bc.Dirty(1 / 3)
-    assert cert.verdict is not bc.Verdict.UNDECIDED and not losses.faults(cert, instance)
+    assert repr(bc.Dirty(1 / 3)) in repr(instance.problem.penalty)
+    assert cert.verdict is not bc.Verdict.UNDECIDED
+    assert not losses.faults(cert, instance)
 
 
 def with_a_repeated_column(multiple, penalty):

@@ -259,9 +259,8 @@ def check_instance(seed, counts, composite=False):
     largest, undecided = max(instance.squared_ratios()[~support]), str(cert.verdict) == "undecided"
     family = type(problem.penalty).__name__
     family = "LInf, L1" if family in ("LInf", "L1") else family
-    is_clear = abs(float(largest - 1)) > 1.99e-5
     is_rational = family == "LInf, L1" and not problem.standardize
-    if undecided and (is_rational or (instance.design == WELL and is_clear)):
+    if undecided and (is_rational or largest != 1):
         found.append("undecided")
     outcomes = {
         "instances": True,

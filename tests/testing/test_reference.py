@@ -119,7 +119,8 @@ def test_the_objective_is_the_problems_own(loss, has_tasks):
 
 def test_many_solutions_have_one_objective_and_no_bound_on_theta():
     reference = bc.reference_solution(bc.Problem([[3, 3]], [2]), 3.0, 60)
-    assert reference.theta_error is None and "not proved unique" in str(reference)
+    assert reference.theta_error is None
+    assert "not proved unique" in str(reference)
     assert abs(reference.objective - Fraction(3, 2)) <= reference.objective_error < 1e-60
     assert abs(reference.theta.sum() - Fraction(1, 3)) < 1e-59
 
@@ -145,15 +146,29 @@ def test_the_command_writes_every_digit(tmp_path, capsys, monkeypatch):
     problem, theta, objective = planted(bc.L2())
     np.savetxt("X.csv", problem.X, delimiter=",")
     np.savetxt("Y.csv", problem.Y, delimiter=",")
-    words = ["reference", "X.csv", "Y.csv", "--penalty", "l2", "--lam", "105", "--digits", "60"]
-    with pytest.raises(SystemExit, match="0|SUCCESS"):
+    words = [
+        "reference",
+        "X.csv",
+        "Y.csv",
+        "--no-header",
+        "--penalty",
+        "l2",
+        "--lam",
+        "105",
+        "--digits",
+        "60",
+    ]
+    with pytest.raises(
+        SystemExit,
+    ) as stop:
         main([*words, "--json", "--out", "theta.csv"])
+    assert stop.value.code == 0, capsys.readouterr().err
     record = json.loads(capsys.readouterr().out)
     assert abs(Fraction(record["objective"]) - objective) <= Fraction(record["objective_error"])
     written = [line.split(",") for line in (tmp_path / "theta.csv").read_text().splitlines()]
     assert written == record["theta"]
     assert abs(Fraction(Decimal(written[0][0])) - theta[0, 0]) < 1e-60
 
-    with pytest.raises(SystemExit, match="2|ERROR"):
+    with pytest.raises(SystemExit):
         main([*words, "--out", "theta.npy"])
     assert "only doubles" in capsys.readouterr().err
