@@ -19,11 +19,14 @@ from .optimality import OptimalityTest
 NEAR = 0.1  # of Θ's distance from the solution, or from the start if that is less
 NEAR_WITH_RIVAL = 1e-3
 PAST = 0.1  # an iterate this much nearer to the solution than Θ has gone past it
+ASTRAY = 3  # times the start's distance from the solution: no descent goes so far
+AT_REST = 1e-6  # a step this small beside Θ's error has reached another of many solutions
 POWER_STEPS = 30
 # These bound the cost.
 MOST_ITERATIONS = 500
 LEAST_ITERATIONS = 20
 MOST_PRODUCT_ENTRIES = 10**8
+COLUMN_OVERHEAD = 150_000  # as so many entries, for a gradient beyond least squares
 MOST_EPOCHS = 1000
 MOST_DESCENT_COST = 2e8  # counted nanoseconds
 MOST_BLOCK_UPDATES = 10_000
@@ -73,13 +76,17 @@ def _passes_through(
     before = start * norms
     error = np.linalg.norm(theta - solution)
     radius = near * min(error, np.linalg.norm(theta - before))
+    farthest = ASTRAY * np.linalg.norm(before - solution)
+    if not error < farthest:
+        return None
     for k, iterate in enumerate(iterates, 1):
         step = iterate * norms - before
         share = np.clip(np.vdot(theta - before, step) / np.vdot(step, step), 0, 1)
         if np.linalg.norm(before + share * step - theta) < radius:
             return k
         before = before + step
-        if not np.linalg.norm(before - solution) > PAST * error:
+        is_on_the_way = PAST * error < np.linalg.norm(before - solution) < farthest
+        if not is_on_the_way or np.linalg.norm(step) < AT_REST * error:
             break
     return None
 
@@ -107,7 +114,10 @@ class _Replay:
             axis = self._problem.blocks.row_axis
             if axis.largest > 1 and axis.sizes[swept].sum() <= MOST_SWEPT_ROWS:
                 yield "block proximal gradient", self._block_steps(start, swept)
-        affordable = MOST_PRODUCT_ENTRIES // max(self._problem.X.size * start.shape[1], 1)
+        entries = max(self._problem.X.size * start.shape[1], 1)
+        if not self._problem.is_least_squares:
+            entries += COLUMN_OVERHEAD * self._problem.blocks.shape[1]
+        affordable = MOST_PRODUCT_ENTRIES // entries
         most = min(max(affordable, LEAST_ITERATIONS), MOST_ITERATIONS)
         for name, is_accelerated in (("proximal gradient", False), ("FISTA", True)):
             yield name, islice(self._proximal_gradient(start, is_accelerated), most)
@@ -123,7 +133,7 @@ class _Replay:
 
     def _curvature(self, theta: Floats) -> np.floating:
         """The largest eigenvalue of the loss's Hessian, by power iteration on differences."""
-        length = 1e-3 * np.linalg.norm(self._test.answer.scaled)
+        length = 1e-3 * np.linalg.norm(self._test.reference.scaled)
         at_theta = self._negative_gradient(theta)
         change = np.random.default_rng(0).standard_normal(theta.shape)
         for _ in range(POWER_STEPS):
