@@ -1,5 +1,8 @@
 """Our solvers pass the battery, and solvers with a planted fault fail the case that is about it."""
 
+import subprocess
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 from unittest import SkipTest
 
@@ -121,6 +124,13 @@ def drops_small_blocks(problem, lam):
 def test_each_fault_fails_its_case(solver, name, reason):
     with pytest.raises(AssertionError, match=reason):
         CASES[name].check(solver)
+
+
+def test_mutants_fail_with_their_bug_and_pass_without_it():
+    script = Path(__file__).parents[2] / "examples/benchmarks/mutants/run.py"
+    command = [sys.executable, "-X", "utf8", script, "working_set", "linf_gradient"]
+    printed = subprocess.run(command, capture_output=True, encoding="utf-8").stdout
+    assert "Of 2 solvers, 2 fail with their bug and 2 pass without it." in printed
 
 
 def test_state_from_an_earlier_fit_is_caught():

@@ -99,6 +99,12 @@ def test_the_selected_columns_are_ill_conditioned(cases):
         assert np.linalg.cond(case.problem.X[:, columns]) > 40
 
 
+def test_an_ill_conditioned_design_has_a_narrow_margin(cases):
+    case = cases["ill_conditioned_margin"]
+    assert np.linalg.cond(case.problem.X) == pytest.approx(100)
+    assert dual_norms(case, case.theta)[~support(case)].max() == pytest.approx(0.99 * case.lam)
+
+
 def test_designs_are_as_named(cases):
     assert np.corrcoef(cases["correlated"].problem.X.T).min() > 0.7
     norms = np.linalg.norm(cases["uneven_columns"].problem.X, axis=0)

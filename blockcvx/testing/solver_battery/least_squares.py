@@ -60,6 +60,17 @@ HARD: dict[str, _Options] = {
     "non_unique": {"n_duplicates": 1},
     "small_lambda": {"lam": 1e-3, "noise": 1e-3},
 }
+# A first-order method takes hundreds of steps to find even the support.
+SLOW: dict[str, _Options] = {
+    "ill_conditioned_margin": {
+        "n_active": 10,
+        "condition": 100,
+        "margin": 0.01,
+        "smallest": 0.01,
+        "lam": 1e-3,
+        "noise": 0.01,
+    },
+}
 UNITS: dict[str, _Options] = {
     "y_times_1e-3": {"scale": 1e-3},
     "y_times_1e-8": {"scale": 1e-8},
@@ -102,6 +113,7 @@ class LeastSquaresBuilder:
             ("robust", self._mostly_zeros()),
             ("robust", self._extreme_options()),
             ("hard", self._large_blocks()),
+            ("hard", (self._planted(name, **options) for name, options in SLOW.items())),
         )
         return [replace(case, grade=grade) for grade, cases in parts for case in cases]
 

@@ -16,7 +16,7 @@ class Mutant(NamedTuple):
 
     bug: str
     solver: Callable
-    penalty: str
+    penalty: object
     supports: list[str]
 
 

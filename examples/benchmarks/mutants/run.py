@@ -6,6 +6,7 @@ from functools import partial
 
 import after
 import before
+import last
 import numpy as np
 
 import blockcvx as bc
@@ -13,7 +14,7 @@ import blockcvx as bc
 # The table says whether a bug is caught without the cases whose names start like these.
 STRUCTURED = (
     *("suppressor", "strong_rule", "late_entry", "leaving", "path", "equal_", "correlated"),
-    *("ill_conditioned_support", "uneven_columns", "tall", "very_wide", "large_support"),
+    *("ill_conditioned_", "uneven_columns", "tall", "very_wide", "large_support"),
     *("combined", "mostly_zeros", "small_weights", "large_weights", "constant_column"),
     *("large_means", "zero_sample_weight", "many_responses", "large_groups"),
 )
@@ -23,10 +24,11 @@ SHOWN = 3
 def not_passed(mutant, seed, bug):
     """The names of the cases that fail, and of those that are undecided."""
     solver = partial(mutant.solver, bug=bug)
+    prefix = f"{getattr(mutant.penalty, 'name', mutant.penalty)}-"
     with np.errstate(all="ignore"):
         report = bc.testing.check_solver(solver, mutant.penalty, mutant.supports, seed=seed)
     return (
-        [name.removeprefix(f"{mutant.penalty}-") for name in report.names(result)]
+        [name.removeprefix(prefix) for name in report.names(result)]
         for result in ("failed", "undecided")
     )
 
@@ -39,14 +41,14 @@ def listed(names):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "solvers", nargs="*", help="their names, or before or after; by default all"
+        "solvers", nargs="*", help="their names, or before, after or last; by default all"
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     print("| Bug | Written | Cases that catch it | Caught by the former battery |")
     print("|---|---|---|---|")
     count = caught = sound = 0
-    for module in (before, after):
+    for module in (before, after, last):
         for mutant in module.MUTANTS:
             if options.solvers and not {module.__name__, mutant.solver.__name__} & {
                 *options.solvers
