@@ -149,6 +149,8 @@ def test_options_and_blocks_are_extreme():
     X = cases["large_means"].problem.X
     assert (X.mean(axis=0) > 1e7 * X.std(axis=0)).all()
     assert cases["zero_sample_weight"].problem.sample_weight.min() == 0
+    problem = cases["ignored_outlier"].problem
+    assert (problem.X.mean(axis=0) > 2 + problem.sample_weight @ problem.X).all()
     d, r = cases["many_responses"].problem.Y.shape
     assert r > d
     problem = cases["large_groups"].problem

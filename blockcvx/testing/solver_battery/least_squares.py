@@ -318,6 +318,10 @@ class LeastSquaresBuilder:
             shares = np.pad(np.ones(len(Y)), (5, 0))
             X, Y = np.vstack([X[:5], X]), np.vstack([Y[:5] + 10, Y])
             yield _restated(case, X=X, Y=Y, sample_weight=shares)
+        if {"sample_weight", "intercept"} <= self.features:
+            case = self._toy("ignored_outlier", lam=0.25, X=CENTRED)
+            X, Y = (np.vstack([A, A[:1] + 20]) for A in (CENTRED, case.problem.Y))
+            yield _restated(case, X=X, Y=Y, sample_weight=[1] * 8 + [0], fit_intercept=True)
 
     def _large_blocks(self) -> Iterator[Case]:
         """Blocks that have more columns, or more rows, than X has rows."""

@@ -16,7 +16,7 @@ STRUCTURED = (
     *("suppressor", "strong_rule", "late_entry", "leaving", "path", "equal_", "correlated"),
     *("ill_conditioned_", "uneven_columns", "tall", "very_wide", "large_support"),
     *("combined", "mostly_zeros", "small_weights", "large_weights", "constant_column"),
-    *("large_means", "zero_sample_weight", "many_responses", "large_groups"),
+    *("large_means", "ignored_outlier", "zero_sample_weight", "many_responses", "large_groups"),
 )
 SHOWN = 3
 
