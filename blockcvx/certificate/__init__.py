@@ -11,7 +11,9 @@ Each line imports only from those below it:
 | primal, truth            | Θ̃ from the solvers; the comparison with a true Θ*                  |
 | result                   | `Certificate`                                                       |
 | evidence, summary        | Candidates that the verifier can decide from; the words of a result |
-| storage, refinement      | The file; Newton steps in extended precision                        |
+| ball_proof, location     | The claims that follow from the verifier's inequality               |
+| storage, refinement      | The file; Newton steps that add digits to a candidate               |
+| precise_step             | One such step in extended precision throughout                      |
 | checker/, verifier       | The two programs that prove. They trust nothing above this line     |
 """
 

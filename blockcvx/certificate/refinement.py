@@ -1,7 +1,7 @@
 """Candidates with more digits than a double has, for the verifier. None of this is trusted.
 
-Newton steps on the pattern of the solution take their right side from the verifier's exact
-residual, and so each gains several digits although the system is solved in doubles. If they stall,
+Newton steps on the pattern of the solution take their right side from a gradient in extended
+precision, and so each gains several digits although the system is solved in doubles. If they stall,
 `PreciseStep` takes over.
 """
 
@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, arb_mat, ctx, fmpq
 
 from blockcvx._utils.arrays import Array, Floats, Objects, as_dense
 from blockcvx.core.block_column import BlockColumn, Fit, PenalisedColumn, penalty_term
@@ -30,6 +30,7 @@ MAX_IDLE_STEPS = 3
 MAX_IDLE_PRECISE_STEPS = 20
 BITS_PER_STEP = 25  # a modest gain for a Newton step on the unpenalised rows alone
 MAX_NEWTON_ROWS = 4000
+USUAL_GRADIENTS = 20  # evaluated in one refinement
 TERNARY_SEARCH_STEPS = 120
 SINGULAR_BELOW = 1e-13  # the ratio of eigenvalues at which unpenalised columns count as dependent
 PROX_STEP_RATIO = 1e11  # the Newton system's step over the prox step; see `PatternSystem`
@@ -125,6 +126,10 @@ def _rationals(numbers: Objects) -> Objects:
     return np.frompyfunc(arb.fmpq, 1, 1)(midpoints(numbers))
 
 
+def _as_balls(matrix: Array) -> arb_mat:
+    return arb_mat(len(matrix), matrix.shape[1], matrix.ravel().tolist())
+
+
 def _in_doubles(linear_map: Callable[[Floats], Floats], numbers: Objects) -> Objects:
     """`linear_map` of numbers that may be too small for a double."""
     largest = midpoints(np.abs(numbers)).max(initial=arb(0))
@@ -146,6 +151,20 @@ class _LeastSquares:
         )
         self.gram = X.T @ X / restricted.design.n_samples
         self._sigma = midpoints(column.data.sigma[column.rows])[:, None]
+        (cohort,) = column.cohorts
+        raw = column.data.X[np.ix_(cohort.samples, column.rows)]
+        weights = midpoints(cohort.s / column.data.total)
+        X_raw, Y, Q = map(_as_balls, (raw, cohort.Y, cohort.Q))
+        X_weighted, Q_weighted = _as_balls(raw.T * weights), _as_balls(cohort.Q.T * weights)
+        fit = (Q_weighted * Q).solve(Q_weighted, algorithm="approx", nonstop=True)
+        X_projected = X_raw - Q * (fit * X_raw)
+        self._correlation = X_weighted * (Y - Q * (fit * Y))
+        # The Hessian in the user's units, as factors to apply in turn.
+        (d, k), r = raw.shape, cohort.Y.shape[1]
+        is_worth_forming = k <= min(d, USUAL_GRADIENTS * r)
+        self._factors = (
+            [X_weighted * X_projected] if is_worth_forming else [X_projected, X_weighted]
+        )
 
     def candidate(self, theta: Objects) -> Objects:
         """The whole Θ in the user's units, with the intercept as its last row."""
@@ -154,10 +173,10 @@ class _LeastSquares:
         return whole
 
     def negative_gradient(self, theta: Objects) -> Objects:
-        column = self._column
-        pairs = zip(column.cohorts, column.predict(self.candidate(theta)), strict=True)
-        correlation = column.correlate([cohort.dual_point(z)[0] for cohort, z in pairs])
-        return correlation[column.rows] / (self._sigma * column.data.total)
+        product = _as_balls(theta / self._sigma)
+        for factor in self._factors:
+            product = factor * product
+        return midpoints(verifier.to_array(self._correlation - product)) / self._sigma
 
     def hessian_times(self, matrix: Objects) -> Objects:
         return self.negative_gradient(0 * matrix) - self.negative_gradient(matrix)

@@ -1,6 +1,6 @@
 """Tools for testing solvers and penalties.
 
-- `auditing`: whether one Θ is optimal, and why not (`blockcvx.audit`, `assert_optimal`).
+- `auditing`: whether a Θ or a path is optimal, and why not (`blockcvx.audit`, `assert_optimal`).
 - `planted`: problems whose solution is known without a solver (`planted_problem`).
 - `reference`: a solution to any precision (`blockcvx.reference_solution`).
 - `solver_battery`: graded cases for a whole solver (`battery`, `check_solver`).

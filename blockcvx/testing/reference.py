@@ -17,6 +17,7 @@ from flint import arb, ctx, fmpq
 from blockcvx._utils.arrays import Objects
 from blockcvx._utils.progress import track
 from blockcvx._utils.records import Json, as_record
+from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count, as_number
 from blockcvx.certificate import Certificate, certify, verifier
 from blockcvx.certificate.location import locate
@@ -88,6 +89,7 @@ class Reference:
         }
         return as_record(self, ["lam", "digits", "converged"], **texts)
 
+    @printable
     def __repr__(self) -> str:
         goal = "to" if self.converged else "short of"
         theta = "not proved unique, so no bound on its entries"

@@ -282,3 +282,10 @@ def test_a_column_that_cannot_enter_does_not_widen_the_tolerance(value, weight, 
     problem = bc.Problem(design, y, penalty=penalty, weights=[1] * 8 + [weight])
     assert bc.audit(problem, 0.4, np.zeros(9)).optimal is False
     assert bc.audit(problem, 0.4, bc.solve(problem, 0.8)).optimal is False
+
+
+def test_rounding_in_the_prox_at_lambda_max_passes():
+    """At λ = |3| + |1| the solution is zero, and a prox may leave the rounding of 4 − λ."""
+    problem = bc.Problem([[1.0]], [[3.0, 1.0]])
+    assert bc.audit(problem, 4.0, [[1e-16, -1e-16]]).optimal
+    assert not bc.audit(problem, 4.0, [[1e-3, -1e-3]]).optimal

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from blockcvx._utils.arrays import Floats, Mask, Scalar
 from blockcvx.core.block_column import PenalisedColumn, penalty_term
-from blockcvx.core.duality_gap import MOST_PER_CHANGEABLE, DualityGap, safe_radius
+from blockcvx.core.duality_gap import GAP_FLOOR, MOST_PER_CHANGEABLE, DualityGap, safe_radius
 from blockcvx.core.partition import Axis
 from blockcvx.core.problem import Problem
 
@@ -94,7 +94,15 @@ class Evaluation(ABC):
             gap._replace(changeable=gap.changeable + decrease)
             for gap, decrease in zip(self.duality_gaps, self._coordinate_decrease, strict=True)
         )
-        return np.array([gap.allowance(tol) if gap.objective < np.inf else 0 for gap in widened])
+        allowances = np.array([gap.allowance(tol) for gap in widened]) + self._threshold_rounding
+        return np.where(self.objectives < np.inf, allowances, 0.0)
+
+    @cached_property
+    def _threshold_rounding(self) -> Floats:
+        """What a block costs that is only the rounding of a correlation less its threshold."""
+        with np.errstate(all="ignore"):
+            squares = (self.correlation / self.column_norms) ** 2
+            return GAP_FLOOR * self._by_block_column(np.fmax.reduce(squares, axis=0, initial=0.0))
 
     def meets(self, tol: float) -> Mask:
         """For each block column, whether its duality gap is within its allowance."""

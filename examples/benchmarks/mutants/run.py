@@ -45,7 +45,7 @@ def main():
     )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    print("| Bug | Written | Cases that catch it | Caught by the former battery |")
+    print("| Bug | Written | Cases that catch it | Caught by the simple cases |")
     print("|---|---|---|---|")
     count = caught = sound = 0
     for module in (before, after, last):
@@ -55,8 +55,10 @@ def main():
             }:
                 continue
             failed, _ = not_passed(mutant, options.seed, bug=True)
-            former = "no" if all(name.startswith(STRUCTURED) for name in failed) else "yes"
-            print(f"| {mutant.bug} | {module.__name__} | {listed(failed)} | {former} |", flush=True)
+            by_simple = "no" if all(name.startswith(STRUCTURED) for name in failed) else "yes"
+            print(
+                f"| {mutant.bug} | {module.__name__} | {listed(failed)} | {by_simple} |", flush=True
+            )
             false_alarms = [*np.concatenate([*not_passed(mutant, options.seed, bug=False)])]
             if false_alarms:
                 print(f"Without its bug it does not pass {listed(false_alarms)}", flush=True)
