@@ -14,11 +14,10 @@ from blockcvx._utils.arrays import Floats, Objects
 from . import verifier
 
 MAX_UNKNOWNS = 150
+MAX_KINKS = 6  # that one step follows
 ALMOST_ONE = 1 - 2.0**-40  # a step that still descends at this length is taken whole
 
 midpoints = np.frompyfunc(lambda number: arb(number).mid(), 1, 1)
-
-Map = Callable[[Objects], Objects]
 
 
 class PreciseStep:
@@ -26,14 +25,14 @@ class PreciseStep:
 
     Args:
         hessian_times: the product with the loss's Hessian G.
-        prox: that of the penalty, times `prox_steps`, of which each entry has one.
+        prox: that of the penalty, times `prox_steps`, one for each entry, and its last argument.
         penalty: its value, or None outside its domain.
     """
 
     def __init__(
         self,
-        hessian_times: Map,
-        prox: Map,
+        hessian_times: Callable[[Objects], Objects],
+        prox: Callable[[Objects, arb], Objects],
         prox_steps: Floats,
         penalty: Callable[[Objects], arb | None],
     ) -> None:
@@ -47,24 +46,41 @@ class PreciseStep:
     def take(
         self, point: Objects, theta: Objects, negative_gradient: Objects, kkt_residual: Objects
     ) -> Objects:
-        """The next iterate after `theta` = prox(`point`), at which the other two are given.
+        """The next iterate after `theta` = prox(`point`), at which the other two are given."""
+        shrink = arb(1)
+        for _ in range(MAX_KINKS):
+            step = self._newton_step(point, theta, kkt_residual, shrink)
+            curved = (self._hessian @ step.ravel()).reshape(step.shape)
+            slope, curvature = (negative_gradient * step).sum(), (curved * step).sum()
+            length = self._best_length(theta, step, slope, curvature)
+            point = midpoints(theta + length * step)
+            if length > 0.5:
+                break
+            # It has met a kink, which a gradient step would leave again. A very short prox step
+            # with no gradient stays on that face, and so the next Newton step goes along it.
+            shrink = arb(2) ** (-ctx.prec // 8)
+            theta = self._prox(point, shrink)
+            negative_gradient = midpoints(negative_gradient - length * curved)
+            steps = self._steps.reshape(theta.shape) * shrink
+            kkt_residual = negative_gradient - (point - theta) / steps
+        return point
 
-        With J the Jacobian of the prox and s its steps, (I − J(I − sG))·step = Js·`kkt_residual`.
-        """
+    def _newton_step(
+        self, point: Objects, theta: Objects, kkt_residual: Objects, shrink: arb
+    ) -> Objects:
+        """Solve (I − J(I − sG))·step = Js·`kkt_residual`, for the prox's steps s and Jacobian J."""
+        steps = self._steps * shrink
         h = (midpoints(np.abs(point)).max() * arb(2) ** (-ctx.prec // 2)).mid()
-        differences = [self._prox(midpoints(point + h * unit)) - theta for unit in self._units]
-        jacobian = verifier.to_matrix(_columns(differences) / h)
+        moved = [self._prox(midpoints(point + h * unit), shrink) - theta for unit in self._units]
+        jacobian = verifier.to_matrix(_columns(moved) / h)
         # Along dependent columns the damped step is very long, and the line search ends it.
-        kept = self._identity * (1 - arb(2) ** (-ctx.prec // 3)) - self._steps * self._hessian
+        kept = self._identity * (1 - arb(2) ** (-ctx.prec // 3)) - steps * self._hessian
         system = verifier.to_matrix(self._identity) - jacobian * verifier.to_matrix(kept)
-        right = jacobian * verifier.to_matrix(self._steps * kkt_residual.reshape(-1, 1))
+        right = jacobian * verifier.to_matrix(steps * kkt_residual.reshape(-1, 1))
         step = verifier.to_array(arb_mat.solve(system, right, nonstop=True, algorithm="approx"))
-        step = midpoints(step).ravel()
         if not verifier.is_finite(step.sum()):
             raise np.linalg.LinAlgError("the Newton system is singular")
-        slope, curvature = negative_gradient.ravel() @ step, step @ self._hessian @ step
-        step = step.reshape(theta.shape)
-        return midpoints(theta + self._best_length(theta, step, slope, curvature) * step)
+        return midpoints(step).reshape(theta.shape)
 
     def _best_length(self, theta: Objects, step: Objects, slope: arb, curvature: arb) -> arb:
         """By bisection on the derivative of the objective, which is convex along the step."""

@@ -329,7 +329,7 @@ class _NewtonRefinement:
             arb(0),
         )
 
-    def _prox(self, point: Objects) -> Objects:
+    def _prox(self, point: Objects, shrink: arb | int = 1) -> Objects:
         """The penalty's own scalar loops, run on the midpoints of balls."""
         prox = self._penalty.scalar_prox
         parameters = midpoints(self._penalty.prox_parameters)
@@ -338,7 +338,13 @@ class _NewtonRefinement:
         for b, (step, threshold) in enumerate(zip(self._steps, self._thresholds, strict=True)):
             rows = self._axis.block(b)
             block: Array = point[rows].flatten()
-            prox(block, block.size, point.shape[1], (arb(step) * threshold).mid(), parameters)
+            prox(
+                block,
+                block.size,
+                point.shape[1],
+                (arb(step) * threshold * shrink).mid(),
+                parameters,
+            )
             result[rows] = midpoints(block).reshape(len(rows), -1)
         # A zero that the loops reach by subtraction keeps the rounding of that subtraction.
         return result * (np.abs(result) > np.abs(point) * 2.0 ** (50 - ctx.prec))

@@ -6,7 +6,7 @@ import pytest
 
 import blockcvx as bc
 from blockcvx.certificate import check
-from tests.oracles import losses
+from tests.oracles import losses, sweep
 
 
 @pytest.mark.parametrize("seed", [220, 718, 1345])
@@ -17,6 +17,13 @@ def test_dirty_whose_kinks_lie_within_rounding(seed):
     assert repr(bc.Dirty(1 / 3)) in repr(instance.problem.penalty)
     assert cert.verdict is not bc.Verdict.UNDECIDED
     assert not losses.faults(cert, instance)
+
+
+def test_dependent_columns_on_which_newton_steps_zigzag():
+    instance = sweep.make_instance(3488)
+    cert = bc.certify(instance.problem, instance.lam, instance.support, solver="prox")
+    assert cert.verdict is bc.Verdict.SUCCESS
+    assert not sweep.faults(cert, instance)
 
 
 def with_a_repeated_column(multiple, penalty):
