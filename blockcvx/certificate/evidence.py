@@ -66,7 +66,9 @@ def decide_uniqueness(proof: BaseProof) -> None:
     uniques = [column.unique for column in proof.columns]
     if proof.verdict is not Verdict.SUCCESS or False in uniques or None not in uniques:
         return
-    if not (_can_verify(proof.problem) and is_small(proof.problem)):
+    # With rounded weights, so many digits would tell a tie from the rounding alone.
+    problem = proof.problem
+    if problem.has_rounded_weights or not (_can_verify(problem) and is_small(problem)):
         return
     data = rational_data(proof.claims())
     columns = [j for j, unique in enumerate(uniques) if unique is None]

@@ -34,7 +34,8 @@ from blockcvx.losses import is_built_in
 from blockcvx.penalties import is_rigorous
 
 MAX_DIGITS = 1000
-GUARD_DIGITS = 2  # the results have these beyond `digits`
+LEAST_WORKING_DIGITS = 30
+GUARD_DIGITS = 2  # the results have at least these beyond `digits`
 CONDITIONING_DIGITS = 15  # allowed for the factor between the radius and the error of Θ
 ERROR_DIGITS = 2
 
@@ -55,7 +56,7 @@ class Reference:
     Example:
         >>> import blockcvx as bc
         >>> print(bc.reference_solution(bc.Problem([[3]], [2]), 3.0, digits=20))
-        Reference solution at λ = 3, to 20 digits
+        Reference solution at λ = 3, to 20-digit accuracy
         Objective: 1.5, to within ...
         Θ: unique, each entry to within ...
     """
@@ -78,7 +79,7 @@ class Reference:
         Returns:
             An array of them, of the same shape.
         """
-        return np.asarray(_decimals(np.asarray(numbers), self.digits + GUARD_DIGITS))
+        return np.vectorize(_exact_decimal, [object])(numbers)
 
     def to_dict(self) -> dict[str, Json]:
         """As plain data, with each number as decimal text."""
@@ -94,11 +95,11 @@ class Reference:
         goal = "to" if self.converged else "short of"
         theta = "not proved unique, so no bound on its entries"
         if self.theta_error is not None:
-            theta = f"unique, each entry to within {_decimal(self.theta_error, ERROR_DIGITS):.1e}"
+            theta = f"unique, each entry to within {_as_text(self.theta_error)}"
         return (
-            f"Reference solution at λ = {self.lam:.10g}, {goal} {self.digits} digits\n"
+            f"Reference solution at λ = {self.lam:.10g}, {goal} {self.digits}-digit accuracy\n"
             f"Objective: {self.as_decimals(self.objective)}, "
-            f"to within {_decimal(self.objective_error, ERROR_DIGITS):.1e}\nΘ: {theta}"
+            f"to within {_as_text(self.objective_error)}\nΘ: {theta}"
         )
 
 
@@ -141,14 +142,21 @@ def reference_solution(problem: Problem, lam: float, digits: int = 50) -> Refere
         raise SizeLimitError(f"digits is {digits}, past the limit of {MAX_DIGITS:,}: ask for fewer")
     certificate = certify(problem, lam, solver="prox")
     statement = verifier.Statement(to_arrays(certificate))
+    if statement.constant_columns:
+        raise InputError(
+            f"column {statement.constant_columns[0]} of X (from 0) varies only by the rounding of "
+            "its type and is taken as constant, so the solution would not be that of these "
+            "numbers: subtract its offset, or make it constant"
+        )
     theta = np.full(statement.theta.shape, Fraction(0))
     # The error of Θ is about the root of the duality gap, which therefore needs twice the digits.
-    bits = round(2 * log2(10) * (digits + CONDITIONING_DIGITS)) + SPARE_BITS
+    working_digits = max(digits, LEAST_WORKING_DIGITS) + CONDITIONING_DIGITS
+    bits = round(2 * log2(10) * working_digits) + SPARE_BITS
     with ctx.workprec(bits), np.errstate(all="ignore"):
         data = verifier.RationalData(statement)
         n_columns = len(statement.responses)
         columns = [
-            _solve_column(certificate, verifier.BlockColumn(data, j), digits + GUARD_DIGITS)
+            _solve_column(certificate, verifier.BlockColumn(data, j), digits, 2 * working_digits)
             for j in track(range(n_columns), "Refining", n_columns)
         ]
     for responses, column in zip(statement.responses, columns, strict=True):
@@ -165,8 +173,8 @@ def reference_solution(problem: Problem, lam: float, digits: int = 50) -> Refere
     )
     if not converged:
         warnings.warn(
-            f"the error bounds hold, but fall short of {digits} digits: the support is too large "
-            "to refine, or its columns are nearly dependent",
+            f"the error bounds hold, but fall short of {digits}-digit accuracy: the support is too "
+            "large to refine, or its columns are nearly dependent",
             ConvergenceWarning,
             stacklevel=2,
         )
@@ -209,14 +217,19 @@ def _require_provable(problem: Problem) -> None:
 
 
 def _solve_column(
-    certificate: Certificate, column: verifier.BlockColumn, n_digits: int
+    certificate: Certificate, column: verifier.BlockColumn, digits: int, most_digits: int
 ) -> _ColumnReference:
     problem = require_problem(certificate.problem)
     start, _ = next(column.statement.candidates(column.j))
     candidate = with_unpenalised_rows(column, best_candidate(problem, column, start))
     enclosure = verifier.Enclosure(column, candidate, column.weights)
-    theta = _rationals(_decimals(_fractions(enclosure.theta), n_digits))
-    most = verifier.upper(_objective(enclosure, theta, column.predict(theta)))
+    reached = _objective(enclosure, enclosure.theta, enclosure.z)
+    # Where large terms of XΘ cancel, rounding Θ costs the objective more digits than it takes off.
+    for n_digits in (*range(digits + GUARD_DIGITS, most_digits, CONDITIONING_DIGITS), most_digits):
+        theta = _rationals(_decimals(_fractions(enclosure.theta), n_digits))
+        most = verifier.upper(_objective(enclosure, theta, column.predict(theta)))
+        if (most - verifier.upper(reached)) * 10**digits <= most / 4:
+            break
     if enclosure.gap is None:
         return _ColumnReference(theta, verifier.ZERO, most, None)  # no objective is negative
     # Where the witness succeeds, the restricted problem has the solutions of the whole.
@@ -224,7 +237,7 @@ def _solve_column(
     open_blocks = [i for i in column.inactive if not excluded[i]]
     if any(high >= 1 for _, high in enclosure.ratios(open_blocks).values()):
         return _ColumnReference(theta, verifier.ZERO, most, None)
-    least = verifier.lower(_objective(enclosure, enclosure.theta, enclosure.z)) - enclosure.gap
+    least = verifier.lower(reached) - enclosure.gap
     error = _theta_error(problem, enclosure, theta)
     return _ColumnReference(theta, max(least, verifier.ZERO), most, error)
 
@@ -289,6 +302,15 @@ _rationals = np.frompyfunc(lambda number: fmpq(*number.as_integer_ratio()), 1, 1
 
 def _decimal(number: Fraction, n_digits: int, rounding: str = ROUND_HALF_EVEN) -> Decimal:
     return Context(n_digits, rounding).divide(number.numerator, number.denominator)
+
+
+def _exact_decimal(number: Fraction) -> Decimal:
+    """For a finite decimal, which has fewer digits than its fraction has bits."""
+    return _decimal(number, number.numerator.bit_length() + number.denominator.bit_length())
+
+
+def _as_text(error: Fraction) -> str:
+    return f"{_exact_decimal(error):.1e}" if error else "0"
 
 
 def _bound(error: Fraction) -> Fraction:

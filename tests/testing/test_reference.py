@@ -125,6 +125,24 @@ def test_many_solutions_have_one_objective_and_no_bound_on_theta():
     assert abs(reference.theta.sum() - Fraction(1, 3)) < 1e-59
 
 
+@pytest.mark.parametrize("digits", [1, 10])
+def test_few_digits_where_large_terms_cancel(digits):
+    """An intercept absorbs a shift of X, which leaves these whole numbers exact."""
+    X, y = np.array([[1.0, 0], [2, 1], [4, 1], [3, 5]]), [1, 0, 7, 2]
+    centred = bc.reference_solution(bc.Problem(X, y, fit_intercept=True), 0.1)
+    shifted = bc.reference_solution(bc.Problem(X + 1.7e9, y, fit_intercept=True), 0.1, digits)
+    assert shifted.converged
+    assert abs(shifted.objective - centred.objective) < centred.objective / 10**digits
+
+
+def test_a_column_that_is_taken_as_constant_is_refused():
+    X = np.float32([[1e6], [1e6 + 1], [1e6], [1e6 + 1]])
+    with pytest.raises(InputError, match="taken as constant"):
+        bc.reference_solution(bc.Problem(X, [0, 1, 0, 1], fit_intercept=True), 0.1)
+    doubles = bc.Problem(X.astype(float), [0, 1, 0, 1], fit_intercept=True)
+    assert float(bc.reference_solution(doubles, 0.1).theta[0]) == pytest.approx(0.6)
+
+
 def test_refusals():
     problem = bc.Problem(np.eye(3), [1, 2, 3], bc.Partition([1, 2]), bc.L2())
     with pytest.raises(InputError, match="digits is 0"):

@@ -107,13 +107,17 @@ class Window:
 
     @printable
     def __repr__(self) -> str:
+        def found(intervals: Intervals, undecided: Intervals) -> str:
+            is_open = self.rigorous and undecided and not intervals
+            return "none proved" if is_open else self.describe(intervals)
+
         support = self.support
         lines = [
             f"Recovery window for {support.sum()} of {support.size} blocks: "
             f"{self.problem.list_blocks(support)}",
             f"{self.problem!r}, λ_max = {self.lambda_max:.6g}",
-            f"Witness succeeds: {self.describe(self.success)}",
-            f"Exact recovery: {self.describe(self.exact)}",
+            f"Witness succeeds: {found(self.success, self.undecided)}",
+            f"Exact recovery: {found(self.exact, self.exact_undecided)}",
         ]
         if self.undecided:
             lines.append(f"Witness undecided: {self.describe(self.undecided)}")
