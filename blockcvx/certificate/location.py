@@ -21,7 +21,7 @@ from . import verifier
 from .checker.conditioning import prove_conditioning
 
 MAX_GRAM_ENTRIES = 50_000_000
-CLEARLY_INDEPENDENT = 1e-6  # a pivot that spares the exact test: to keep a column is always safe
+CLEARLY_INDEPENDENT = 1e-6  # a least pivot or eigenvalue; it only chooses which proof is tried
 DATA_ROUNDINGS = 6  # in an entry of the weighted design, or of a candidate in its units
 
 _lower_ends = np.frompyfunc(lambda number: arb(number).lower(), 1, 1)
@@ -97,20 +97,26 @@ def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Objects, zero
         return unknown
 
     design = _WeightedDesign(problem, enclosure)
-    is_bounded = np.ones((k, r), bool)
+    is_dependent, is_left_out = np.zeros((2, r), bool)
     error = design.solve(subspace)
     if error is None:
         # Free columns that follow from others can go, at the price of all bounds on the others.
         independent = _independent(column, subspace.free)
-        is_bounded = ~(subspace.free & (independent != subspace.free).any(axis=0))
-        error = None if is_bounded.all() else design.solve(subspace._replace(free=independent))
+        is_dependent = (independent != subspace.free).any(axis=0)
+        error = design.solve(subspace._replace(free=independent)) if is_dependent.any() else None
+        # At the same price, so can a whole response whose free columns are nearly dependent.
+        if error is None and not is_coupled:
+            is_left_out = design.leave_out_ill_conditioned(independent)
+            if is_left_out.any() and not is_left_out.all():
+                error = design.solve(subspace._replace(free=independent & ~is_left_out))
     if error is None:
         return unknown
+    is_bounded = ~(subspace.free & (is_dependent | is_left_out))
     is_flat = column.statement.norm.kind == "linf" and not column.statement.norm.alpha
-    if is_flat and not has_dependent_columns and not is_bounded.all():
+    if is_flat and not has_dependent_columns and is_dependent.any():
         loose = ~is_bounded & ~is_unpenalised[:, None]
         has_room = _has_room(subspace.axis, theta, error, loose, problem.penalty.constrains)
-        return Location(error, is_bounded, has_room)
+        return Location(error, is_bounded, bool((has_room & is_dependent & ~is_left_out).any()))
     if is_coupled and has_dependent_columns:
         is_bounded[is_unpenalised] = False
     return Location(error, is_bounded, has_dependent_columns)
@@ -118,11 +124,11 @@ def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Objects, zero
 
 def _has_room(
     axis: Axis, theta: Objects, error: Objects, loose: Mask, is_nonnegative: bool
-) -> bool:
-    """Whether in some response all `loose` entries are proved to lie below their blocks' maxima.
+) -> Mask:
+    """For each response, whether all its `loose` entries lie below their blocks' maxima.
 
-    Their columns are dependent. Set the surplus ones of any solution to those of `theta`, and keep
-    the fit: `error` bounds the result. If that is below the maxima it is a solution too, and under
+    Say their columns are dependent. Set the surplus ones of any solution to those of `theta`,
+    and keep the fit: `error` bounds the result. Below the maxima that is a solution too, and under
     the ℓ∞ norm so is any short step from it along a null vector.
     """
     magnitudes = np.abs(theta)
@@ -131,7 +137,7 @@ def _has_room(
     is_inside = magnitudes + error < axis.expand(maxima)[:, None]
     if is_nonnegative:
         is_inside &= theta > error
-    return bool((loose.any(axis=0) & (is_inside | ~loose).all(axis=0)).any())
+    return loose.any(axis=0) & (is_inside | ~loose).all(axis=0)
 
 
 def _subspace(
@@ -254,6 +260,16 @@ class _WeightedDesign:
         # The residual at Θ is within the radius of U, and so is R*. A difference has two classes.
         factor = 2 * (1 + arb(r).sqrt() if self._is_coupled else 1)
         self._distance = factor * arb(enclosure.radius) + refitted.upper().sqrt()
+
+    def leave_out_ill_conditioned(self, free: Mask) -> Mask:
+        """Drop the rows of Z of each response whose free columns are nearly dependent."""
+        is_left_out = np.zeros(len(self._gram), bool)
+        scaled = self._gram / self._column_norms / self._column_norms[:, None]
+        for c, places in enumerate(free.T):
+            eigenvalues = np.linalg.eigvalsh(np.nan_to_num(scaled[c][np.ix_(places, places)]))
+            is_left_out[c] = (eigenvalues < CLEARLY_INDEPENDENT).any()
+        self._gram[is_left_out] = 0
+        return is_left_out
 
     def solve(self, subspace: Subspace) -> Objects | None:
         """A bound on each entry of Θ* − Θ, or None if Z is not shown to be one-to-one."""
