@@ -117,6 +117,7 @@ FUNCTIONS = {
         w.problem(), w.lam, w.support
     ).solve(),
     "`block_norm`, compiled": compile_norm,
+    "`reference_solution`": lambda w: bc.reference_solution(w.problem(), w.lam),
     "`audit`, right Θ": lambda w: bc.audit(w.problem(), w.lam, w.solution.theta),
     "`audit`, wrong Θ, printed": lambda w: str(bc.audit(w.problem(), w.lam, w.data.theta)),
     "`compare_penalties`, one trial": lambda w: bc.compare_penalties(data=w.generate, n_trials=1),
@@ -215,6 +216,7 @@ COMMANDS = {
     "verify": "verify proof.npz",
     "window": "window {w.options} --support support.csv",
     "audit": "audit {w.options} theta.csv --lam {w.lam}",
+    "reference": "reference {w.options} --lam {w.lam}",
     "theory": "theory {w.options} --support support.csv --sigma 0.5",
     "identify": "identify states.csv --inputs inputs.csv --state-sizes 2 --input-sizes 1",
 }
