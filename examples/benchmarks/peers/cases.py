@@ -5,7 +5,8 @@ to its family and recipe, and ``load(name, seed=1)`` draws other data of the sam
 
 Unless a recipe says otherwise, X is standard normal in C order, the active blocks of each block
 column are chosen at random and hold standard normal entries, and the noise is standard normal.
-A path has 50 values of λ, evenly spaced in logarithm from λ_max down to 0.01·λ_max.
+A path has 50 values of λ, evenly spaced in logarithm from λ_max down to 0.01·λ_max, unless its
+recipe gives others.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from judge import lambda_max
 from scipy import sparse
 
 PATH = np.geomspace(1, 0.01, 50)
+N_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -38,11 +40,17 @@ class Case:
     lams: np.ndarray  # decreasing; a single value unless the case is a path
     loss: str = "squared"  # or "logistic" or "multinomial"
     task: np.ndarray | None = None  # each row's column of Θ, in increasing order
+    intercept: bool = False  # asks for one where X is not to be standardised
+    folds: np.ndarray | None = None  # each row's fold, if λ is to be chosen by cross-validation
 
     @property
     def standardised(self) -> bool:
         """Whether the solver is to standardise X and fit an intercept. Θ stays in X's units."""
         return self.loss != "squared" or self.task is not None
+
+    @property
+    def has_intercept(self) -> bool:
+        return self.intercept or self.standardised
 
     @property
     def lam(self) -> float:
@@ -73,20 +81,20 @@ def _active_entries(rng: np.random.Generator, rows, cols, active: int) -> np.nda
     return np.repeat(np.repeat(blocks, rows, axis=0), cols, axis=1)
 
 
-def _design(rng: np.random.Generator, d: int, p: int, correlation: float) -> np.ndarray:
+def _design(rng: np.random.Generator, d: int, p: int, correlation: float, lag=1) -> np.ndarray:
     X = rng.standard_normal((d, p))
     if correlation:
-        for j in range(1, p):
-            X[:, j] = correlation * X[:, j - 1] + np.sqrt(1 - correlation**2) * X[:, j]
+        for j in range(lag, p):
+            X[:, j] = correlation * X[:, j - lag] + np.sqrt(1 - correlation**2) * X[:, j]
     return X
 
 
 def synthetic(
-    seed: int, *, d: int, rows, cols, active: int, ratio, penalty="linf", correlation=0.0
+    seed: int, *, d: int, rows, cols, active: int, ratio, penalty="linf", correlation=0.0, lag=1
 ) -> Case:
-    """A Gaussian design whose columns j and k have correlation ``correlation ** |j − k|``."""
+    """A Gaussian design whose columns j and j + k·lag have correlation ``correlation ** k``."""
     rng = np.random.default_rng(seed)
-    X = _design(rng, d, sum(rows), correlation)
+    X = _design(rng, d, sum(rows), correlation, lag)
     mask = _active_entries(rng, rows, cols, active)
     Y = X @ (mask * rng.standard_normal(mask.shape)) + rng.standard_normal((d, sum(cols)))
     return _at_ratios(X, Y, rows, cols, penalty, ratio)
@@ -169,6 +177,18 @@ def tasks(seed: int, *, name: str, response: int, predictors: slice, penalty: st
     return _at_ratios(X, Y, [1] * X.shape[1], [len(labels)], penalty, PATH, task=task)
 
 
+def _deal(rng: np.random.Generator, d: int) -> np.ndarray:
+    return rng.permutation(d) % N_FOLDS
+
+
+def with_intercept(seed: int, *, data: Callable, penalty: str, cross_validated: bool) -> Case:
+    """The path on the data of another recipe, or cross-validation on shuffled folds."""
+    case = data(seed, ratio=1)
+    folds = _deal(np.random.default_rng(seed), len(case.Y)) if cross_validated else None
+    kind = {"intercept": True, "folds": folds}
+    return _at_ratios(case.X, case.Y, case.rows, case.cols, penalty, PATH, **kind)
+
+
 def miniature(case: Case) -> Case:
     """A quick problem of the same kind, on which a solver can import and compile."""
     rows, ratio = case.rows[:12], [0.5, 0.2] if case.is_path else 0.2
@@ -185,7 +205,9 @@ def miniature(case: Case) -> Case:
         penalty=case.penalty,
         correlation=0.5,
     )
-    return replace(small, X=sparse.csc_matrix(small.X)) if sparse.issparse(case.X) else small
+    X = sparse.csc_matrix(small.X) if sparse.issparse(case.X) else small.X
+    folds = None if case.folds is None else _deal(np.random.default_rng(0), len(small.Y))
+    return replace(small, X=X, intercept=case.intercept, folds=folds)
 
 
 _independent = partial(synthetic, d=300, rows=[1] * 5000, cols=[20], active=30, ratio=0.1)
@@ -196,6 +218,14 @@ _path = partial(synthetic, d=500, cols=[1], ratio=PATH, penalty="l2")
 # in which its response, total_UPDRS, was interpolated.
 _school = partial(tasks, name="school", response=1, predictors=slice(2, -1))
 _parkinsons = partial(tasks, name="parkinsons", response=5, predictors=slice(6, None))
+_wide = partial(synthetic, d=200, rows=[1] * 3000, cols=[10], active=20)
+# Each gives four cases of the family "defaults", such as "yeast-path-l2" and "yeast-cv-linf".
+DEFAULTS_DATA = {
+    **{name: partial(real, name=name) for name in ("yeast", "mice", "nir", "atp1d")},
+    "wide": _wide,
+    "correlated": partial(_wide, correlation=0.9),
+    "tall": partial(synthetic, d=5000, rows=[1] * 400, cols=[10], active=30),
+}
 
 FAMILIES: dict[str, dict[str, Callable[[int], Case]]] = {
     "linf": {
@@ -230,6 +260,28 @@ FAMILIES: dict[str, dict[str, Callable[[int], Case]]] = {
         "school-linf": partial(_school, penalty="linf"),
         "parkinsons-l2": partial(_parkinsons, penalty="l2"),
         "parkinsons-linf": partial(_parkinsons, penalty="linf"),
+    },
+    "sources": {
+        # A block is a source's three orientations, each correlated with that of the next source.
+        "lead-field": partial(
+            synthetic,
+            d=302,
+            rows=[3] * 4157,
+            cols=[50],
+            active=5,
+            ratio=np.geomspace(1, 0.1, 25),
+            penalty="l2",
+            correlation=0.97,
+            lag=3,
+        ),
+    },
+    "defaults": {
+        f"{name}-{job}-{penalty}": partial(
+            with_intercept, data=data, penalty=penalty, cross_validated=job == "cv"
+        )
+        for name, data in DEFAULTS_DATA.items()
+        for job in ("path", "cv")
+        for penalty in ("l2", "linf")
     },
     # Do not tune on these: they show whether the speed carries over to other shapes.
     "held-out": {

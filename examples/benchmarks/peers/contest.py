@@ -5,11 +5,11 @@ import math
 import sys
 from pathlib import Path
 
-from cases import Case
+from cases import FAMILIES, Case
 from environments import Workers
 from tuning import cutoff
 
-_NOT_LOGGED = ("trace", "versions", "objectives", "closest")
+_NOT_LOGGED = ("trace", "versions", "objectives", "n_lams", "closest")
 
 
 class Memory:
@@ -36,6 +36,10 @@ class Memory:
 def _likely_order(name: str, case: Case) -> list[str]:
     if case.task is not None:
         return ["block_diagonal"]
+    if name in FAMILIES["defaults"]:
+        return ["glmnet"]
+    if name in FAMILIES["sources"]:
+        return ["mne"]
     if case.loss != "squared":
         return ["glmnet", "adelie", "skglm"]
     if case.is_path:
@@ -68,8 +72,11 @@ def run_case(
     peers = [peer for peer in _likely_order(name, case) if peer in solvers]
     peers.sort(key=lambda peer: known.get(peer, {}).get("cpu", math.inf))
     results, fastest = {}, math.inf
+    only_defaults = name in FAMILIES["defaults"]
 
     def ask(solver: str, limit: float, settings: dict | None = None, defaults=False) -> dict:
+        if only_defaults and not defaults:
+            return {"status": "skipped"}
         request = {"case": name, "lam": case.lam, "limit": limit, "settings": settings}
         result = workers.ask(solver, request | {"trace": trace, "defaults": defaults})
         if result["status"] != "unsupported":
@@ -78,7 +85,7 @@ def run_case(
         return result
 
     def with_defaults(solver: str, result: dict, limit: float) -> dict:
-        if case.loss == "squared" or result["status"] == "unsupported":
+        if (case.loss == "squared" and not only_defaults) or result["status"] == "unsupported":
             return result
         return result | {"defaults": ask(solver, limit, defaults=True)}
 

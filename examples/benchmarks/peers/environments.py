@@ -11,6 +11,7 @@ from pathlib import Path
 REQUIREMENTS = {
     "main": ["spams-bin", "skglm", "scikit-learn", "cvxpy", "clarabel"],
     "adelie": ["adelie", "numpy<2"],
+    "mne": ["mne"],
 }
 PEERS = {
     "skglm": "main",
@@ -18,6 +19,7 @@ PEERS = {
     "sklearn": "main",
     "adelie": "adelie",
     "clarabel": "main",
+    "mne": "mne",
 }
 ONE_THREAD = os.environ | {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "RAYON")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,14 @@ if TYPE_CHECKING:
     from cases import Case
 
 TARGET = 1e-8
+
+
+class Choice(NamedTuple):
+    """The answer to a case with folds."""
+
+    lam: float
+    theta: np.ndarray  # at that λ, on all the rows
+    error: float  # the least over λ of the mean squared error of all held-out entries of Y
 
 
 def block_starts(sizes: np.ndarray) -> np.ndarray:
@@ -69,6 +78,8 @@ def _loss_and_residual(case: Case, theta: np.ndarray) -> tuple[float, np.ndarray
         return np.sum(residual**2) / 2, residual[:, None]
     if case.loss == "squared":
         residual = case.Y - case.X @ theta
+        if case.intercept:
+            residual -= residual.mean(axis=0)
         return np.sum(residual**2) / 2, residual
     Y, scores = _classes(case.Y, case.X @ theta)
     scores = _at_best_intercept(Y, scores)
@@ -126,3 +137,13 @@ def assess(case: Case, thetas: np.ndarray) -> tuple[float, list[float]]:
         gaps.append((primal - _dual_value(case, residual * shrink) / d) / at_zero)
     # A NaN answer must fail every comparison with the target, whichever way it is written.
     return float(np.nan_to_num(np.max(gaps or np.inf), nan=np.inf)), objectives
+
+
+def verdict(case: Case, answer: np.ndarray | Choice) -> dict:
+    """The status, the gap and the objectives of a path, or of a `Choice` with its error."""
+    if isinstance(answer, Choice):
+        final_fit = verdict(replace(case, lams=np.array([answer.lam])), [answer.theta])
+        return final_fit | {"error": answer.error, "chosen": answer.lam / case.lams[0]}
+    gap, objectives = assess(case, answer)
+    status = "reached" if gap <= TARGET and len(answer) == len(case.lams) else "missed"
+    return {"status": status, "gap": gap, "objectives": objectives, "n_lams": len(case.lams)}

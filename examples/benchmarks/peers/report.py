@@ -1,12 +1,13 @@
 """Write the results as a Markdown page and a plot of gap against time."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from cases import FAMILIES, PATH
+from cases import FAMILIES, N_FOLDS, PATH
 from judge import TARGET
 from matplotlib.figure import Figure
-from speed_ups import REFERENCE, speed_up, speed_up_at_defaults, summary_rows
+from speed_ups import REFERENCE, Defaults, speed_up, speed_up_at_defaults, summary_rows
 
 LABELS = {
     "blockcvx": "blockcvx",
@@ -16,6 +17,7 @@ LABELS = {
     "adelie": "adelie",
     "clarabel": "Clarabel",
     "glmnet": "glmnet",
+    "mne": "MNE",
     "block_diagonal": "Block-diagonal X",
 }
 TITLES = {
@@ -24,6 +26,7 @@ TITLES = {
     "paths": "One-response paths",
     "classes": "Logistic and multinomial paths",
     "tasks": "Paths with a design per task",
+    "sources": "A lead field",
     "held-out": "Held out",
 }
 PLOTTED = ["section-iv", "independent", "tall", "yeast", "independent-l2", "group-lasso-path"]
@@ -50,6 +53,24 @@ DEFAULTS = """\
 The same values of λ, with every other setting as it comes. Brackets hold the worst gap over P(0),
 and the number of values solved if the solver ended the path early."""
 
+SOURCES = """\
+A synthetic lead field in blocks of three rows, with neighbouring sources correlated at 0.97: `L2`
+at 25 values of λ down to 0.1·λ_max. MNE has no path, so `mixed_norm_solver` is called at each λ,
+without debiasing. It can start from the last active sources but not from their values, and it
+computes every block's Lipschitz constant in each call."""
+
+DEFAULT_PATHS = f"""\
+Least squares with rows as blocks and an intercept, each package at its own tolerance. glmnet fits
+`mgaussian`, whose penalty is `L2`. Real data is standardised beforehand, and neither package
+standardises. A path has the same {len(PATH)} values of λ down to {PATH[-1]:g}·λ_max in both.
+Brackets hold the worst gap over P(0)."""
+
+DEFAULT_CROSS_VALIDATION = f"""\
+The same {N_FOLDS} shuffled folds, and the final fit on all rows. `cv.glmnet` gets the values of the
+path; `cross_validate` takes its default grid, which may end sooner or later, and `solve` follows.
+Brackets hold the gap of the final fit. The error is the least, over λ, of the mean squared error of
+all held-out entries of Y, as each package reports it; after it comes the chosen λ/λ_max."""
+
 
 def _table(header: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
@@ -57,7 +78,8 @@ def _table(header: list[str], rows: list[list[str]]) -> str:
 
 def _gap(run: dict) -> str:
     solved = len(run["objectives"])
-    return f"{run['gap']:.0e}" + (f", {solved} values" if 1 < solved < len(PATH) else "")
+    is_short = 1 < solved < run.get("n_lams", len(PATH))
+    return f"{run['gap']:.0e}" + (f", {solved} values" if is_short else "")
 
 
 def _cell(result: dict, *, with_gap: bool = False) -> str:
@@ -109,6 +131,41 @@ def _defaults_table(found: dict[str, dict]) -> str:
     return _table(["Case", *map(LABELS.get, solvers), "Speed-up", "Against glmnet"], rows)
 
 
+def _error(run: dict) -> str:
+    return f"{run['error']:.5g} at {run['chosen']:.2g}" if "error" in run else "–"
+
+
+def _against_glmnet(record: dict) -> list[str]:
+    """The section on the family "defaults", with a row for each data set."""
+    shapes = {
+        name.rsplit("-", 2)[0]: "×".join(map(str, record["shapes"][name]))
+        for name in FAMILIES["defaults"]
+        if name in record["results"]
+    }
+    if not shapes:
+        return []
+
+    def cells(found: Defaults, cell, *ratios) -> list[str]:
+        runs = found.l2, found.linf, found.glmnet
+        return [*map(cell, runs), *(str(ratio or "–") for ratio in ratios)]
+
+    paths, times, errors, timed = [], [], [], partial(_cell, with_gap=True)
+    for data, shape in shapes.items():
+        path, cv = (Defaults.of(record["results"], data, job) for job in ("path", "cv"))
+        paths.append([data, shape, *cells(path, timed, path.l2_speed_up, path.linf_over_l2)])
+        times.append([data, *cells(cv, timed, cv.l2_speed_up, cv.linf_speed_up)])
+        errors.append([data, *cells(cv, _error, cv.error_ratio)])
+    solvers = "`L2`", "`LInf`", "glmnet"
+    return [
+        "## Default against default with glmnet",
+        DEFAULT_PATHS,
+        _table(["Path", "d×p×r", *solvers, "Speed-up, `L2`", "`LInf` over `L2`"], paths),
+        DEFAULT_CROSS_VALIDATION,
+        _table(["Cross-validation", *solvers, "Speed-up, `L2`", "Speed-up, `LInf`"], times),
+        _table(["Held-out error", *solvers, "`L2` over glmnet"], errors),
+    ]
+
+
 def _agreement(found: dict[str, dict]) -> list[str]:
     """A sentence on how far apart the two routes' objectives are, where both have a path."""
     differences = {}
@@ -146,7 +203,8 @@ def page(record: dict, *, with_plot: bool) -> str:
         f"{package} {number}"
         for results in record["results"].values()
         for result in results.values()
-        for package, number in result.get("versions", {}).items()
+        for run in (result, result.get("defaults", {}))
+        for package, number in run.get("versions", {}).items()
     }
     parts = [
         "# Speed against other solvers",
@@ -162,8 +220,11 @@ def page(record: dict, *, with_plot: bool) -> str:
             parts += [f"## {title}", _family_table(found, record["shapes"])]
             if family == "classes":
                 parts += ["### Default against default", DEFAULTS, _defaults_table(found)]
+            if family == "sources":
+                parts.append(SOURCES)
             if family == "tasks":
                 parts += _agreement(found)
+    parts += _against_glmnet(record)
     if record["floor"]:
         parts += ["## The floor", f"One XᵀY product of `section-iv` takes {record['floor']:.3g} s."]
     if record["start_up"]:

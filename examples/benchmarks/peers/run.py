@@ -1,4 +1,4 @@
-"""Time blockcvx side by side with SPAMS, skglm, scikit-learn, adelie, Clarabel and glmnet.
+"""Time blockcvx side by side with SPAMS, skglm, scikit-learn, adelie, Clarabel, glmnet and MNE.
 
 Needs Linux or macOS and blockcvx[plot]. The first run installs the peers and searches for their
 best settings; later runs reuse both. Real-data cases are skipped unless BLOCKCVX_DATA is set,
@@ -6,6 +6,7 @@ and glmnet unless R is installed.
 """
 
 import argparse
+import json
 import os
 import platform
 import shutil
@@ -33,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--out", type=Path, default=CHECKOUT / "docs", help="where the page and the plot go")
     add("--retune", action="store_true", help="search for the peers' settings again")
     add("--recall", action="store_true", help="show the last times of the peers that are not run")
+    add("--append", action="store_true", help="keep the other cases of the last page written")
     options = parser.parse_args()
     if not 0 < options.time_limit < 1e6:
         parser.error(f"--time-limit is {options.time_limit}; give a positive number of seconds")
@@ -62,6 +64,14 @@ def main() -> None:
         "start_up": {},
         "floor": 0,
     }
+    last_record = envs / "record.json"
+    if options.append and last_record.exists():
+        record = json.loads(last_record.read_text())
+
+    def publish() -> str:
+        last_record.write_text(json.dumps(record))
+        return report.write(record, options.out)
+
     with Workers(envs) as workers:
         for name, (family, _) in cases.CASES.items():
             if name not in options.only and family not in options.only:
@@ -86,12 +96,12 @@ def main() -> None:
             )
             if name == "section-iv":
                 record["floor"] = baselines.product_seconds(case)
-            report.write(record, options.out)  # so that an interrupted run keeps what it has
+            publish()  # so that an interrupted run keeps what it has
     if "start-up" in options.only:
         for solver in baselines.PROGRAMS:
             if solver in options.solvers:
                 record["start_up"][solver] = baselines.start_up_seconds(solver, envs)
-    print(report.write(record, options.out).partition("## Chosen settings")[0])
+    print(publish().partition("## Chosen settings")[0])
 
 
 if __name__ == "__main__":

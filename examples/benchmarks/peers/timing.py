@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from judge import TARGET, assess
+from judge import verdict
 
 MAX_RUNS = 200
 
@@ -29,24 +29,22 @@ class SelfTimed:
 def _clocked(solve: Callable, tol: float | None, limit: float) -> tuple:
     signal.setitimer(signal.ITIMER_PROF, limit)  # unhandled, it ends this process
     wall, cpu = time.perf_counter(), time.thread_time()
-    thetas = solve(tol)
+    answer = solve(tol)
     wall, cpu = time.perf_counter() - wall, time.thread_time() - cpu
     signal.setitimer(signal.ITIMER_PROF, 0)
-    return thetas, wall, cpu
+    return answer, wall, cpu
 
 
 def _repeat(run: Callable, case, budget: float, min_runs: int) -> Iterator[dict]:
     """The result so far, after each run."""
     walls, cpus = [], []
     while len(walls) < min_runs or (sum(walls) < budget and len(walls) < MAX_RUNS):
-        thetas, wall, cpu = run()
+        answer, wall, cpu = run()
         walls.append(wall)
         cpus.append(cpu)
         if len(walls) == 1:
-            gap, objectives = assess(case, thetas)
-            status = "reached" if gap <= TARGET and len(thetas) == len(case.lams) else "missed"
-            verdict = {"status": status, "gap": gap, "objectives": objectives}
-        yield verdict | {"seconds": min(walls), "cpu": min(cpus)}
+            judged = verdict(case, answer)
+        yield judged | {"seconds": min(walls), "cpu": min(cpus)}
 
 
 def _in_fork(results: Iterator[dict]) -> Iterator[dict]:

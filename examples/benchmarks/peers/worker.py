@@ -42,15 +42,9 @@ def at_defaults(adaptor, case: cases.Case, limit: float) -> dict:
     return measure(adaptor.prepare(case, **variant), None, case, limit, budget=0.5, min_runs=2)
 
 
-def answer(adaptor, request: dict) -> dict:
+def at_equal_accuracy(adaptor, case: cases.Case, request: dict) -> dict:
     """Time the request's settings; search if it has none or they no longer reach the gap."""
-    case, limit, settings = load(request["case"]), request["limit"], request["settings"]
-    if not math.isclose(case.lam, request["lam"], rel_tol=1e-10):
-        raise RuntimeError(f"this environment's NumPy draws other data for {request['case']}")
-    if not adaptor.variants(case):
-        return {"status": "unsupported"}
-    if request["defaults"]:
-        return at_defaults(adaptor, case, limit)
+    limit, settings = request["limit"], request["settings"]
 
     def timed(settings: dict, runs_done: int = 0) -> dict:
         solve = adaptor.prepare(case, **settings["variant"])
@@ -70,6 +64,19 @@ def answer(adaptor, request: dict) -> dict:
     if request["trace"] and result["status"] == "reached":
         solve = adaptor.prepare(case, **result["variant"])
         result["trace"] = trace(solve, case, result["tol"], limit)
+    return result
+
+
+def answer(adaptor, request: dict) -> dict:
+    case = load(request["case"])
+    if not math.isclose(case.lam, request["lam"], rel_tol=1e-10):
+        raise RuntimeError(f"this environment's NumPy draws other data for {request['case']}")
+    if not adaptor.variants(case):
+        return {"status": "unsupported"}
+    if request["defaults"]:
+        result = at_defaults(adaptor, case, request["limit"])
+    else:
+        result = at_equal_accuracy(adaptor, case, request)
     version_of = getattr(adaptor, "version", version)
     return result | {"versions": {name: version_of(name) for name in adaptor.PACKAGES}}
 

@@ -9,9 +9,9 @@ A module gives:
 - ``variants(case)``, its other settings worth trying, the likely fastest first, and none if it
   cannot solve the case;
 - ``prepare(case, **variant)``, which puts the arrays in the solver's preferred layout and returns
-  the call to be timed: a tolerance in, one p×r Θ per λ out. All arithmetic is inside that call,
-  standardising too. For classification, the first variant with the tolerance None is the solver
-  as it comes.
+  the call to be timed: a tolerance in, and out one p×r Θ per λ, or a `judge.Choice` if the case
+  has folds. All arithmetic is inside that call, standardising too. Where defaults are compared,
+  the first variant with the tolerance None is the solver as it comes.
 """
 
 import numpy as np

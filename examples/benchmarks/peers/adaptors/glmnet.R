@@ -1,4 +1,4 @@
-# Fit one glmnet path for each line of standard input; glmnet.py is the other end.
+# Run glmnet or cv.glmnet once for each line of standard input; glmnet.py is the other end.
 # Arrays travel as files of doubles in the folder given, outside the time that is reported.
 suppressMessages(library(glmnet))
 folder <- commandArgs(trailingOnly = TRUE)
@@ -11,18 +11,19 @@ say <- function(...) {
   flush(stdout())
 }
 
-read_case <- function(d, layout, method) {
+read_case <- function(d, loss, standardize, layout, method) {
   x <- matrix(doubles("X"), d)
   y <- matrix(doubles("Y"), d)
   if (layout == "sparse") x <- Matrix::Matrix(x, sparse = TRUE)
-  family <- if (ncol(y) == 1) {
-    list(y = cbind(1 - y, y), family = "binomial", type.logistic = method)
-  } else {
-    list(y = y, family = "multinomial", type.multinomial = "grouped")
-  }
+  family <- switch(loss,
+    squared = list(y = y, family = "mgaussian"),
+    logistic = list(y = cbind(1 - y, y), family = "binomial", type.logistic = method),
+    multinomial = list(y = y, family = "multinomial", type.multinomial = "grouped")
+  )
+  folds <- if (length(foldid <- doubles("folds"))) list(foldid = foldid)
   # By name, since glmnet keeps its call, and would otherwise carry X in it.
   design <<- x
-  c(list(x = quote(design), lambda = doubles("lams")), family)
+  c(list(x = quote(design), lambda = doubles("lams"), standardize = standardize), family, folds)
 }
 
 fit_path <- function(case, thresh) {
@@ -31,13 +32,18 @@ fit_path <- function(case, thresh) {
     glmnet.control(fdev = 0, devmax = 1)
     case <- c(case, thresh = thresh, maxit = 1e9)
   }
+  has_folds <- !is.null(case$foldid)
   say("started")
   cpu <- proc.time()
   wall <- Sys.time()
-  fit <- suppressWarnings(do.call(glmnet, case))
+  fit <- suppressWarnings(do.call(if (has_folds) cv.glmnet else glmnet, case))
   wall <- as.numeric(Sys.time() - wall, units = "secs")
   cpu <- sum((proc.time() - cpu)[1:2])
   say(wall, cpu)
+  if (has_folds) {
+    writeBin(as.vector(fit$cvm), file.path(folder, "errors"))
+    fit <- fit$glmnet.fit
+  }
   beta <- if (is.list(fit$beta)) fit$beta else list(fit$beta)
   writeBin(unlist(lapply(beta, as.vector), use.names = FALSE), file.path(folder, "thetas"))
   say("written")
@@ -48,7 +54,7 @@ while (length(words <- scan(requests, "", nlines = 1, quiet = TRUE))) {
   switch(words[1],
     version = say(as.character(packageVersion("glmnet"))),
     read = {
-      case <- read_case(as.integer(words[2]), words[3], words[4])
+      case <- read_case(as.integer(words[2]), words[3], as.logical(words[4]), words[5], words[6])
       say("read")
     },
     fit = fit_path(case, as.numeric(words[2]))

@@ -1,4 +1,4 @@
-"""glmnet: logistic and grouped multinomial paths, timed inside one lasting R process."""
+"""glmnet: paths and cross-validation, timed inside one lasting R process."""
 
 import select
 import subprocess
@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from judge import Choice
 from timing import SelfTimed
 
 from . import decades, has_row_blocks
@@ -51,7 +52,7 @@ def version(name):
 
 
 def variants(case):
-    if case.loss == "squared" or case.penalty != "l2" or not has_row_blocks(case):
+    if not case.has_intercept or case.penalty != "l2" or not has_row_blocks(case):
         return []
     found = [{"layout": "dense"}]
     if np.count_nonzero(case.X) < case.X.size / 2:
@@ -63,16 +64,23 @@ def variants(case):
 
 def prepare(case, layout, method="Newton"):
     d, p, r = case.shape
+    folds = np.empty(0) if case.folds is None else case.folds + 1.0
+    arrays = {"X": case.X, "Y": case.Y, "lams": case.lams, "folds": folds}
 
     def run(tol, limit):
         if _R.loaded is not run:
-            for name in ("X", "Y", "lams"):
-                getattr(case, name).ravel("F").tofile(FOLDER / name)
-            _R.ask("read", d, layout, method)
+            for name, array in arrays.items():
+                array.ravel("F").tofile(FOLDER / name)
+            _R.ask("read", d, case.loss, case.standardised, layout, method)
             _R.loaded = run
         _R.ask("fit", tol or "NA")
         wall, cpu = map(float, _R.reply(limit))
         _R.reply()
-        return np.fromfile(FOLDER / "thetas").reshape(r, -1, p).transpose(1, 2, 0), wall, cpu
+        thetas = np.fromfile(FOLDER / "thetas").reshape(r, -1, p).transpose(1, 2, 0)
+        if case.folds is None:
+            return thetas, wall, cpu
+        errors = np.fromfile(FOLDER / "errors") / r  # it sums over the responses
+        best = errors.argmin()
+        return Choice(case.lams[best], thetas[best], errors[best]), wall, cpu
 
     return SelfTimed(run)
