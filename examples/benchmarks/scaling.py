@@ -1,6 +1,6 @@
-"""How time and memory grow with d, p and r, the copies of a large X, and what two threads gain.
+"""How time and memory grow with d, p, r and a block's rows; copies of X; what two threads gain.
 
-    python examples/benchmarks/scaling.py [growth | copies | threads]
+    python examples/benchmarks/scaling.py [growth | copies | blocks | threads]
 
 Needs Linux and 2 GB. Times include building the `Problem`. Memory is the resident size that a
 call adds at its peak; its growth is that of this and the data together.
@@ -103,6 +103,40 @@ def copies(cpu):
         print_row(label, duration(seconds), megabytes(memory), f"{share:.2f}")
 
 
+def block_cases(d=50, r=2, large=16_000, among=2000, singles=98_000):
+    """A label, X, Y, the grid and the weights of each case. Y depends on the first rows of Θ."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((d, max(2 * large, singles + among)))
+    Y = X[:, :ACTIVE] @ rng.choice([-1, 1], (ACTIVE, r)) + rng.standard_normal((d, r))
+    mixed = [1] * singles + [among]
+    for label, rows, weights in [
+        (f"Two blocks of {large:,} rows", [large] * 2, None),
+        # With unit weights the large block alone is active; weighted by its size, it is not.
+        (f"One of {among:,} among {singles:,} single rows", mixed, None),
+        ("The same, weighted by size", mixed, "size"),
+        ("The single rows alone", [1] * singles, None),
+    ]:
+        yield label, (X[:, : sum(rows)].copy(), Y, bc.Partition(rows, [r])), weights
+
+
+def large_blocks(cpu):
+    penalties = bc.L2(), bc.LInf()
+    for penalty in penalties:
+        bc.solve(bc.Problem(*regression("dense", **BASES["dense"]), penalty), 0.1)
+
+    def cell(data, **options):
+        try:
+            seconds, memory = cost_on(data, bc.solve, cpu, **options)
+        except TimeoutError:
+            return f"> {LIMIT} s"
+        return f"{duration(seconds)}, {megabytes(memory)}"
+
+    print_header("`solve`", "d×p×r", "`L2`", "`LInf`")
+    for label, data, weights in block_cases():
+        shape = "×".join(map(str, [*data[0].shape, data[1].shape[1]]))
+        print_row(label, shape, *(cell(data, penalty=p, weights=weights) for p in penalties))
+
+
 def threads(cpu):
     """Always by the wall clock: processor time cannot show a gain."""
     titles = "One thread", "Two", "Gain", "Same Θ"
@@ -129,7 +163,7 @@ def threads(cpu):
 
 
 def main():
-    parts = {"growth": growth, "copies": copies, "threads": threads}
+    parts = {"growth": growth, "copies": copies, "blocks": large_blocks, "threads": threads}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--cpu", action="store_true", help="processor time, for a busy machine")
