@@ -22,6 +22,9 @@ from .checker.conditioning import prove_conditioning
 
 MAX_GRAM_ENTRIES = 50_000_000
 CLEARLY_INDEPENDENT = 1e-6  # a least pivot or eigenvalue; it only chooses which proof is tried
+# These choose a basis too. An entry is cramped within this share of a bound on its ℓ∞ block.
+LITTLE_ROOM = 1e-6
+CRAMPED_PRIORITY = 1e-3  # the factor on its column in a pivoted QR factorisation
 DATA_ROUNDINGS = 6  # in an entry of the weighted design, or of a candidate in its units
 
 _lower_ends = np.frompyfunc(lambda number: arb(number).lower(), 1, 1)
@@ -97,47 +100,91 @@ def locate(problem: Problem, enclosure: verifier.Enclosure, theta: Objects, zero
         return unknown
 
     design = _WeightedDesign(problem, enclosure)
+    norm = column.statement.norm
+    is_flat = norm.kind == "linf" and not norm.alpha
     is_dependent, is_left_out = np.zeros((2, r), bool)
-    error = design.solve(subspace)
+    kept = subspace
+    error = design.solve(kept)
     if error is None:
         # Free columns that follow from others can go, at the price of all bounds on the others.
-        independent = _independent(column, subspace.free)
-        is_dependent = (independent != subspace.free).any(axis=0)
-        error = design.solve(subspace._replace(free=independent)) if is_dependent.any() else None
+        is_cramped = _is_near_a_bound(subspace.axis, nearest(theta), norm.nonnegative)
+        is_cramped &= is_flat & ~is_unpenalised[:, None]
+        kept = subspace._replace(free=_independent(column, subspace.free, is_cramped))
+        is_dependent = (kept.free != subspace.free).any(axis=0)
+        error = design.solve(kept) if is_dependent.any() else None
         # At the same price, so can a whole response whose free columns are nearly dependent.
         if error is None and not is_coupled:
-            is_left_out = design.leave_out_ill_conditioned(independent)
+            is_left_out = design.leave_out_ill_conditioned(kept.free)
             if is_left_out.any() and not is_left_out.all():
-                error = design.solve(subspace._replace(free=independent & ~is_left_out))
+                kept = kept._replace(free=kept.free & ~is_left_out)
+                error = design.solve(kept)
     if error is None:
         return unknown
     is_bounded = ~(subspace.free & (is_dependent | is_left_out))
-    is_flat = column.statement.norm.kind == "linf" and not column.statement.norm.alpha
     if is_flat and not has_dependent_columns and is_dependent.any():
-        loose = ~is_bounded & ~is_unpenalised[:, None]
-        has_room = _has_room(subspace.axis, theta, error, loose, problem.penalty.constrains)
-        return Location(error, is_bounded, bool((has_room & is_dependent & ~is_left_out).any()))
+        least = np.abs(theta) - error
+        least = _lower_ends(np.where(is_bounded & (least > 0), least, 0))
+        limits = _block_maxima(subspace.axis, least)
+        limits[is_unpenalised] = arb("inf")
+        surplus = subspace.free & ~kept.free & ~is_left_out
+        box = _Box(theta, limits, norm.nonnegative & ~is_unpenalised[:, None])
+        return Location(error, is_bounded, _has_second_solution(design, kept, surplus, error, box))
     if is_coupled and has_dependent_columns:
         is_bounded[is_unpenalised] = False
     return Location(error, is_bounded, has_dependent_columns)
 
 
-def _has_room(
-    axis: Axis, theta: Objects, error: Objects, loose: Mask, is_nonnegative: bool
-) -> Mask:
-    """For each response, whether all its `loose` entries lie below their blocks' maxima.
+class _Box(NamedTuple):
+    """Where the entries of a solution can move without raising its ℓ∞ norms.
 
-    Say their columns are dependent. Set the surplus ones of any solution to those of `theta`,
-    and keep the fit: `error` bounds the result. Below the maxima that is a solution too, and under
-    the ℓ∞ norm so is any short step from it along a null vector.
+    Attributes:
+        theta: the candidate.
+        limits: for each row, a lower bound on its block's maximum; infinite if it is unpenalised.
+        is_nonnegative: for each row.
     """
-    magnitudes = np.abs(theta)
-    least = _lower_ends(np.where(loose, 0, magnitudes - error))
-    maxima = np.array([least[axis.block(b)].max() for b in range(len(axis))])
-    is_inside = magnitudes + error < axis.expand(maxima)[:, None]
-    if is_nonnegative:
-        is_inside &= theta > error
-    return loose.any(axis=0) & (is_inside | ~loose).all(axis=0)
+
+    theta: Objects
+    limits: Objects
+    is_nonnegative: Mask
+
+    def holds(self, entries: Mask, error: Objects) -> Mask:
+        """For each response, whether these entries are strictly inside if they move by `error`."""
+        is_inside = np.abs(self.theta) + error < self.limits
+        is_inside &= ~self.is_nonnegative | (self.theta > error)
+        return np.asarray((is_inside | ~entries).all(axis=0))
+
+
+def _has_second_solution(
+    design: "_WeightedDesign", kept: Subspace, surplus: Mask, error: Objects, box: _Box
+) -> bool:
+    """Whether the `surplus` entries of some response, whose columns the kept ones span, can move.
+
+    Set them to the candidate's in any solution, but clipped to the box, and keep the fit. If the
+    kept entries are then strictly inside, that is a solution too. So is a short step of one
+    surplus entry within the box, which the kept ones make up for.
+    """
+    can_move = (surplus & (box.limits > 0)).any(axis=0) & box.holds(kept.free, error)
+    if not can_move.any():
+        return False
+    is_clipped = surplus & can_move & ~(np.abs(box.theta) <= box.limits)
+    clipped = np.where(is_clipped, np.abs(box.theta) - box.limits, 0)
+    c = np.where(can_move, np.abs(nearest(clipped)).sum(axis=0), np.inf).argmin()
+    remainder = kept.remainder.copy()
+    remainder[:, c] += np.abs(clipped[:, c])
+    wider = design.solve(kept._replace(remainder=remainder))
+    return wider is not None and bool((can_move & box.holds(kept.free, wider))[c])
+
+
+def _block_maxima(axis: Axis, numbers: Array) -> Array:
+    """A column with the largest number in each row's block."""
+    return axis.expand(np.array([numbers[axis.block(b)].max() for b in range(len(axis))]))[:, None]
+
+
+def _is_near_a_bound(axis: Axis, theta: Floats, is_nonnegative: bool) -> Mask:
+    """The entries that are near their block's maximum, or near zero under the constraint."""
+    maxima = _block_maxima(axis, np.abs(theta))
+    room = maxima - np.abs(theta)
+    return (np.minimum(room, theta) if is_nonnegative else room) <= LITTLE_ROOM * maxima
 
 
 def _subspace(
@@ -195,8 +242,8 @@ def _off_direction(block: Objects, free: Mask, direction: Objects) -> Objects:
     return np.abs(block - multiple * fixed) * (~free).astype(int)
 
 
-def _independent(column: verifier.BlockColumn, free: Mask) -> Mask:
-    """In each response, those free entries whose columns span exactly what all its free ones do."""
+def _independent(column: verifier.BlockColumn, free: Mask, is_cramped: Mask) -> Mask:
+    """In each response, a basis of its free entries' columns, with few that are cramped."""
     independent = np.zeros_like(free)
     used_rows = np.array(column.used_rows)
     for cohort in column.cohorts:
@@ -204,18 +251,25 @@ def _independent(column: verifier.BlockColumn, free: Mask) -> Mask:
             places = np.flatnonzero(free[:, c])
             X = column.data.X[np.ix_(cohort.samples, used_rows[places])]
             has_ones = bool(len(places)) and used_rows[places[-1]] == column.statement.p
-            independent[places[_well_conditioned_basis(X, has_ones)], c] = True
+            priorities = np.where(is_cramped[places, c], CRAMPED_PRIORITY, 1.0)
+            independent[places[_well_conditioned_basis(X, has_ones, priorities)], c] = True
     return independent
 
 
-def _well_conditioned_basis(X: Floats, has_ones: bool) -> Indices:
-    """Columns that span exactly what all do. A last column of ones stays, as X is to be shifted."""
+def _well_conditioned_basis(X: Floats, has_ones: bool, priorities: Floats) -> Indices:
+    """Columns that span exactly what all do, provided that they are independent.
+
+    A last column of ones stays, as X is to be shifted.
+    """
     others = X[:, :-1] - X[:, :-1].mean(axis=0) if has_ones else X
     norms = np.linalg.norm(others, axis=0)
-    R, order = qr(others / np.where(norms > 0, norms, 1.0), mode="r", pivoting=True)
-    if (np.abs(R.diagonal()) > CLEARLY_INDEPENDENT).sum() == len(order):
-        return np.arange(X.shape[1])
+    factors = priorities[: len(norms)] / np.where(norms > 0, norms, 1.0)
+    R, order = qr(others * factors, mode="r", pivoting=True)
+    is_clear = np.abs(R.diagonal()) > CLEARLY_INDEPENDENT * priorities[order[: len(X)]]
     order = np.append(np.arange(len(order), X.shape[1]), order)
+    # Independent columns span all if they are all, or are as many as the samples.
+    if is_clear[: len(X) - has_ones].all():
+        return order[: len(X)]
     return order[independent_among(X[:, order])]
 
 

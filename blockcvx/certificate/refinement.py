@@ -34,6 +34,7 @@ USUAL_GRADIENTS = 20  # evaluated in one refinement
 TERNARY_SEARCH_STEPS = 120
 SINGULAR_BELOW = 1e-13  # the ratio of eigenvalues at which unpenalised columns count as dependent
 PROX_STEP_RATIO = 1e11  # the Newton system's step over the prox step; see `PatternSystem`
+KINK_REACH = 100  # a kink is near if it is within about so many Newton steps
 SPARE_BITS = 150  # the KKT residual stays this far above rounding; what is open there is a tie
 
 
@@ -135,6 +136,11 @@ def _in_doubles(linear_map: Callable[[Floats], Floats], numbers: Objects) -> Obj
     largest = midpoints(np.abs(numbers)).max(initial=arb(0))
     unit = largest if largest > 0 else arb(1)
     return midpoints(linear_map((numbers / unit).astype(float)).astype(object) * unit)
+
+
+def _count_levels(block: Floats) -> int:
+    """The number of distinct magnitudes other than zero."""
+    return len(np.unique(np.abs(block[block != 0])))
 
 
 class _LeastSquares:
@@ -311,12 +317,41 @@ class _NewtonRefinement:
         self, point: Objects, theta: Objects, negative_gradient: Objects, kkt_residual: Objects
     ) -> Objects:
         subgradient = ((point - theta) / self._row_steps).astype(float) / self._row_thresholds
-        newton_step = partial(self._newton_step, theta.astype(float), subgradient)
+        rounded = theta.astype(float)
+        newton_step = self._newton_map(rounded, subgradient)
         step = _in_doubles(newton_step, kkt_residual)
         if not np.isfinite(step.astype(float)).all():
             raise np.linalg.LinAlgError("the Newton step overflows")
-        length = self._step_length(*(a.astype(float) for a in (theta, step, negative_gradient)))
+        gradient = negative_gradient.astype(float)
+        length = self._step_length(rounded, step.astype(float), gradient)
+        if (snapped := self._snapped(rounded, step.astype(float))) is not None:
+            # Where X has a null space on the pattern, many steps solve the Newton system, and the
+            # shortest runs into nearby kinks. In this one, entries near a kink move only if the
+            # others cannot make up for them.
+            on_face = self._newton_map(snapped, subgradient)
+
+            def sparing_step(right: Floats) -> Floats:
+                first = on_face(right)
+                return first + newton_step(right - gram_times(self._gram, first))
+
+            sparing = _in_doubles(sparing_step, kkt_residual)
+            if (longer := self._step_length(rounded, sparing.astype(float), gradient)) >= length:
+                step, length = sparing, longer
         return midpoints(theta + length * step)
+
+    def _snapped(self, theta: Floats, step: Floats) -> Floats | None:
+        """`theta` on the kinks of a polyhedral norm that `step` comes near, if any are new."""
+        norm = self._column.statement.norm
+        reaches = KINK_REACH * self._axis.sums(np.abs(step).sum(axis=1))
+        if norm.kind == "l2" or norm.share < 1 or not np.isfinite(reaches).all():
+            return None
+        snapped, is_new = np.empty_like(theta), False
+        for b, reach in enumerate(reaches):
+            rows = self._axis.block(b)
+            # The prox reaches every kink but that of the constraint.
+            snapped[rows] = self._penalty.prox(theta[rows] - reach * norm.nonnegative, reach)
+            is_new |= _count_levels(snapped[rows]) < _count_levels(theta[rows])
+        return snapped if is_new else None
 
     def _penalty_term(self, theta: Objects) -> arb | None:
         norm = self._column.statement.norm
@@ -349,21 +384,27 @@ class _NewtonRefinement:
         # A zero that the loops reach by subtraction keeps the rounding of that subtraction.
         return result * (np.abs(result) > np.abs(point) * 2.0 ** (50 - ctx.prec))
 
-    def _newton_step(self, theta: Floats, subgradient: Floats, kkt_residual: Floats) -> Floats:
+    def _newton_map(self, theta: Floats, subgradient: Floats) -> Callable[[Floats], Floats]:
+        """From a KKT residual to the Newton step on the pattern of `theta`."""
         blocks = self._axis.nonzero(theta).nonzero()[0]
-        step = np.zeros(theta.shape)
-        if len(rows := self._axis.members(blocks)):
-            system = PatternSystem(
-                gram=gram_on_rows(self._gram, rows, len(theta)),
-                axis=self._axis.select(blocks),
-                penalty=self._penalty,
-                theta=theta[rows],
-                subgradient=subgradient[rows],
-                thresholds=self._thresholds[blocks].astype(float),
-                steps=PROX_STEP_RATIO * self._steps[blocks],
-            )
+        if not len(rows := self._axis.members(blocks)):
+            return np.zeros_like
+        system = PatternSystem(
+            gram=gram_on_rows(self._gram, rows, len(theta)),
+            axis=self._axis.select(blocks),
+            penalty=self._penalty,
+            theta=theta[rows],
+            subgradient=subgradient[rows],
+            thresholds=self._thresholds[blocks].astype(float),
+            steps=PROX_STEP_RATIO * self._steps[blocks],
+        )
+
+        def newton_step(kkt_residual: Floats) -> Floats:
+            step = np.zeros(theta.shape)
             step[rows] = system.solve(kkt_residual[rows])
-        return step
+            return step
+
+        return newton_step
 
     def _step_length(self, theta: Floats, step: Floats, negative_gradient: Floats) -> float:
         """1, unless the step leaves the pattern and raises the objective: then the best length."""
