@@ -1,5 +1,6 @@
 """The proof for a problem that the fast checker does not take: the verifier's own, in balls."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from weakref import WeakKeyDictionary
@@ -11,7 +12,7 @@ from blockcvx._utils.arrays import Floats, Indices, Mask, Objects
 from blockcvx._utils.progress import Progress
 from blockcvx._utils.rounding import norm_above
 from blockcvx.core.problem import Problem, require_problem
-from blockcvx.errors import SizeLimitError
+from blockcvx.errors import Option, SizeLimitError
 
 from . import verifier
 from .checker import BaseProof, Candidates, Proof, Refined, StandardisedProblem
@@ -34,12 +35,22 @@ def prove(standardised: StandardisedProblem, lam: float, support: Mask, theta: F
 
 
 def require_verifiable(problem: Problem) -> None:
-    d, p = problem.X.shape
-    if not problem.has_checker and d * p > verifier.MAX_ENTRIES:
+    if not problem.has_checker:
+        require_verifier_size(
+            problem,
+            "a proof of anything but least squares with a norm",
+            "take fewer rows or predictors, or read the ratios, unproved, from the subgradient of "
+            "a solve on the support",
+        )
+
+
+def require_verifier_size(problem: Problem, purpose: str, *remedy: str | Option) -> None:
+    """Refuse an X that is too large for the verifier, which `purpose` needs."""
+    if (size := math.prod(problem.X.shape)) > verifier.MAX_ENTRIES:
         raise SizeLimitError(
-            f"X has {d * p:,} entries, zeros included, past the limit of {verifier.MAX_ENTRIES:,} "
-            "for a proof of anything but least squares with a norm: take fewer rows or predictors, "
-            "or read the ratios, unproved, from the subgradient of a solve on the support"
+            f"X has {size:,} entries, zeros included, past the limit of {verifier.MAX_ENTRIES:,} "
+            f"for {purpose}: ",
+            *remedy,
         )
 
 

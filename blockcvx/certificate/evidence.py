@@ -15,7 +15,7 @@ from blockcvx.penalties import is_rigorous
 from . import verifier
 from .ball_proof import BallProof, claims_from_balls, rational_data
 from .checker import BaseProof, Claims, Verdict
-from .refinement import Decision, best_candidate, refine, with_unpenalised_rows
+from .refinement import Decision, best_candidate, first_candidate, refine, with_unpenalised_rows
 
 # The verifier takes a few seconds at either limit. `is_small` says what is counted.
 MAX_ENTRIES = 2_000_000
@@ -87,10 +87,10 @@ def decide_uniqueness(proof: BaseProof) -> None:
 
 
 def _cheapest_first(proof: BaseProof, column: verifier.BlockColumn) -> Iterator[Objects]:
-    start = next(theta for theta, tie in column.statement.candidates(column.j) if tie is None)
-    yield start
+    if not isinstance(proof, BallProof):  # which has enclosed it already
+        yield first_candidate(column)
     with ctx.workprec(UNIQUENESS_BITS):
-        refined = best_candidate(proof.problem, column, start)
+        refined = best_candidate(proof.problem, column)
     yield refined
 
 
@@ -131,12 +131,11 @@ def _decide(claims: Claims, column: verifier.BlockColumn) -> Decision | None:
     bounds = column.best_bounds()
     if column.verdict(bounds) != "undecided":
         return Decision(None, bounds)
-    start, _ = next(column.statement.candidates(column.j))
     duplicates = {i for group in claims.duplicates for i, j in group if j == column.j}
     may_tie = claims.violating[:, column.j] | claims.undecided[:, column.j]
     ties = sorted(i for i in duplicates if may_tie[i])[:MAX_TIES]
     for tie in [*ties, None]:
-        if decision := refine(require_problem(claims.problem), column, start, tie):
+        if decision := refine(require_problem(claims.problem), column, tie):
             return decision
     return None
 

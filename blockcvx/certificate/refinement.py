@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 
-from blockcvx._utils.arrays import Array, Floats, Objects, as_dense
+from blockcvx._utils.arrays import Array, Floats, Indices, Objects, as_dense
 from blockcvx.core.block_column import BlockColumn, Fit, PenalisedColumn, penalty_term
 from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.core.generalised.point import Point
@@ -49,16 +49,21 @@ class Decision(NamedTuple):
     bounds: dict[int, verifier.Interval]
 
 
+def first_candidate(column: verifier.BlockColumn) -> Objects:
+    """The best Θ that the statement offers for the true weights, in the user's units."""
+    return next(theta for theta, tie in column.statement.candidates(column.j) if tie is None)
+
+
 def refine(
-    problem: Problem, column: verifier.BlockColumn, start: Objects, tie: int | None = None
+    problem: Problem, column: verifier.BlockColumn, tie: int | None = None
 ) -> Decision | None:
-    """Improve `start`, in the user's units, until the verifier decides. None if it never does.
+    """Improve the `first_candidate` until the verifier decides. None if it never does.
 
     With `tie`, the aim is to show that this inactive block is tied with an active duplicate.
     """
     weights = column.weights if tie is None else column.weights_for_tie(tie)
     with ctx.workprec(verifier.BITS), np.errstate(all="ignore"):
-        for theta in candidates(problem, column, start, weights):
+        for theta in candidates(problem, column, first_candidate(column), weights):
             bounds = column.bounds(theta, tie)
             if column.verdict(bounds) != "undecided":
                 return Decision(Refined(column.j, tie, as_stored(column, theta)), bounds)
@@ -87,8 +92,9 @@ def candidates(
     yield from _NewtonRefinement(column, restricted, loss, weights).iterates(start)
 
 
-def best_candidate(problem: Problem, column: verifier.BlockColumn, start: Objects) -> Objects:
-    """The last of the `candidates`, or `start` if there is none."""
+def best_candidate(problem: Problem, column: verifier.BlockColumn) -> Objects:
+    """The last of the `candidates` from the `first_candidate`, or that one if there is none."""
+    start = first_candidate(column)
     last = deque(candidates(problem, column, start, column.weights), maxlen=1)
     return last[0] if last else start
 
@@ -125,6 +131,13 @@ def as_stored(column: verifier.BlockColumn, theta: Objects) -> RationalTheta:
 
 def _rationals(numbers: Objects) -> Objects:
     return np.frompyfunc(arb.fmpq, 1, 1)(midpoints(numbers))
+
+
+def _whole(column: verifier.BlockColumn, rows: list[int] | Indices, values: Objects) -> Objects:
+    """A rational candidate that is zero off `rows`."""
+    whole = np.full((column.statement.p + 1, values.shape[1]), verifier.ZERO)
+    whole[rows] = _rationals(values)
+    return whole
 
 
 def _as_balls(matrix: Array) -> arb_mat:
@@ -174,9 +187,7 @@ class _LeastSquares:
 
     def candidate(self, theta: Objects) -> Objects:
         """The whole Θ in the user's units, with the intercept as its last row."""
-        whole = np.full((self._column.statement.p + 1, theta.shape[1]), verifier.ZERO)
-        whole[self._column.rows] = _rationals(theta / self._sigma)
-        return whole
+        return _whole(self._column, self._column.rows, theta / self._sigma)
 
     def negative_gradient(self, theta: Objects) -> Objects:
         product = _as_balls(theta / self._sigma)
@@ -226,9 +237,7 @@ class _Generalised:
         theta = np.vstack([theta, self._unpenalised])
         if self._column.statement.intercept:
             theta[-1] -= (self._shift * theta).sum(axis=0)
-        whole = np.full((self._column.statement.p + 1, theta.shape[1]), verifier.ZERO)
-        whole[self._rows] = _rationals(theta / self._sigma)
-        return whole
+        return _whole(self._column, self._rows, theta / self._sigma)
 
     def negative_gradient(self, theta: Objects) -> Objects:
         column = self._column

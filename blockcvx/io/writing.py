@@ -18,11 +18,15 @@ from .cells import escape
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", ".dat": "\t", "": ","}
 
 
-def table_format(file: File) -> str:
-    """The extension of `file`, if `write_table` can write that format."""
+def table_format(file: File, for_decimals: bool = False) -> str:
+    """The extension of `file`, if `write_table` can write that format, with `Decimal`s if asked."""
     kind = Path(file).suffix.lower()
     if kind != ".npy" and kind not in _SEPARATORS:
         raise InputError(f"cannot write {os.fspath(file)!r}: end the name in .csv, .tsv or .npy")
+    if kind == ".npy" and for_decimals:
+        raise InputError(
+            f"{os.fspath(file)!r} would hold only doubles: end the name in .csv or .tsv"
+        )
     return kind
 
 
@@ -51,11 +55,9 @@ def write_table(
         "a",0.1
         "'=b",2.0
     """
-    kind = table_format(file)
     values = np.asarray(values)
     is_decimal = values.dtype == object and all(isinstance(v, Decimal) for v in values.flat)
-    if is_decimal and kind == ".npy":
-        raise InputError(f"{os.fspath(file)!r} would hold only doubles: end the name in .csv")
+    kind = table_format(file, for_decimals=is_decimal)
     if values.ndim not in (1, 2) or not (is_decimal or values.dtype.kind in "biuf"):
         raise InputError(f"values is {values.dtype} of shape {values.shape}: give a real matrix")
     matrix = values[:, None] if values.ndim == 1 else values

@@ -20,6 +20,7 @@ from blockcvx._utils.records import Json, as_record
 from blockcvx._utils.text import printable
 from blockcvx._utils.validation import as_count, as_number
 from blockcvx.certificate import Certificate, certify, verifier
+from blockcvx.certificate.ball_proof import require_verifier_size
 from blockcvx.certificate.location import locate
 from blockcvx.certificate.refinement import (
     SPARE_BITS,
@@ -142,12 +143,6 @@ def reference_solution(problem: Problem, lam: float, digits: int = 50) -> Refere
         raise SizeLimitError(f"digits is {digits}, past the limit of {MAX_DIGITS:,}: ask for fewer")
     certificate = certify(problem, lam, solver="prox")
     statement = verifier.Statement(to_arrays(certificate))
-    if statement.constant_columns:
-        raise InputError(
-            f"column {statement.constant_columns[0]} of X (from 0) varies only by the rounding of "
-            "its type and is taken as constant, so the solution would not be that of these "
-            "numbers: subtract its offset, or make it constant"
-        )
     theta = np.full(statement.theta.shape, Fraction(0))
     # The error of Θ is about the root of the duality gap, which therefore needs twice the digits.
     working_digits = max(digits, LEAST_WORKING_DIGITS) + CONDITIONING_DIGITS
@@ -196,7 +191,6 @@ def _has_digits(size: Fraction, error: Fraction, digits: int) -> bool:
 
 
 def _require_provable(problem: Problem) -> None:
-    d, p = problem.X.shape
     if type(problem) is not Problem:
         raise InputError(f"problem is a {type(problem).__name__}: pass a plain blockcvx.Problem")
     if not (is_rigorous(problem.penalty) and is_built_in(problem.loss)):
@@ -209,10 +203,12 @@ def _require_provable(problem: Problem) -> None:
             'weights="size" gives numbers such as √2, which doubles round after 16 digits: pass '
             "the rounded weights themselves, to get the solution for those"
         )
-    if d * p > verifier.MAX_ENTRIES:
-        raise SizeLimitError(
-            f"X has {d * p:,} entries, zeros included, past the limit of {verifier.MAX_ENTRIES:,} "
-            "for a reference solution: take fewer rows or predictors"
+    require_verifier_size(problem, "a reference solution", "take fewer rows or predictors")
+    if problem.constant_columns.any():
+        raise InputError(
+            f"column {problem.constant_columns.argmax()} of X (from 0) varies only by the rounding "
+            "of its type and is taken as constant, so the solution would not be that of these "
+            "numbers: subtract its offset, or make it constant"
         )
 
 
@@ -220,13 +216,12 @@ def _solve_column(
     certificate: Certificate, column: verifier.BlockColumn, digits: int, most_digits: int
 ) -> _ColumnReference:
     problem = require_problem(certificate.problem)
-    start, _ = next(column.statement.candidates(column.j))
-    candidate = with_unpenalised_rows(column, best_candidate(problem, column, start))
+    candidate = with_unpenalised_rows(column, best_candidate(problem, column))
     enclosure = verifier.Enclosure(column, candidate, column.weights)
     reached = _objective(enclosure, enclosure.theta, enclosure.z)
     # Where large terms of XΘ cancel, rounding Θ costs the objective more digits than it takes off.
     for n_digits in (*range(digits + GUARD_DIGITS, most_digits, CONDITIONING_DIGITS), most_digits):
-        theta = _rationals(_decimals(_fractions(enclosure.theta), n_digits))
+        theta = verifier.rational(_decimals(_fractions(enclosure.theta), n_digits))
         most = verifier.upper(_objective(enclosure, theta, column.predict(theta)))
         if (most - verifier.upper(reached)) * 10**digits <= most / 4:
             break
@@ -297,7 +292,6 @@ def _theta_error(problem: Problem, enclosure: verifier.Enclosure, theta: Objects
 # Between FLINT's rationals, fractions and decimals
 
 _fractions = np.frompyfunc(lambda number: Fraction(int(number.p), int(number.q)), 1, 1)
-_rationals = np.frompyfunc(lambda number: fmpq(*number.as_integer_ratio()), 1, 1)
 
 
 def _decimal(number: Fraction, n_digits: int, rounding: str = ROUND_HALF_EVEN) -> Decimal:

@@ -12,13 +12,13 @@ from blockcvx._utils.progress import Progress
 from blockcvx._utils.rounding import down
 from blockcvx._utils.validation import as_number
 from blockcvx.certificate import verifier
-from blockcvx.certificate.ball_proof import rational_data
+from blockcvx.certificate.ball_proof import rational_data, require_verifier_size
 from blockcvx.certificate.checker import Candidates, Verdict
 from blockcvx.certificate.result import WEIGHT_ROUNDING, Certificate
 from blockcvx.certificate.storage import Stored
 from blockcvx.core.block_problem import BlockProblem
 from blockcvx.core.problem import Problem, require_problem
-from blockcvx.errors import InputError, Option, SizeLimitError
+from blockcvx.errors import InputError, Option
 from blockcvx.losses import Squared
 from blockcvx.penalties import is_rigorous
 
@@ -51,13 +51,8 @@ def require_provable(problem: BlockProblem, *instead: str | Option) -> Problem:
         has = f"has the loss {problem.loss!r}"
     elif not (problem.penalty.is_norm and is_rigorous(problem.penalty)):
         has = f"has the penalty {problem.penalty!r}"
-    elif (size := math.prod(problem.X.shape)) > verifier.MAX_ENTRIES:
-        raise SizeLimitError(
-            f"X has {size:,} entries, zeros included, past the limit of {verifier.MAX_ENTRIES:,} "
-            "for a proof over an interval of λ: ",
-            *instead,
-        )
     else:
+        require_verifier_size(problem, "a proof over an interval of λ", *instead)
         return problem
     raise InputError(
         "a proof over an interval of λ is for the squared loss with a built-in norm, but this "

@@ -7,7 +7,6 @@ from typer import Option
 from blockcvx.cli.coefficients import ThetaFile, save_theta
 from blockcvx.cli.options import LambdaChoice, ProblemOptions
 from blockcvx.cli.output import AsJson, Exit, finish
-from blockcvx.errors import InputError
 
 
 def command(
@@ -22,8 +21,8 @@ def command(
     from blockcvx.testing.reference import reference_solution
 
     lam_choice.check()
-    if out is not None and table_format(out) == ".npy":
-        raise InputError(f"{str(out)!r} would hold only doubles: end the name in .csv or .tsv")
+    if out is not None:
+        table_format(out, for_decimals=True)  # refuse it before the long solve
     problem = data.load()
     reference = reference_solution(problem, lam_choice.value(problem), digits)
     if out is not None:
