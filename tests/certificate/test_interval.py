@@ -313,6 +313,17 @@ def test_too_few_knots_leave_it_undecided(monkeypatch, file):
     assert any(low < 2 < high for low, high in window.undecided)
 
 
+def test_a_search_that_cannot_end_is_given_up_early():
+    """With nearly equal columns, exact recovery needs a gap near 10⁻²⁰ along a curved path."""
+    rng = np.random.default_rng(0)
+    x, noise, y, z = rng.standard_normal((4, 8))
+    problem = bc.Problem(np.c_[x, x + 1e-10 * noise, y, z], x + y, bc.Partition([2, 2]), bc.L2())
+    cert = bc.certify(problem, (0.01, 0.05), [True, True])
+    assert cert.verdict is SUCCESS
+    assert cert.exact_recovery is not False
+    assert len(cert.knots) < search.MAX_KNOTS / 20
+
+
 def test_a_verdict_that_hangs_on_rounded_weights_is_undecided(file):
     """The second block has the weight √2, and the ratio √2/(3λ√2)."""
     problem = bc.Problem(np.eye(3), [3, 1, 1], bc.Partition([1, 2]), bc.L2(), weights="size")

@@ -5,9 +5,10 @@ import math
 from collections.abc import Iterator
 from copy import copy
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 import numpy as np
-from flint import arb, fmpq
+from flint import arb
 
 from blockcvx._utils.arrays import Objects
 from blockcvx.certificate import refinement, verifier
@@ -24,6 +25,12 @@ MAX_DOUBTFUL_KNOTS = 40  # that more digits do not help; past them, none is refi
 MOST_LOAD = 0.9  # a piece with more is divided, which keeps the proved margin near the true one
 AIMED_LOAD = 0.7
 NARROWEST_DOUBT = 1e-7  # relative width of a piece that ends at a knot which proves nothing
+WIDEST_GIVEN_UP = 0.1  # relative width of a piece that is left because it needs too many knots
+
+
+class _Plan(NamedTuple):
+    n_pieces: int
+    share: float  # where to divide first, from 0 to 1
 
 
 class KnotSearch:
@@ -39,6 +46,7 @@ class KnotSearch:
         self._fits: dict[float, Fit] = {}
         self._loads: dict[tuple[Allowance, verifier.Knot, verifier.Knot], float] = {}
         self._n_doubtful = 0
+        self._given_up: list[tuple[Allowance, float, float]] = []
 
     def cover(self, low: float, high: float, allowance: Allowance) -> Iterator[float]:
         """Add knots until they prove a claim from `low` to `high`, wherever that can be done.
@@ -56,6 +64,12 @@ class KnotSearch:
             _, a, b = heapq.heappop(pieces)
             if a < (middle := self._dividing(a, b, allowance)) < b:
                 yield from self._add(middle, allowance)
+                # One half alone may owe its load to a single jump of Θ, which few knots isolate.
+                halves = (
+                    self._needs_too_many(*half, allowance) for half in pairwise((a, middle, b))
+                )
+                if a > b * (1 - WIDEST_GIVEN_UP) and all(halves):
+                    self._given_up.append((allowance, a, b))
                 heapq.heappush(pieces, (a / middle, a, middle))
                 heapq.heappush(pieces, (middle / b, middle, b))
 
@@ -137,24 +151,32 @@ class KnotSearch:
         doubtful = [self._load(lam, lam, allowance) > MOST_LOAD for lam in (a, b)]
         if all(doubtful) or (any(doubtful) and a > b * (1 - NARROWEST_DOUBT)):
             return a
-        if (of_piece := self._load(a, b, allowance)) <= MOST_LOAD and not any(doubtful):
+        if self._load(a, b, allowance) <= MOST_LOAD and not any(doubtful):
+            return a
+        if any(low <= a and b <= high and of == allowance for of, low, high in self._given_up):
             return a
         middle = math.sqrt(a) * math.sqrt(b)
-        if not any(doubtful) and of_piece < math.inf:
-            at_a, at_b = (allowance(self.knots[lam], self.knots[lam]) for lam in (a, b))
-            middle = a + (b - a) * _dividing_share(at_b / at_a, of_piece)
+        if plan := self._plan(a, b, allowance):
+            middle = a + (b - a) * plan.share
         # A short number keeps the rationals short, and a tie is likeliest at one.
         unit = math.ldexp(1.0, math.frexp(min(middle - a, b - middle))[1] - 6)
         return round(middle / unit) * unit if a < middle < b else (a + b) / 2
 
+    def _needs_too_many(self, a: float, b: float, allowance: Allowance) -> bool:
+        plan = self._plan(a, b, allowance)
+        return plan is not None and plan.n_pieces > MAX_KNOTS - len(self.knots)
 
-def _dividing_share(growth: fmpq, of_piece: float) -> float:
-    """Where to divide a piece, from 0 to 1, so that few further pieces are needed.
+    def _plan(self, a: float, b: float, allowance: Allowance) -> _Plan | None:
+        """How to divide a piece into few. None if it needs no dividing, or its load tells nothing.
 
-    It takes the gap to grow as the square of the width, and the root of the allowance to be linear
-    in λ, with the factor √`growth` over the piece. Equal factors then give equal loads.
-    """
-    half = min(max(float(arb(growth).log()) / 4, -10), 10) or 1e-9
-    shrinking = math.sqrt(min(of_piece / AIMED_LOAD, 1e12))
-    count = max(math.ceil(half / math.asinh(math.sinh(half) / shrinking)), 2)
-    return math.expm1(2 * half * (count // 2) / count) / math.expm1(2 * half)
+        It takes the gap to grow as the square of the width, and the root of the allowance to be
+        linear in λ. Equal factors on that root then give equal loads.
+        """
+        is_doubtful = any(self._load(lam, lam, allowance) > MOST_LOAD for lam in (a, b))
+        if is_doubtful or not MOST_LOAD < (of_piece := self._load(a, b, allowance)) < math.inf:
+            return None
+        at_a, at_b = (allowance(self.knots[lam], self.knots[lam]) for lam in (a, b))
+        half = min(max(float(arb(at_b / at_a).log()) / 4, -10), 10) or 1e-9
+        shrinking = math.sqrt(min(of_piece / AIMED_LOAD, 1e12))
+        count = max(math.ceil(half / math.asinh(math.sinh(half) / shrinking)), 2)
+        return _Plan(count, math.expm1(2 * half * (count // 2) / count) / math.expm1(2 * half))
