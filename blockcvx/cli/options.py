@@ -79,22 +79,20 @@ class ProblemOptions:
     match_rows: MatchRows = True
 
     def read(self, loss: "Loss") -> "Data":
-        from blockcvx._utils.progress import Progress
         from blockcvx.io import load_data
 
-        with Progress("Reading"):
-            data = load_data(
-                self.x,
-                self.y,
-                targets=self.target or (),
-                classes=loss.has_classes,
-                task=self.loss_choice.task,
-                options=self.reading.options(),
-                y_options=self.y_reading.options(),
-                drop_missing=self.reading.drop_missing,
-                skip_missing=self.loss_choice.skip_missing,
-                match_rows=self.match_rows,
-            )
+        data = load_data(
+            self.x,
+            self.y,
+            targets=self.target or (),
+            classes=loss.has_classes,
+            task=self.loss_choice.task,
+            options=self.reading.options(),
+            y_options=self.y_reading.options(),
+            drop_missing=self.reading.drop_missing,
+            skip_missing=self.loss_choice.skip_missing,
+            match_rows=self.match_rows,
+        )
         note(data)
         return data
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blockcvx._utils.arrays import Indices, as_dense
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import plain, printable
 from blockcvx.arguments.labels import Labels, fold, is_numbering, match, pair, quoted
 from blockcvx.arguments.responses import label_names, number_labels
@@ -131,14 +132,17 @@ def load_data(
     by_task = () if task is None else (str(task),)
     by_class = tuple(map(str, targets)) if classes else ()
     options = replace(options, labels=WantedLabels(by_task + by_class))
-    if y is None:
-        X, Y, tasks = _split_table(read_table(x, options), targets, task)
-    else:
-        y_options = replace(y_options or ReadOptions(), labels=WantedLabels(by_task, all=classes))
-        X, Y = read_both(x, options, y, y_options)
-        if classes and y_options.header is None:
-            _refuse_doubtful_header(X, Y)
-        X, Y, tasks = _split_tasks(*_pair(X, Y, match_rows), task)
+    with Progress("Reading"):
+        if y is None:
+            X, Y, tasks = _split_table(read_table(x, options), targets, task)
+        else:
+            y_options = replace(
+                y_options or ReadOptions(), labels=WantedLabels(by_task, all=classes)
+            )
+            X, Y = read_both(x, options, y, y_options)
+            if classes and y_options.header is None:
+                _refuse_doubtful_header(X, Y)
+            X, Y, tasks = _split_tasks(*_pair(X, Y, match_rows), task)
     _refuse_text(X, Y, classes, has_tasks=task is not None)
     Y, *others = (replace(table, values=as_dense(table.values)) for table in (Y, *tasks))
     X, Y, *tasks = complete_rows([X, Y, *others], drop_missing, Y, skip_missing)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from scipy import sparse
 
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import plain
 from blockcvx.errors import InputError, MissingExtraError
 
@@ -57,7 +58,8 @@ def read_table(source: File, options: ReadOptions | None = None) -> Table:
         (('ann', 'bo'), ('age', 'dose'), [[31.0, 0.5], [45.0, nan]])
     """
     options = options or ReadOptions()
-    return extract_data(parse(source, options), options)
+    with Progress("Reading"):
+        return extract_data(parse(source, options), options)
 
 
 def parse(source: File, options: ReadOptions) -> Table:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from blockcvx._utils.arrays import Data, Floats, Indices
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import listing, plain, printable
 from blockcvx.arguments.labelled import Labelled
 from blockcvx.core.block_problem import latent_of
@@ -158,7 +159,8 @@ class LatentGroups(Problem):
         (subproblem,) = Model(
             parts, 0, self.blocks, self.penalty, self.weights, [adds_up]
         ).subproblems()
-        minimum = minimise(subproblem, subproblem.thresholds(1.0))
+        with Progress("Splitting into groups"):
+            minimum = minimise(subproblem, subproblem.thresholds(1.0))
         if not minimum.answer.is_solved:
             raise InputError(f"Θ is no sum of parts that {self.penalty!r} and the weights allow")
         return self.to_user_units(self.penalty.nearest_feasible(minimum.sparse.theta))

@@ -8,6 +8,7 @@ import cvxpy as cp
 import numpy as np
 
 from blockcvx._utils.arrays import Data, Floats, as_dense
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.text import plain, printable
 from blockcvx._utils.validation import as_number
 from blockcvx.core.block_column import Fit, as_matrix
@@ -150,17 +151,16 @@ class Model(BlockProblem):
                 )
         values = [np.asarray(as_dense(p.value)).tobytes() for p in self._parameters]
         if self._compiled is None or self._compiled[0] != values:
-            self._compiled = (
-                values,
-                CompiledModel(
+            with Progress("Compiling the model"):
+                compiled = CompiledModel(
                     self.theta,
                     self.loss,
                     self.constraints,
                     self.blocks,
                     self.scale,
                     is_smooth=self._form is not None,
-                ),
-            )
+                )
+            self._compiled = values, compiled
         return self._compiled[1]
 
     def __getstate__(self) -> dict[str, object]:
@@ -195,7 +195,8 @@ class Model(BlockProblem):
         """The least λ at which every penalised block is zero; infinite if none does that."""
         loss = self._compiled_model()
         if self._lambda_max is None or self._lambda_max[0] is not loss:
-            self._lambda_max = loss, max(map(lambda_max, self.subproblems()))
+            with Progress("Finding lambda_max"):
+                self._lambda_max = loss, max(map(lambda_max, self.subproblems()))
         return self._lambda_max[1]
 
     def objective(self, theta: Theta, lam: float) -> float:
@@ -208,7 +209,8 @@ class Model(BlockProblem):
 
     def _values(self, theta: Theta, lam: float) -> list[tuple[Subproblem, Value]]:
         matrix = self.from_user_units(self.as_theta(theta))
-        return [(s, evaluate(s, lam, matrix[:, s.responses])) for s in self.subproblems()]
+        with Progress("Evaluating the model"):
+            return [(s, evaluate(s, lam, matrix[:, s.responses])) for s in self.subproblems()]
 
     @property
     def scale(self) -> Floats | None:

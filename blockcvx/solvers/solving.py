@@ -1,6 +1,7 @@
 """The solution at one λ."""
 
 from blockcvx._utils.arrays import Data
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_number
 from blockcvx.core.block_problem import BlockProblem, Theta
 
@@ -54,7 +55,8 @@ def solve(
     lam = as_number("lam", lam)
     mask = None if support is None else problem.as_support(support)
     theta = None if start is None else problem.as_theta(start, "start")
-    (outcomes,) = solve_sequence(problem, [lam], settings, support=mask, start=theta)
+    with Progress("Solving"):
+        (outcomes,) = solve_sequence(problem, [lam], settings, support=mask, start=theta)
     solution = Solution.from_outcomes(problem, lam, outcomes, settings.solver, settings.tol)
     problem.assign(solution.variables)
     if not solution.converged:

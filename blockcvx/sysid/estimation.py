@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from blockcvx._utils.arrays import read_only
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_count, as_flag, as_number
 from blockcvx.errors import InputError, Option, SizeLimitError
 from blockcvx.penalties import LInf, Penalty
@@ -96,7 +97,8 @@ def identify(
         data = states
     else:
         options = RowOptions(run=run, time=time, date_format=date_format)
-        data = as_transitions(states, inputs, options, as_flag("drop_missing", drop_missing))
+        with Progress("Ordering the rows"):
+            data = as_transitions(states, inputs, options, as_flag("drop_missing", drop_missing))
     layout = as_layout(data, state_sizes, input_sizes, state_groups, input_groups)
     regressions = Regressions(data, layout, penalty)
     return _identification(regressions, _fits(regressions, lags, lam, gamma), refitted=lam is None)
