@@ -76,6 +76,7 @@ def test_projections_split_a_point_as_moreau_says():
 EXPRESSIONS = {
     "largest": lambda b: cp.max(cp.abs(b)),
     "elastic net": lambda b: cp.sum(cp.abs(b)) + cp.sum_squares(b),
+    "exclusive": lambda b: cp.square(cp.sum(cp.abs(b))) + cp.norm(b, "fro"),
     "nuclear": cp.normNuc,
     "box": lambda b: cp.norm(b, "fro") + cp.transforms.indicator([b <= 0.2]),
 }
@@ -85,6 +86,7 @@ EXPRESSIONS = {
 @pytest.mark.parametrize("kind", [np.asarray, sparse.csc_array])
 def test_admm_agrees_with_clarabel(monkeypatch, name, kind):
     monkeypatch.setattr("blockcvx.modeling.numerical.least_squares.LEAST_ADMM_COEFFICIENTS", 1)
+    monkeypatch.setattr("blockcvx.modeling.numerical.admm.LONG_ROW", 5)
     grid = bc.Partition.from_labels("aabbbccdeeeffabc")
     data = bc.datasets.make_block_regression(30, 16, 2, blocks=grid, n_active=2, seed=1)
     design = kind(data.X * np.geomspace(0.5, 2, 16))

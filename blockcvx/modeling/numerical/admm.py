@@ -1,7 +1,7 @@
 """ADMM for least squares plus many copies of one small cone program.
 
 A general solver factorises I ⊗ X as a sparse matrix, which is what makes a large model slow. Here
-Θ's step is two dense products with X, and all copies share one small factorisation:
+Θ's step is two dense products with X, and that of the copies is one sparse solve:
 
     minimise    ½‖Y − XΘ‖² + Σ_i t_i·(x_iᵀPx_i/2 + cᵀx_i)
     subject to  x_i starts with Θ_i,    b − Ax_i = s_i,    s_i in the cones
@@ -14,7 +14,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy import sparse
+from scipy.sparse.linalg import splu
 
 from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.modeling.conic import ConicForm
@@ -30,6 +31,8 @@ RHO_IMBALANCE = 3  # ρ changes once the two residuals call for this factor
 RELAXATION = 1.5
 MEMORY = 8  # of Anderson's extrapolation
 RIDGE = 1e-10
+LONG_ROW = 8  # coefficients
+PIVOT_THRESHOLD = 0.01  # a diagonal pivot keeps the order that limits the fill
 
 
 class Copies:
@@ -50,30 +53,46 @@ class Copies:
         self._form = form = equilibrate_at(form, size, typical).apply(form)
         slopes = slopes * units[:, None]
         self._units = units = units / typical
-        self.P = form.P.toarray()
-        self.A = form.A.toarray()
+        self.P = form.P.tocsr()
+        self.A = form.A.tocsr()
         self.b = form.b / units[:, None]
         self.c = np.outer(thresholds * units, form.c)
         self.c[:, :size] += slopes
         self.curvatures = (thresholds * units**2)[:, None]
         self.project = Projection(form.cones)
-        # x ↦ (Θ_i, −s_i + b). One basis makes both its Gram matrix and P diagonal.
-        link = np.vstack([np.eye(size, form.n_variables), self.A])
-        gram = link.T @ link + RIDGE * np.eye(form.n_variables) * ~link.any(axis=0)
-        self._eigenvalues, self._basis = eigh(self.P, gram)
-        self._link = link @ self._basis
-        self._c = self.c @ self._basis
+        # x ↦ (Θ_i, −s_i + b)
+        self._link = link = sparse.vstack([sparse.eye_array(size, form.n_variables), self.A], "csr")
+        self._link_transposed = link.T.tocsr()
+        # A long row would fill the Gram matrix, so it borders that instead.
+        is_long = np.diff(link.indptr) > LONG_ROW
+        short, long = link[~is_long], link[is_long]
+        gram = short.T @ short + sparse.diags_array(RIDGE * (abs(link).sum(axis=0) == 0))
+        corner = -sparse.eye_array(long.shape[0])
+        self._system = sparse.block_array([[gram, long.T], [long, corner]], format="csc")
 
-    def step(self, theta: Floats, s: Floats, rho: float) -> tuple[Floats, Floats, Floats]:
-        """The prox of the cost on the linked points: x in the basis, and its Θ_i and s_i."""
-        target = np.hstack([theta, self.b - s]) @ self._link
-        x = (rho * target - self._c) / (rho + self.curvatures * self._eigenvalues)
-        linked = x @ self._link.T
+    def factorise(self, rho: float) -> None:
+        """Prepare `step` for this ρ. Without squares, all blocks share one factor."""
+        system = self._system
+        if self.P.nnz:
+            P = self.P.copy()
+            P.resize(system.shape)
+            each = sparse.diags_array(self.curvatures[:, 0] / rho)
+            system = sparse.kron(sparse.eye_array(len(self.b)), system, "csc")
+            system += sparse.kron(each, P, "csc")
+        self._factor = splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=PIVOT_THRESHOLD)
+        self._slopes = self.c / rho
+
+    def step(self, theta: Floats, s: Floats) -> tuple[Floats, Floats, Floats]:
+        """The prox of the cost on the linked points: x, and its Θ_i and s_i."""
+        count, n = self.c.shape
+        right = np.zeros((count, self._system.shape[0]))
+        right[:, :n] = (self._link_transposed @ np.vstack([theta.T, (self.b - s).T])).T
+        right[:, :n] -= self._slopes
+        solution = self._factor.solve(right.reshape(-1, self._factor.shape[0]).T)
+        x = solution.T.reshape(right.shape)[:, :n]
+        linked = (self._link @ x.T).T
         size = theta.shape[1]
         return x, linked[:, :size], self.b - linked[:, size:]
-
-    def variables(self, x: Floats) -> Floats:
-        return x @ self._basis.T
 
     def costs(self, variables: Floats) -> Floats:
         """The value of the program for each block, without its threshold."""
@@ -116,7 +135,12 @@ class Admm:
         self._squares = np.maximum(squares, 0.0)[:, None]
         self._F = vectors.T @ X if is_wide else np.sqrt(self._squares) * vectors.T
         self._correlation = X.T @ Y
-        self._rho = FIRST_RHO
+        self._set_rho(FIRST_RHO)
+
+    def _set_rho(self, rho: float) -> None:
+        self._rho = rho
+        for group in self._groups:
+            group.factorise(rho)
 
     def solve(self) -> Result:
         v = np.zeros(self._length)
@@ -128,7 +152,7 @@ class Admm:
                 if not result.error > GOAL * result.size:
                     break
                 if iteration % RHO_EVERY == 0 and not 1 / RHO_IMBALANCE < imbalance < RHO_IMBALANCE:
-                    self._rho *= imbalance
+                    self._set_rho(self._rho * imbalance)
                     v = iterate.near + (v - iterate.near) / imbalance  # the same multipliers
                     anderson = _Anderson(self._length)
                     continue
@@ -148,7 +172,7 @@ class Admm:
         far = 2 * near - v
         variables = []
         for group, rows in zip(self._groups, self._slacks, strict=True):
-            x, blocks, s = group.step(far[group.places], far[rows].reshape(group.b.shape), rho)
+            x, blocks, s = group.step(far[group.places], far[rows].reshape(group.b.shape))
             far[group.places] = blocks
             far[rows] = s.ravel()
             variables.append(x)
@@ -164,8 +188,7 @@ class Admm:
         size = float(np.vdot(residual, residual)) / 2
         primal = float(np.linalg.norm(iterate.far - near))
         dual_squares = x_squares = 0.0
-        variables = [group.variables(x) for group, x in zip(self._groups, iterate.x, strict=True)]
-        for group, rows, x in zip(self._groups, self._slacks, variables, strict=True):
+        for group, rows, x in zip(self._groups, self._slacks, iterate.x, strict=True):
             slope = group.curvatures * (x @ group.P)
             stationarity = slope + group.c + multipliers[rows].reshape(group.b.shape) @ group.A
             stationarity[:, : group.places.shape[1]] -= multipliers[group.places]
@@ -176,7 +199,7 @@ class Admm:
         primal_error = primal * float(np.linalg.norm(multipliers))
         dual_error = float(np.sqrt(dual_squares * x_squares))
         imbalance = np.clip(np.sqrt(primal_error / dual_error), 0.1, 10) if dual_error else 1.0
-        costs = [group.costs(x) for group, x in zip(self._groups, variables, strict=True)]
+        costs = [group.costs(x) for group, x in zip(self._groups, iterate.x, strict=True)]
         return Result(theta, costs, size, primal_error + dual_error, iteration), imbalance
 
 

@@ -21,7 +21,6 @@ from .loss_forms import LossSolution, RestrictedLoss
 from .subproblem import Answer, Subproblem
 
 LEAST_ADMM_COEFFICIENTS = 10_000  # Clarabel is as quick on a smaller model
-MAX_ADMM_VARIABLES = 1500  # in one block's program, which ADMM holds as dense matrices
 
 
 class LeastSquaresLoss:
@@ -120,7 +119,6 @@ class ColumnSubproblem(Subproblem):
             and n_columns * len(column.Y) <= MAX_MODEL_ENTRIES
             and not self.never_zero.any()
             and all(Projection.has_formula(form.cones) for form in forms)
-            and all(form.n_variables <= MAX_ADMM_VARIABLES for form in forms)
         )
 
     def _solve_by_admm(self, thresholds: Floats, tilt: Floats | None) -> Answer:
