@@ -11,9 +11,14 @@ from typing import Any, TypeAlias
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms import Pnorm
+from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.binary_operators import DivExpression, MulExpression
+from cvxpy.atoms.affine.index import index
+from cvxpy.atoms.affine.promote import Promote
+from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.atom import Atom
+from cvxpy.atoms.elementwise.elementwise import Elementwise
 from cvxpy.atoms.elementwise.power import Power
 from cvxpy.reductions.solution import Solution
 from scipy.sparse import coo_array, issparse
@@ -113,11 +118,46 @@ _DEGREE_ONE = (
     cp.lambda_max,
 )
 _WITH_FACTORS = (MulExpression, DivExpression, cp.kron, cp.convolve, cp.dotsort)
+_ENTRYWISE = (
+    Elementwise,
+    AddExpression,
+    NegExpression,
+    DivExpression,
+    Promote,
+    cp.multiply,
+    cp.constraints.Inequality,
+)
+_SYMMETRIC_REDUCTIONS = (
+    cp.Sum,
+    cp.max,
+    cp.min,
+    cp.sum_largest,
+    cp.log_sum_exp,
+    cp.quad_over_lin,
+    Pnorm,
+    cp.norm1,
+    cp.norm_inf,
+)
 
 
 def has_degree_one(node: Node) -> bool:
     """Whether it is a non-linear atom with f(c·x, c·y, …) = c·f(x, y, …) for every c > 0."""
     return isinstance(node, _DEGREE_ONE)
+
+
+def is_entrywise(node: Node) -> bool:
+    """Whether it applies one function to each entry of its arguments, once they are broadcast."""
+    return isinstance(node, _ENTRYWISE)
+
+
+def is_symmetric_reduction(node: Node) -> bool:
+    """Whether it reduces all entries, or those along an axis, in a way that ignores their order."""
+    return isinstance(node, _SYMMETRIC_REDUCTIONS)
+
+
+def only_rearranges(node: Node) -> bool:
+    """Whether it holds each entry of its argument once."""
+    return isinstance(node, cp.reshape | cp.transpose | index) and node.size == node.args[0].size
 
 
 def is_power_above_one(node: Node) -> bool:

@@ -15,6 +15,7 @@ from blockcvx.penalties.base import Shape
 from . import _compat
 from .conic import ConicForm, ConicProgram, solve_conic
 from .derivative import derivative_at_zero
+from .symmetry import ignores_order
 from .unit_ball import UnitBall
 
 # The relative error allowed in a value: computed directly, or by a conic solve.
@@ -169,15 +170,23 @@ class BlockForm:
 
         None unless h is positive off zero: then no threshold is sure to make a block zero.
         """
-        form = self.conic_form
-        # Without constants the function is h plus squares, which a ball leaves out.
-        if form.b.any():
-            if (derivative := derivative_at_zero(self._with_domain)) is None:
-                return None
-            if (form := self._compiled(derivative)).b.any():  # a variable has bounds of its own
-                return None
+        if (gauge := self._gauge) is None:
+            return None
+        form = self.conic_form if gauge is self.tree else self._compiled(gauge)
+        if form.b.any():  # a variable has bounds of its own
+            return None
         ball = UnitBall(form, self.shape)
         return ball if ball.is_bounded(self.probes[:2]) else None
+
+    @cached_property
+    def _gauge(self) -> cp.Expression | None:
+        """h. Without constants the function is h plus squares, which a ball leaves out."""
+        return derivative_at_zero(self._with_domain) if self.conic_form.b.any() else self.tree
+
+    @property
+    def treats_entries_alike(self) -> bool:
+        """Whether a single entry is known to have the same dual norm wherever it stands."""
+        return self._gauge is not None and ignores_order(self._gauge, self.block)
 
     def dual_norms(self, stack: Floats) -> tuple[Floats, Floats]:
         """The most that ⟨S, B⟩ can be in `unit_ball`, for each S, and the solver's error in it."""

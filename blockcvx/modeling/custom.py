@@ -10,6 +10,7 @@ import numpy as np
 from cvxpy import Expression
 
 from blockcvx._utils.arrays import Floats
+from blockcvx._utils.progress import track
 from blockcvx._utils.rounding import above, power_of_two_above
 from blockcvx._utils.text import plain, printable
 from blockcvx.core.problem import Problem
@@ -272,12 +273,13 @@ class Custom(Penalty):
         if shape not in known:
             size = shape[0] * shape[1]
             signs = (1, -1) if self._why_no_norm(shape) else (1,)
-            norms = np.zeros(size)
-            for start, sign in product(range(0, size, ENTRIES_PER_CALL), signs):
-                entries = sign * np.eye(min(ENTRIES_PER_CALL, size - start), size, start)
+            norms = np.zeros(1 if self.cached_form(shape).treats_entries_alike else size)
+            calls = list(product(range(0, len(norms), ENTRIES_PER_CALL), signs))
+            for start, sign in track(calls, "Dual norms of entries", len(calls)):
+                entries = sign * np.eye(min(ENTRIES_PER_CALL, len(norms) - start), size, start)
                 part = norms[start : start + len(entries)]
                 np.maximum(part, self.dual_norm(entries.reshape(-1, *shape)), out=part)
-            known[shape] = norms.reshape(shape) * (1 + 10 * TOLERANCE)
+            known[shape] = np.resize(norms, shape) * (1 + 10 * TOLERANCE)
         return known[shape]
 
     def __eq__(self, other: object) -> bool:

@@ -108,3 +108,12 @@ def test_cvxpy_norm_of_a_matrix_is_a_max_of_norm1():
     assert _compat.is_induced_norm(cp.norm(x, 1))
     assert _compat.is_induced_norm(cp.norm(x, "inf"))
     assert not _compat.is_induced_norm(cp.max(cp.sum(cp.abs(x), axis=1)))
+
+
+def test_cvxpy_builds_expressions_from_the_atom_classes_that_the_symmetry_rules_know():
+    x = cp.Variable((2, 2))
+    assert all(map(_compat.is_entrywise, [x + 1, -x, 2 * x, x / 2, cp.abs(x), x**2, x >= 0]))
+    assert all(map(_compat.is_symmetric_reduction, [cp.sum(x), cp.sum_squares(x), cp.norm(x[0])]))
+    assert all(map(_compat.only_rearranges, [x.T, x[::-1], cp.vec(x, order="C")]))
+    assert not any(map(_compat.is_entrywise, [VALUE @ x, x >> 0]))
+    assert not any(map(_compat.only_rearranges, [x[0], x[[0, 0]]]))

@@ -293,9 +293,17 @@ class Answer:
         return self.earlier_multiplier()
 
     def dual_norms(self, wanted: Mask) -> Floats:
-        """Of the multiplier, on the `wanted` blocks."""
+        """Of the multiplier, on the `wanted` blocks. Each is kept, as it may take a conic solve."""
         subproblem = self.subproblem
-        return subproblem.per_block(subproblem.penalty.dual_norm, self.of_loss.multiplier, wanted)
+        known = self._known_dual_norms
+        new = wanted & np.isnan(known)
+        found = subproblem.per_block(subproblem.penalty.dual_norm, self.of_loss.multiplier, new)
+        known[new] = found[new]
+        return np.where(wanted, known, 0.0)
+
+    @cached_property
+    def _known_dual_norms(self) -> Floats:
+        return np.full(self.thresholds.shape, np.nan)
 
     def sizes(self, theta: Floats | None = None) -> Floats:
         """Each block of Θ, or of another matrix, in multiples of what the error allows in Θ."""
