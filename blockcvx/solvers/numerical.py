@@ -13,9 +13,7 @@ from blockcvx.modeling import Model
 from blockcvx.modeling.numerical import (
     ColumnSubproblem,
     Minimum,
-    Subproblem,
-    minimise,
-    require_solution,
+    minimise_along,
 )
 
 from .conic import cross_checked, finish_by_descent
@@ -36,7 +34,7 @@ def solve_model(
     """At each λ. Block columns that are solved as one get equal shares of their gap."""
     subproblems = model.subproblems(solver)
     paths = [
-        _minima(part, lams, None if support is None else support[:, part.block_columns])
+        minimise_along(part, lams, None if support is None else support[:, part.block_columns])
         for part in subproblems
     ]
     for lam, minima in zip(lams, zip(*paths, strict=True), strict=True):
@@ -84,7 +82,7 @@ def finish_by_prox(
 
 def solve_column(column: BlockColumn, lams: Sequence[float], solver: str) -> Iterator[Outcome]:
     """One block column of a `Problem`, at each λ."""
-    minima = _minima(ColumnSubproblem(column, solver), lams, None)
+    minima = minimise_along(ColumnSubproblem(column, solver), lams, None)
     for lam, minimum in zip(lams, minima, strict=True):
         outcome = _column_outcome(column, lam, minimum)
         has_prox = column.penalty.scalar_prox is not None
@@ -108,19 +106,6 @@ def _column_outcome(column: BlockColumn, lam: float, minimum: Minimum) -> Outcom
         gap = own._replace(value=min(own.value, gap.value))
     dual = None if found.solver == "admm" else cross_checked(column, fit, answer.of_loss.z)
     return Outcome(fit, gap, found.iterations, dual, found.solver)
-
-
-def _minima(
-    subproblem: Subproblem, lams: Sequence[float], support: Mask | None
-) -> Iterator[Minimum]:
-    """Each starts from the blocks of the one before."""
-    first = None
-    for lam in lams:
-        minimum = minimise(subproblem, subproblem.thresholds(lam, support), first)
-        require_solution(minimum.answer, lam, "" if support is None else " on this support")
-        if minimum.answer.is_solved:
-            first = subproblem.blocks.support_of(minimum.sparse.theta)
-        yield minimum
 
 
 def _gap(minimum: Minimum, lam: float) -> DualityGap:

@@ -266,6 +266,19 @@ def test_a_large_model_grows_from_a_working_set(monkeypatch):
         assert bc.certify(model, 0.3, solution.support).verdict is bc.Verdict.SUCCESS
 
 
+def test_a_path_on_working_sets_takes_repeated_distant_and_zero_lams(monkeypatch):
+    monkeypatch.setattr("blockcvx.modeling.numerical.minimum.WHOLE_MODEL_COEFFICIENTS", 0)
+    monkeypatch.setattr("blockcvx.modeling.numerical.minimum.FIRST_BLOCKS", 1)
+    problem = bc.Problem(X, Y, GRID, bc.L2(), [1, 0, 2, np.inf, 1, 0.1])
+    lams = problem.lambda_max * np.array([2, 0.9, 0.8, 0.8, 0.7, 0.01, 0])
+    paths = (
+        bc.solve_path(stated, lams, 1e-9) for stated in (bc.Model.from_problem(problem), problem)
+    )
+    for found, expected in zip(*paths, strict=True):
+        assert found.objective == pytest.approx(expected.objective, rel=1e-7)
+        assert (found.support == expected.support).all()
+
+
 def test_the_window_of_a_model():
     window = bc.recovery_window(nonnegative([3, 1]), [True, False], resolution=0.5, min_ratio=0.1)
     assert type(window) is bc.Window

@@ -20,7 +20,7 @@ from .best_multiplier import MultiplierSearch, lambda_max
 from .compiled import CompiledModel
 from .evaluation import Value, evaluate
 from .least_squares import ColumnSubproblem
-from .minimum import Minimum, minimise, require_solution
+from .minimum import Minimum, minimise, minimise_along, require_solution
 from .subproblem import Answer, Subproblem
 from .tilts import always_nonzero, is_sharp_at_zero
 
@@ -37,5 +37,6 @@ __all__ = [
     "is_sharp_at_zero",
     "lambda_max",
     "minimise",
+    "minimise_along",
     "require_solution",
 ]

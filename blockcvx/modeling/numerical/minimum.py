@@ -1,11 +1,12 @@
 """The solution of a subproblem: from a working set of blocks, and with exact zeros."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Mask
 from blockcvx.errors import InputError, UnboundedError
 from blockcvx.modeling.conic import ConicStatus
 
@@ -16,6 +17,7 @@ WHOLE_MODEL_COEFFICIENTS = 20_000  # a model up to this size is stated whole
 VIOLATION = 1e-9
 FIRST_BLOCKS = 32
 ENTER_ABOVE = 0.9  # of the threshold: letting in blocks that nearly violate saves a round
+EXPECT_ABOVE = 0.95  # likewise, for a dual norm that is extrapolated along a path
 # Sizes, as in `Answer.sizes`, up to which a block is tried at zero. A tie has a size of about one.
 NEGLIGIBLE_SIZES = (10.0, 0.1, 1e-3, 0.0)
 SLACK = 1e-3  # a dual norm this share below its threshold marks a block as zero
@@ -101,14 +103,46 @@ def minimise(subproblem: Subproblem, thresholds: Floats, first: Mask | None = No
             ratios = answer.dual_norms(outside) / np.where(outside, thresholds, 1.0)
         if ratios[outside].max() <= 1 + VIOLATION:
             return Minimum(thresholds, answer)
-        working.flat[_entering(ratios, outside, int(working.sum()))] = True
+        working = _grown(working, ratios, outside & (ratios > ENTER_ABOVE))
 
 
-def _entering(ratios: Floats, outside: Mask, n_working: int) -> Indices:
-    """Those with the largest ratios: all infinite ones, or enough to triple the working set."""
-    candidates = np.flatnonzero(outside & (ratios > ENTER_ABOVE))
-    ranked = candidates[np.argsort(-ratios.flat[candidates], kind="stable")]
-    return ranked[: max(FIRST_BLOCKS, 2 * n_working, int(np.isinf(ratios[outside]).sum()))]
+def minimise_along(
+    subproblem: Subproblem, lams: Sequence[float], support: Mask | None
+) -> Iterator[Minimum]:
+    """At each λ, from the blocks of the solution before and those that are about to enter."""
+    solved: list[tuple[float, Minimum]] = []
+    for lam in lams:
+        thresholds = subproblem.thresholds(lam, support)
+        first = _expected_blocks(solved, lam, thresholds) if solved else None
+        minimum = minimise(subproblem, thresholds, first)
+        require_solution(minimum.answer, lam, "" if support is None else " on this support")
+        if minimum.answer.is_solved:
+            solved = [*solved[-1:], (lam, minimum)]
+        yield minimum
+
+
+def _expected_blocks(solved: list[tuple[float, Minimum]], lam: float, thresholds: Floats) -> Mask:
+    """A guess at the support from the last one or two, as each block missed costs another solve."""
+    (earlier_lam, earlier), (last_lam, last) = solved[0], solved[-1]
+    used = last.answer.subproblem.blocks.support_of(last.sparse.theta)
+    outside = ~used & np.isfinite(thresholds) & (thresholds > 0)
+    norms = last.answer.dual_norms(outside)
+    with np.errstate(all="ignore"):  # a dual norm may be infinite
+        if earlier_lam != last_lam:
+            slopes = (norms - earlier.answer.dual_norms(outside)) / (last_lam - earlier_lam)
+            norms += slopes * (lam - last_lam)
+        ratios = norms / thresholds
+    return _grown(used, ratios, outside & (ratios > EXPECT_ABOVE))
+
+
+def _grown(working: Mask, ratios: Floats, candidates: Mask) -> Mask:
+    """With the candidates of the largest ratios: all infinite ones, or enough to triple it."""
+    blocks = np.flatnonzero(candidates)
+    ranked = blocks[np.argsort(-ratios.flat[blocks], kind="stable")]
+    count = max(FIRST_BLOCKS, 2 * working.sum(), np.isinf(ratios[candidates]).sum())
+    grown = working.copy()
+    grown.flat[ranked[:count]] = True
+    return grown
 
 
 def require_solution(answer: Answer, lam: float | None, support: str = "") -> None:
