@@ -1,5 +1,7 @@
 """The commands, and what becomes of errors."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -20,6 +22,8 @@ from .destinations import checking_outputs
 from .flags import with_flags
 from .option_groups import expand_groups
 from .output import Exit, note
+
+GC_THRESHOLD = 50_000  # allocations between collections
 
 
 def _show_version(asked: bool) -> None:
@@ -62,6 +66,10 @@ def build_app() -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run one command line, by default the process's own, and exit with its status."""
+    if arguments is None:
+        # Searching the libraries' modules for garbage, as they load and at exit, takes 0.3 s.
+        gc.set_threshold(GC_THRESHOLD)
+        atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors=SPELL_OUT)
