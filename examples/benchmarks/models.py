@@ -23,9 +23,21 @@ LOSSES = {
 }
 
 
-def solve_one_liner(data, blocks, expression):
-    problem = bc.Problem(data.X, data.Y, blocks, bc.Custom(expression))
+def uneven_case(seed):
+    """Correlated columns in unequal units, in blocks of 1 to 20 rows across all responses."""
+    blocks = bc.Partition([1, 2, 3, 4, 8, 12, 20] * 10)
+    data = bc.datasets.make_block_regression(blocks=blocks, covariance=0.7, seed=seed)
+    return data.X * np.random.default_rng(seed).lognormal(0, 0.7, 500), data.Y, blocks
+
+
+def solve_one_liner(case, expression):
+    problem = bc.Problem(*case, bc.Custom(expression))
     assert bc.solve(problem, 0.1 * problem.lambda_max).converged
+
+
+def certify_one_liner(case, expression):
+    problem = bc.Problem(*case, bc.Custom(expression))
+    assert bc.certify(problem, 0.4 * problem.lambda_max).verdict is bc.Verdict.SUCCESS
 
 
 def model_of(data, loss):
@@ -40,9 +52,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     seed = parser.parse_args().seed
     data = bc.datasets.make_block_regression(seed=seed)
-    print_header("`Custom`, at .1·λ_max", "5×5 blocks", "Rows")
+    uneven = uneven_case(seed)
+    cases = (data.X, data.Y, data.blocks), (data.X, data.Y, None), uneven
+    print_header("`Custom`, at .1·λ_max", "5×5 blocks", "Rows", "Uneven", "Uneven, `certify` at .4")
     for name, expression in ONE_LINERS.items():
-        calls = (partial(solve_one_liner, data, grid, expression) for grid in (data.blocks, None))
+        calls = [partial(solve_one_liner, case, expression) for case in cases]
+        calls.append(partial(certify_one_liner, uneven, expression))
         print_row(name, *(duration(best_time(call, runs=2)) for call in calls))
 
     print()
