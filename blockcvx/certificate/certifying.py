@@ -18,6 +18,7 @@ from typing import overload
 import numpy as np
 
 from blockcvx._utils.arrays import Data, Floats, Mask
+from blockcvx._utils.progress import Progress
 from blockcvx._utils.validation import as_number
 from blockcvx.arguments.doubles import find_rounding, require_unrounded
 from blockcvx.core.block_problem import BlockProblem, Theta, theta_of
@@ -118,14 +119,16 @@ def certify(
         if not problem.has_checker:  # a proof then costs far more than further digits
             settings = replace(settings, tol=TIGHTER_TOLS[0])
         primal = PrimalSolver(problem, lam, settings, prefer_duals=solver == "auto")
-        return _certify_by_enclosure(problem, primal, mask, true_theta).in_own_columns()
+        with Progress("Certifying"):
+            return _certify_by_enclosure(problem, primal, mask, true_theta).in_own_columns()
 
     from .multipliers import certify_by_multipliers
 
     problem.require_samples()
-    certificate = certify_by_multipliers(
-        problem, lam, mask, settings.conic_solver, is_thorough=True
-    )
+    with Progress("Certifying"):
+        certificate = certify_by_multipliers(
+            problem, lam, mask, settings.conic_solver, is_thorough=True
+        )
     if true_theta is not None:
         certificate = with_errors(certificate, true_theta)
     return certificate.in_own_columns()

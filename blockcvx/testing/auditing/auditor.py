@@ -6,7 +6,7 @@ from typing import Any, TypeAlias, TypeVar, overload
 import numpy as np
 
 from blockcvx._utils.arrays import Data, Floats, read_only
-from blockcvx._utils.progress import track
+from blockcvx._utils.progress import Progress, track
 from blockcvx._utils.validation import as_number
 from blockcvx.core.block_problem import BlockProblem, Theta
 from blockcvx.errors import InputError
@@ -99,7 +99,8 @@ def audit(
     known = None
     if reference is not None:
         known = KnownSolutions({lam: problem.as_theta(reference, "reference").copy()})
-    return report_on(problem, lam, as_answer(problem, theta), tol, known)
+    with Progress("Auditing"):
+        return report_on(problem, lam, as_answer(problem, theta), tol, known)
 
 
 def _audit_path(

@@ -225,8 +225,12 @@ def score_answers(
             f"{str(answers)!r} holds no answer: name each file after its case, as in "
             f"{cases[0].name}.csv"
         )
-    shown = track(cases, "Scoring", len(cases))
-    return SolverReport(tuple(_score(case, files[case.name], tol, support) for case in shown))
+    return SolverReport(
+        tuple(
+            _score(case, files[case.name], tol, support)
+            for case in track(cases, "Scoring", len(cases))
+        )
+    )
 
 
 def _score(case: Case, files: list[Path], tol: float, support: bool) -> CaseResult:

@@ -108,5 +108,8 @@ def check_solver(
         ['l1-above_lambda_max', 'l1-at_lambda_max', 'l1-zero_response']
     """
     cases = battery(penalties, supports, losses=losses, seed=seed)
-    shown = track(cases, "Checking", len(cases))
-    return SolverReport(tuple(case.run(solver, tol, support=support) for case in shown))
+    return SolverReport(
+        tuple(
+            case.run(solver, tol, support=support) for case in track(cases, "Checking", len(cases))
+        )
+    )
