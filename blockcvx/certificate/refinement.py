@@ -19,7 +19,7 @@ from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.core.generalised.point import Point
 from blockcvx.core.problem import Problem
 from blockcvx.core.rational import RationalTheta, from_flint, independent_among
-from blockcvx.solvers.newton_system import PatternSystem, gram_on_rows, gram_times
+from blockcvx.solvers.newton_system import Jacobian, PatternSystem, gram_on_rows, gram_times
 
 from . import verifier
 from .checker import Refined
@@ -398,14 +398,18 @@ class _NewtonRefinement:
         blocks = self._axis.nonzero(theta).nonzero()[0]
         if not len(rows := self._axis.members(blocks)):
             return np.zeros_like
-        system = PatternSystem(
-            gram=gram_on_rows(self._gram, rows, len(theta)),
-            axis=self._axis.select(blocks),
-            penalty=self._penalty,
-            theta=theta[rows],
-            subgradient=subgradient[rows],
-            thresholds=self._thresholds[blocks].astype(float),
-            steps=PROX_STEP_RATIO * self._steps[blocks],
+        axis = self._axis.select(blocks)
+        thresholds, steps = self._thresholds[blocks].astype(float), self._steps[blocks]
+        system = PatternSystem(gram_on_rows(self._gram, rows, len(theta)), axis)
+        system.factor(
+            Jacobian.at(
+                axis,
+                self._penalty,
+                theta[rows],
+                subgradient[rows],
+                thresholds,
+                PROX_STEP_RATIO * steps,
+            )
         )
 
         def newton_step(kkt_residual: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Row compression: a tall matrix as a triangle that gives the same least-squares problem."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, remove_span
@@ -16,6 +18,14 @@ def triangle_of(matrix: Floats, least_rcond: float = LEAST_RCOND) -> Floats:
         return matrix
     triangle = None if least_rcond == ALWAYS_QR else _by_cholesky(matrix, least_rcond)
     return np.asarray(np.linalg.qr(matrix, mode="r")) if triangle is None else triangle
+
+
+def joined_triangle(parts: Sequence[Floats], gram: Floats, least_rcond: float) -> Floats:
+    """`triangle_of` the rows of all `parts`, whose Gram matrix is known."""
+    triangle = None
+    if sum(map(len, parts)) > len(gram) and gram.diagonal().all():
+        triangle = _factor_gram(gram, least_rcond)
+    return triangle_of(np.vstack(parts), least_rcond) if triangle is None else triangle
 
 
 def compress(X: Floats, Y: Floats) -> tuple[Floats, Floats]:
@@ -78,15 +88,20 @@ def basis_of(matrix: Floats, rounding: Floats) -> Floats:
 
 def _by_cholesky(matrix: Floats, least_rcond: float) -> Floats | None:
     """The triangle from the Gram matrix, or None if that would lose too many digits."""
-    from scipy.linalg import lapack
-
     gram = matrix.T @ matrix
     zero = np.flatnonzero(gram.diagonal() == 0)
     if matrix[:, zero].any():  # its squares have underflowed
         return None
     gram[zero, zero] = 1  # a column of zeros is no reason to pay for QR
+    if (triangle := _factor_gram(gram, least_rcond)) is not None:
+        triangle[zero, zero] = 0
+    return triangle
+
+
+def _factor_gram(gram: Floats, least_rcond: float) -> Floats | None:
+    from scipy.linalg import lapack
+
     triangle, failed = lapack.dpotrf(gram)
     if failed or not lapack.dtrcon(triangle / np.sqrt(gram.diagonal()))[0] > least_rcond:
         return None
-    triangle[zero, zero] = 0
     return triangle

@@ -51,8 +51,9 @@ class DualityGap(NamedTuple):
 
         A part of Y that X cannot fit adds a constant to the objective, which must not widen it.
         """
-        most = MOST_PER_CHANGEABLE * self.changeable + self.rounding
-        floor = min(self.rounding, GAP_FLOOR * math.sqrt(self.null_objective * most))
+        rounding = GAP_FLOOR * self.null_objective  # compiled code has no properties
+        most = MOST_PER_CHANGEABLE * self.changeable + rounding
+        floor = min(rounding, GAP_FLOOR * math.sqrt(self.null_objective * most))
         return tol * min(self.size or abs(self.objective), most) + max(floor, self.resolution)
 
     def shared_by(self, count: int) -> "DualityGap":
@@ -131,9 +132,25 @@ def gap_from_terms(
             f"the dual norm of {column.penalty!r} is too small for its expression on this "
             "problem's blocks: correct dual_norm and prox, or leave them out"
         )
+    terms = loss, penalty, inner_product, largest_dual_norm, unpenalised_excess, ridge
+    return gap_formula(column.design.n_samples, column.null_objective, lam, *terms, dual_point)
+
+
+def gap_formula(
+    n: float,
+    null_objective: float,
+    lam: float,
+    loss: float,
+    penalty: float,
+    inner_product: float,
+    largest_dual_norm: float,
+    unpenalised_excess: float,
+    ridge: float,
+    dual_point: DualPoint | None,
+) -> DualityGap:
+    """`gap_from_terms` on plain numbers. The prox solver compiles it, and `DualityGap` too."""
     scale = 1 / max(largest_dual_norm / lam, 1.0) if largest_dual_norm else 1.0
-    n = column.design.n_samples
-    changeable = abs(column.null_objective - (loss + unpenalised_excess) / n) + penalty / n
+    changeable = abs(null_objective - (loss + unpenalised_excess) / n) + penalty / n
     resolution = 0.0
     if dual_point is None:
         # This is ½‖R − U‖². Unlike primal minus dual, it subtracts no large numbers.
@@ -152,8 +169,9 @@ def gap_from_terms(
     return DualityGap(
         objective=(loss + penalty + unpenalised_excess) / n,
         value=(gap + unpenalised_excess) / n,
-        null_objective=column.null_objective,
+        null_objective=null_objective,
         changeable=changeable,
+        size=0.0,
         resolution=resolution,
     )
 

@@ -35,6 +35,7 @@ class Axis:
         self.length = int(self.starts[-1])
         self.largest = int(sizes.max()) if len(sizes) else 1
         self.is_even = self.largest * len(sizes) == self.length
+        self._is_one_stack = self.is_even and order is None
 
     @classmethod
     def of_owners(cls, owner: Indices, labels: tuple[Hashable, ...] | None) -> Self:
@@ -84,21 +85,21 @@ class Axis:
         self, *matrices: Array
     ) -> Iterator[tuple[Indices | slice, Indices | slice, list[Array]]]:
         """Yield (blocks, rows, each matrix as a 3-D stack of equal-shaped blocks)."""
-        if self.is_even and self.order is None:
-            shape = (len(self.sizes), self.largest)
-            yield slice(None), slice(None), [m.reshape(*shape, m.shape[1]) for m in matrices]
+        if self._is_one_stack:
+            yield slice(None), slice(None), list(map(self._as_stack, matrices))
         else:
             for blocks, rows in self.size_classes:
                 yield blocks, rows.ravel(), [m[rows] for m in matrices]
 
+    def _as_stack(self, matrix: Array) -> Array:
+        return matrix.reshape(len(self.sizes), self.largest, matrix.shape[1])
+
     def per_block(self, function: Callable[..., Array], *matrices: Array) -> Array:
         """One value a block, from a function of stacks."""
-        parts = []
-        for blocks, _, stacks in self.stacks(*matrices):
-            values = function(*stacks)
-            if isinstance(blocks, slice):  # one stack holds every block
-                return values
-            parts.append((blocks, values))
+        if self._is_one_stack:
+            return function(*map(self._as_stack, matrices))
+        parts = [(blocks, function(*stacks)) for blocks, _, stacks in self.stacks(*matrices)]
+        values = parts[0][1]
         result = np.empty((len(self), *values.shape[1:]), values.dtype)
         for blocks, values in parts:
             result[blocks] = values

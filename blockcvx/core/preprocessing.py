@@ -55,6 +55,19 @@ class BaseDesign:
     def column_norms(self) -> Floats:
         return np.sqrt(column_squares(self.X) if self.known_squares is None else self.known_squares)
 
+    @property
+    def whole(self) -> "BaseDesign":
+        """The design whose X this one has. It is another only for a `SubsetDesign`."""
+        return self
+
+    def on_whole_rows(self, residual: Floats) -> Floats:
+        """A residual as one of `whole`."""
+        return residual
+
+    def from_whole_columns(self, product: Floats) -> Floats:
+        """A matrix that has a row for each column of `whole`, scaled as this design's are."""
+        return product
+
     def correlate(self, residual: Floats) -> Floats:
         """XᵀR."""
         if is_sparse(self.X):
@@ -116,7 +129,7 @@ class Design(BaseDesign):
         return self.Y - self.predict(rows, theta[rows])
 
     def dense_columns(self, rows: Indices) -> Floats:
-        return remove_span(self.constant, as_dense(self.X[:, rows]))
+        return remove_span(self.constant, as_dense(self.take_columns(rows)))
 
     def intercept(self, user_theta: Floats) -> Floats:
         """The best intercept for a Θ in the user's units."""

@@ -75,6 +75,8 @@ class Penalty(ABC):
     is_separable: ClassVar[bool] = False
     # It is the Frobenius norm, whose curvature the checker can use.
     is_euclidean: ClassVar[bool] = False
+    # It is the ℓ1, ℓ2 or ℓ∞ norm of the entries, and this is 1, 2 or infinity; or else 0.
+    vector_order: ClassVar[float] = 0
     # The homotopy can follow its solutions, which are piecewise linear in λ.
     has_linear_path: ClassVar[bool] = False
     # The checker's hooks account for every rounding error. It counts only for a built-in.
@@ -98,6 +100,7 @@ class Penalty(ABC):
     def __init_subclass__(cls) -> None:
         """Reset what was proved about the parent, which says nothing about a derived norm."""
         stale = ["is_entrywise", "is_separable", "is_euclidean", "has_linear_path", "rigorous"]
+        stale.append("vector_order")
         parent = next(base for base in cls.__bases__ if issubclass(base, Penalty))
         if cls.value is not parent.value or cls.dual_norm is not parent.dual_norm:
             stale += ["value_above", "dual_norm_bounds", "gain", "face", "span"]

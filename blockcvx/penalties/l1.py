@@ -40,6 +40,7 @@ class L1(PolyhedralPenalty):
     is_entrywise = True
     is_separable = True
     has_linear_path = True
+    vector_order = 1
     rigorous = True
 
     @or_one_block

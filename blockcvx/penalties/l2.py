@@ -44,6 +44,7 @@ class L2(Penalty):
     name = "l2"
     is_entrywise = True
     is_euclidean = True
+    vector_order = 2
     rigorous = True
 
     @or_one_block

@@ -68,6 +68,7 @@ class LInf(PolyhedralPenalty):
     name = "linf"
     is_entrywise = True
     has_linear_path = True
+    vector_order = np.inf
     rigorous = True
 
     @or_one_block

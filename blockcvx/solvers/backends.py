@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -23,6 +23,7 @@ from .prox.costs import compressing_tasks_pays, compression_pays
 
 SOLVERS = ("auto", "prox", "clarabel", "scs")
 MAX_ITER = 100_000
+TOL = 1e-8
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Settings:
     """The arguments of `solve` that say how to solve; `solver` is never "auto".
 
     With `is_automatic`, a large model tries a first-order solver before it goes to Clarabel.
+    With `is_of_penalty`, the prox solver takes `tol` as a share of the penalty term, and as the
+    share by which a dual norm may exceed λ.
     """
 
     solver: str
@@ -38,6 +41,7 @@ class Settings:
     n_jobs: int | None
     is_automatic: bool = False
     has_delta: bool = False  # Huber's loss converges slowly if that is far below the errors
+    is_of_penalty: bool = False
 
     @classmethod
     def checked(
@@ -92,7 +96,7 @@ def solve_sequence(
     support: Mask | None = None,
     start: Floats | None = None,
     polished: bool = False,
-) -> Iterator[list[Outcome]]:
+) -> Generator[list[Outcome], None, None]:
     """Solve at each of `lams`, which must not increase. `start` is a Θ in the user's units.
 
     CVXPY's answers are always polished, the prox solver's on request.
@@ -106,7 +110,7 @@ def solve_sequence(
         problem.penalty.require_unconstrained("lam is 0")
     form = problem.solver_form
     if positive and settings.solver == "prox":
-        yield from _solve_by_prox(form, positive, settings, support, start, polished)
+        yield from _solve_by_prox([form], positive, settings, support, start, polished)
     elif positive and isinstance(form, Preprocessed):
         yield from _solve_by_cvxpy(form, positive, settings, support)
     elif positive:
@@ -114,6 +118,23 @@ def solve_sequence(
     if n_zeros:
         columns = form.block_columns(support, unpenalised=True)
         yield from [[solve_unpenalised(column) for column in columns]] * n_zeros
+
+
+def solve_side_by_side(
+    problems: Sequence[Problem], lams: Sequence[float], settings: Settings, support: Mask | None
+) -> Generator[list[list[Outcome]], None, None]:
+    """`solve_sequence` by the prox solver for problems with one grid: at each λ, a list for each.
+
+    They share the threads and, if they have one X, the passes over it.
+    """
+    positive = [lam for lam in lams if lam > 0]
+    forms, n = [problem.solver_form for problem in problems], problems[0].blocks.shape[1]
+    for outcomes in _solve_by_prox(forms, positive, settings, support, None, False):
+        yield [outcomes[j : j + n] for j in range(0, len(outcomes), n)]
+    zeros = lams[len(positive) :]
+    yield from map(
+        list, zip(*(solve_sequence(p, zeros, settings, support) for p in problems), strict=True)
+    )
 
 
 def _solve_as_model(
@@ -132,7 +153,7 @@ def _solve_as_model(
 
 
 def _solve_by_prox(
-    problem: Preprocessed | Generalised,
+    forms: Sequence[Preprocessed | Generalised],
     lams: Sequence[float],
     settings: Settings,
     support: Mask | None,
@@ -141,16 +162,19 @@ def _solve_by_prox(
 ) -> Iterator[list[Outcome]]:
     from .prox.scheduler import solve_columns
 
-    if (
-        compression_pays(problem.design, problem.blocks.shape[1], len(lams))
-        if isinstance(problem, Preprocessed)
-        else compressing_tasks_pays(problem, len(lams))
-    ):
-        problem = problem.compressed()
-    columns = problem.block_columns(support)
+    columns: list[BlockColumn | GeneralisedColumn] = []
+    for form in forms:
+        if (
+            compression_pays(form.design, form.blocks.shape[1], len(lams))
+            if isinstance(form, Preprocessed)
+            else compressing_tasks_pays(form, len(lams))
+        ):
+            form = form.compressed()
+        columns += form.block_columns(support)
     starts = None
     if start is not None:
-        scaled = problem.design.from_user_units(problem.penalty.nearest_feasible(start))
+        (form,) = forms
+        scaled = form.design.from_user_units(form.penalty.nearest_feasible(start))
         starts = [column.fit_of(scaled) for column in columns]
     return solve_columns(
         columns,
@@ -160,6 +184,7 @@ def _solve_by_prox(
         starts=starts,
         n_jobs=settings.n_jobs,
         polished=polished,
+        is_of_penalty=settings.is_of_penalty,
     )
 
 

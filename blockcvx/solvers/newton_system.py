@@ -5,155 +5,139 @@ where a > 0 (a *free* entry) and one for each block where u ≠ 0 (its *rank-one
 Free entries of different responses do not interact, so they are eliminated response by response.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dsyrk, dtrsm
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg.blas import dtrsm
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
 
 from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.core.partition import Axis
 from blockcvx.penalties import Penalty
 
-from .prox.costs import MAX_BATCHED_ROWS
+if TYPE_CHECKING:
+    from .prox.elimination import Elimination
 
 
-def _cholesky_of_identity_plus(matrix: Floats) -> Floats:
-    """The lower Cholesky factor of I + `matrix`, which it overwrites."""
-    matrix.flat[:: len(matrix) + 1] += 1
-    factor, failed = dpotrf(matrix.T, lower=True, clean=False, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("the Newton system is not positive definite")
-    return factor
-
-
-class _FreeEntries(NamedTuple):
-    """The free entries of some responses: their rows, their entries of B, and a Cholesky factor."""
-
-    responses: slice
-    rows: Indices
-    roots: Floats
-    factor: Floats
-
-
-class _Elimination:
-    """The free entries, eliminated response by response. B is `roots` on them.
+class Jacobian(NamedTuple):
+    """B, where BBᵀ is each block's step times its prox Jacobian. Both parts are shaped like Θ.
 
     Attributes:
-        remaining: G, less what is eliminated from all responses alike.
-        couplings: matrices C, whose products CCᵀ the other responses take off the Schur complement.
+        roots: B on the free entries, and else zero.
+        direction: B on each block's rank-one unknown.
     """
 
-    def __init__(self, gram: Floats, axis: Axis, roots: Floats, direction: Floats) -> None:
-        has_rank_one = direction.any()
-        # Responses with the same free entries share one factorisation.
-        shared = gram.ndim == 2 and (roots == roots[:, :1]).all()
-        groups = [slice(None)] if shared else [slice(c, c + 1) for c in range(roots.shape[1])]
-        self._eliminated: list[_FreeEntries] = []
-        self.remaining = gram
-        self.couplings = []
-        for responses in groups:
-            group_roots = roots[:, responses][:, 0]
-            free = group_roots.nonzero()[0]
-            if not len(free):
-                continue
-            root = group_roots[free, None]
-            cross = (gram if gram.ndim == 2 else gram[responses.start]).take(free, axis=0)
-            cross *= root
-            factor = _cholesky_of_identity_plus(cross.take(free, axis=1) * root.T)
-            self._eliminated.append(_FreeEntries(responses, free, root, factor))
-            if not has_rank_one:
-                continue
-            if shared and roots.shape[1] > 1:
-                half = dtrsm(1.0, factor, cross.T, side=1, lower=True, trans_a=True)
-                self.remaining = gram - half @ half.T
-            else:
-                cross *= direction[:, responses].T
-                coupling = axis.sums(cross.T)
-                self.couplings.append(
-                    dtrsm(1.0, factor, coupling, side=1, lower=True, trans_a=True)
-                )
+    roots: Floats
+    direction: Floats
 
-    def solve(self, right: Floats) -> Floats:
-        result = np.zeros(right.shape)
-        for responses, free, root, factor in self._eliminated:
-            solved = dpotrs(factor, root * right[free, responses], lower=True)[0]
-            result[free, responses] = root * solved
-        return result
-
-
-class _BatchedElimination:
-    """`_Elimination` for a small Gram matrix in each response, all in one call."""
-
-    def __init__(self, grams: Floats, axis: Axis, roots: Floats, direction: Floats) -> None:
-        B = roots.T[:, None, :]
-        factors = np.linalg.cholesky(np.eye(len(roots)) + B.mT * grams * B)
-        self._half = np.linalg.inv(factors) * B
-        self.remaining = grams
-        coupling = (self._half @ grams) * direction.T[:, None, :]
-        self.couplings = [axis.sums(coupling.reshape(-1, len(roots)).T)]
-
-    def solve(self, right: Floats) -> Floats:
-        return gram_times(self._half.mT, gram_times(self._half, right))
-
-
-class PatternSystem:
-    """Applies B(I + BᵀGB)⁻¹Bᵀ, where BBᵀ is each block's step times its prox Jacobian.
-
-    As the steps grow, this tends to the inverse of the Hessian on the pattern, and it stays
-    defined where that is singular. All blocks of `theta` must be non-zero.
-
-    Args:
-        gram: G, for the rows of `theta`: one matrix for all responses, or batched as in `Point`.
-        axis: the blocks of `theta`.
-        subgradient: of each block's norm, at `theta`.
-        thresholds, steps: one for each block.
-
-    Raises:
-        LinAlgError: if rounding leaves the system indefinite.
-    """
-
-    def __init__(
-        self,
-        gram: Floats,
+    @classmethod
+    def at(
+        cls,
         axis: Axis,
         penalty: Penalty,
         theta: Floats,
         subgradient: Floats,
         thresholds: Floats,
         steps: Floats,
-    ) -> None:
+    ) -> "Jacobian":
+        """At a `theta` whose blocks are all non-zero, each with a threshold and a step."""
+
         def jacobian(theta: Floats, subgradient: Floats, t: Floats) -> tuple[Floats, Floats]:
             parts = penalty.jacobian(theta, subgradient, t[:, :1])
             assert parts is not None
             return parts
 
-        t = (steps * thresholds).repeat(axis.sizes)[:, None]
+        t = axis.expand(steps * thresholds)[:, None]
         diagonal, direction = axis.per_entry(jacobian, theta, subgradient, t)
-        row_steps = steps.repeat(axis.sizes)[:, None]
-        direction = direction * np.sqrt(row_steps)
-        roots = np.sqrt(diagonal * row_steps)
-        if gram.shape[-1] > len(theta):  # the responses are coupled, and so act as one
-            axis = Axis(axis.sizes * theta.shape[1])
-            direction, roots = direction.reshape(-1, 1), roots.reshape(-1, 1)
-        self._gram = gram = gram[0] if gram.shape[:-2] == (1,) else gram
-        self._axis = axis
+        row_steps = axis.expand(steps)[:, None]
+        return cls(np.sqrt(diagonal * row_steps), direction * np.sqrt(row_steps))
+
+    @property
+    def is_alike(self) -> bool:
+        """Whether all responses have the same `roots`."""
+        return bool((self.roots == self.roots[:, :1]).all())
+
+
+def _cholesky_of_identity_plus(matrix: Floats) -> Floats:
+    """The lower Cholesky factor of I + `matrix`. It reads the upper triangle, and overwrites it."""
+    matrix.ravel()[:: len(matrix) + 1] += 1
+    factor, failed = dpotrf(matrix.T, lower=True, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("the Newton system is not positive definite")
+    return factor
+
+
+class _SharedElimination:
+    """`Elimination` if every entry is free, and all responses have one G and the same `roots`.
+
+    Attributes:
+        remaining: G, less what is eliminated.
+    """
+
+    def __init__(self, gram: Floats, roots: Floats) -> None:
+        scales = roots * roots.T
+        scaled = gram * scales
+        half = dtrtri(_cholesky_of_identity_plus(scaled.copy()), lower=True, overwrite_c=True)[0]
+        self._half = half * roots.T
+        # B·remaining·B = I − (I + BGB)⁻¹. Where that difference would cancel, on the diagonal of
+        # a row that is nearly zero, it is taken as (I + BGB)⁻¹BGB.
+        inverse = half.T @ half
+        diagonal = np.where(
+            scaled.diagonal() < 1, np.vecdot(inverse, scaled), 1 - inverse.diagonal()
+        )
+        self.remaining = np.divide(inverse, -scales, out=inverse)
+        self.remaining.ravel()[:: len(gram) + 1] = diagonal / scales.diagonal()
+
+    def solve(self, right: Floats) -> Floats:
+        return self._half.T @ (self._half @ right)
+
+
+class PatternSystem:
+    """Applies B(I + BᵀGB)⁻¹Bᵀ, for the B of the latest `factor`.
+
+    As the steps grow, this tends to the inverse of the Hessian on the pattern, and it stays
+    defined where that is singular.
+
+    Args:
+        gram: G, for the rows of some non-zero blocks: one matrix for all responses, or batched as
+            in `Point`.
+        axis: those blocks.
+    """
+
+    _free: "Elimination | _SharedElimination"
+
+    def __init__(self, gram: Floats, axis: Axis) -> None:
+        width = gram.shape[-1] // axis.length  # responses that are coupled act as one
+        self._axis = axis if width == 1 else Axis(axis.sizes * width)
+        self._gram = gram[0] if gram.shape[:-2] == (1,) else gram
+        self._by_response: Elimination | None = None
+
+    def factor(self, jacobian: Jacobian) -> None:
+        """Raises a `LinAlgError` if rounding leaves the system indefinite."""
+        gram, axis = self._gram, self._axis
+        jacobian = Jacobian(*(part.reshape(axis.length, -1) for part in jacobian))
+        roots, direction = jacobian
         self._direction = direction
-        is_batched = gram.ndim == 3 and len(roots) <= MAX_BATCHED_ROWS
-        eliminate = _BatchedElimination if is_batched else _Elimination
-        self._free = free = eliminate(gram, axis, roots, direction)
+        if gram.ndim == 2 and roots.shape[1] > 1 and roots.all() and jacobian.is_alike:
+            self._free = _SharedElimination(gram, roots[:, :1])
+            gram, eliminated = self._free.remaining, np.zeros(1)
+        else:
+            from .prox.elimination import Elimination
+
+            grams = gram.reshape(-1, *gram.shape[-2:])
+            self._by_response = self._by_response or Elimination(grams, axis, roots.shape[1])
+            self._free = self._by_response
+            eliminated = self._free.update(roots, direction)
 
         # The Schur complement on the rank-one unknowns.
         self._schur_factor = None
         if direction.any():
             if gram.ndim == 2:
-                products = free.remaining * (direction @ direction.T)
+                products = gram * (direction @ direction.T)
             else:
                 products = np.einsum("cab,ac,bc->ab", gram, direction, direction)
-            schur = axis.sums(axis.sums(products).T)
-            if free.couplings:
-                schur = np.ascontiguousarray(schur) - dsyrk(1.0, np.hstack(free.couplings))
-            self._schur_factor = _cholesky_of_identity_plus(np.ascontiguousarray(schur))
+            schur = np.subtract(axis.sums(axis.sums(products).T).T, eliminated, order="C")
+            self._schur_factor = _cholesky_of_identity_plus(schur)
 
     def solve(self, right: Floats) -> Floats:
         """The product with `right`, which is shaped like Θ."""
@@ -161,11 +145,41 @@ class PatternSystem:
         free_part = self._free.solve(right)
         if self._schur_factor is None:
             return free_part.reshape(shape)
-        along = (self._direction * (right - gram_times(self._gram, free_part))).sum(axis=1)
+        along = np.vecdot(self._direction, right - gram_times(self._gram, free_part))
         unknowns = dpotrs(self._schur_factor, self._axis.sums(along), lower=True)[0]
-        rank_one_part = self._direction * unknowns.repeat(self._axis.sizes)[:, None]
+        rank_one_part = self._direction * self._axis.expand(unknowns)[:, None]
         free_part = self._free.solve(right - gram_times(self._gram, rank_one_part))
         return (rank_one_part + free_part).reshape(shape)
+
+
+def solve_on_samples(columns: Floats, axis: Axis, jacobian: Jacobian, fitted: Floats) -> Floats:
+    """`PatternSystem.solve` of Xᵀ·fitted, as BBᵀXᵀ(I + XBBᵀXᵀ)⁻¹·fitted. `columns` is Xᵀ.
+
+    Its matrices have a row for each sample or each block, and none for a row of Θ.
+    """
+    roots, direction = jacobian
+    r, is_alike, has_rank_one = roots.shape[1], jacobian.is_alike, direction.any()
+    factors, couplings, whitened = [], [], np.empty((r, len(fitted)))
+    for c in range(r):
+        if not c or not is_alike:
+            free = roots[:, c].nonzero()[0]
+            scaled = columns[free]
+            scaled *= roots[free, c, None]
+            factor = _cholesky_of_identity_plus(scaled.T @ scaled)
+        along = axis.sums(columns * direction[:, c, None]) if has_rank_one else columns[:0]
+        solved = dtrsm(1.0, factor, np.vstack([along, fitted[:, c]]).T, lower=True).T
+        factors.append(factor)
+        couplings.append(solved[:-1])
+        whitened[c] = solved[-1]
+    if has_rank_one:  # Woodbury's identity
+        coupling = np.hstack(couplings)
+        schur = _cholesky_of_identity_plus(coupling @ coupling.T)
+        unknowns = dpotrs(schur, coupling @ whitened.ravel(), lower=True)[0]
+        whitened -= (unknowns @ coupling).reshape(r, -1)
+    for c, factor in enumerate(factors):
+        whitened[c] = dtrsm(1.0, factor, whitened[c, :, None], lower=True, trans_a=True)[:, 0]
+    result = np.square(roots) * (columns @ whitened.T)
+    return result + direction * axis.expand(unknowns)[:, None] if has_rank_one else result
 
 
 def gram_times(gram: Floats, matrix: Floats) -> Floats:

@@ -174,20 +174,6 @@ def _check_length(n_lams: int) -> None:
         raise SizeLimitError(f"a path of {n_lams:,} values of λ is past the limit of {MAX_LAMS:,}")
 
 
-def trace_path(
-    problem: BlockProblem,
-    lams: Floats,
-    settings: Settings,
-    support: Mask | None = None,
-    start: Floats | None = None,
-) -> Path:
-    """`solve_path` for checked arguments, without its warning. `start` is a Θ to start from."""
-    order = np.argsort(-lams, kind="stable")
-    sequence = solve_sequence(problem, lams[order].tolist(), settings, support, start)
-    solved = list(track(sequence, "Solving the path", len(lams)))
-    return Path(problem, read_only(lams), settings, tuple(solved[k] for k in order.argsort()))
-
-
 def solve_path(
     problem: BlockProblem,
     lams: ArrayLike | None = None,
@@ -234,7 +220,10 @@ def solve_path(
     settings = Settings.checked(problem, solver, tol, max_iter, n_jobs)
     mask = None if support is None else problem.as_support(support)
     values = default_lams(problem, n_lams, min_ratio) if lams is None else as_lams(lams)
-    path = trace_path(problem, values, settings, mask)
+    order = np.argsort(-values, kind="stable")
+    sequence = solve_sequence(problem, values[order].tolist(), settings, mask)
+    solved = list(track(sequence, "Solving the path", len(values)))
+    path = Path(problem, read_only(values), settings, tuple(solved[k] for k in order.argsort()))
     if values_of_model := path.outcomes[-1][0].of_model:
         problem.assign(values_of_model.variables)
     if missed := int((~path.converged).sum()):

@@ -67,7 +67,11 @@ def time_section_iv():
 
 
 if __name__ == "__main__":
-    plain = [name for name, (kind, _) in cases.CASES.items() if kind not in ("classes", "tasks")]
+    plain = [
+        name
+        for name, (kind, _) in cases.CASES.items()
+        if kind not in ("classes", "defaults", "sources", "tasks")
+    ]
     chosen = sys.argv[1:] or plain
     compare_with_solve(chosen)
     if "section-iv" in chosen:

@@ -68,7 +68,7 @@ def test_sparse_and_weighted_data_match_lasso():
 
 def test_cross_validation_matches_multi_task_lasso_cv():
     (X, Y), alphas = regression(), np.geomspace(3, 0.003, 12)
-    ours = bc.BlockLassoCV(alphas, penalty=bc.L2(), cv=KFold(5)).fit(X, Y)
+    ours = bc.BlockLassoCV(alphas, penalty=bc.L2(), cv=KFold(5), tol=1e-8).fit(X, Y)
     theirs = linear_model.MultiTaskLassoCV(alphas=alphas, **TIGHT).fit(X, Y)
     assert_allclose(ours.mse_path_, theirs.mse_path_, rtol=1e-4)
     assert ours.alpha_ == ours.cv_result_.lam == theirs.alpha_

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -145,9 +146,42 @@ def test_get_compile_result_and_get_pointer_to_function_are_what_numba_looks_up(
 
 
 def test_base_tuple_from_types_gives_the_type_that_numba_finds_for_a_named_tuple():
-    iterate, workspace = kernel_arguments.allocate(np.ones((3, 2)), np.ones((2, 3)), 1)
+    memory, queue = np.empty(kernel_arguments.memory_size(6, 6, 2)), np.empty(8, np.intp)
+    iterate, workspace = kernel_arguments.lay_out(
+        memory, queue, np.ones((3, 2)), np.ones((2, 3)), 2
+    )
     for group in (iterate, workspace, kernel_arguments.Stopping(0.1, 0.2, 3, 4)):
         assert numba.typeof(group) == compiling.tuple_type(type(group))
+
+
+def test_a_kernel_calls_another_by_name_and_is_still_cached(folder):
+    inner = compiling.shared(compile_double())
+
+    def quadruple(x):
+        return inner(inner(x))
+
+    compiled = compiling.kernel(types.float64(types.float64))(quadruple)
+    assert (inner(3.0), compiled(3.0)) == (6, 12)
+    (result,) = compiled.overloads.values()
+    assert not result.library.has_dynamic_globals
+
+
+@compiling.with_methods
+class Segment(NamedTuple):
+    start: float
+    stop: float
+
+    def length(self):
+        return self.stop - self.start
+
+
+class Rod(NamedTuple):
+    length: float
+
+
+def test_a_compiled_method_does_not_hide_the_fields_of_other_tuples():
+    both = numba.njit(lambda segment, rod: segment.length() + rod.length)
+    assert both(Segment(1.0, 3.0), Rod(5.0)) == 7
 
 
 def test_the_nrt_option_forbids_allocation():
@@ -165,6 +199,8 @@ blocks = bc.Partition([2, 2])
 for design in (X, sparse.csc_array(X)):
     theta = bc.solve(bc.Problem(design, Y, blocks), 1).theta
     np.testing.assert_allclose(theta, [[2, 1], [-1, 0], [0, 0], [0, 0]], atol=1e-8)
+path = bc.solve_path(bc.Problem(X, Y, blocks), np.linspace(3, 1, 9))
+np.testing.assert_allclose(path[-1].theta, [[2, 1], [-1, 0], [0, 0], [0, 0]], atol=1e-8)
 assert bc.certify(bc.Problem(X, Y, blocks), 1).verdict is bc.Verdict.SUCCESS
 
 soft = bc.Custom(lambda b: cp.sum(cp.abs(b)), lambda b, t: b - np.clip(b, -t, t))

@@ -29,7 +29,11 @@ def two_block_columns(seed, d, penalty, convert=np.asarray, unit=1.0):
     [{"d": 70, "unit": 50.0}, {"d": 40, "convert": sparse.csc_array}],
     ids=["same shape", "sparse and shorter"],
 )
-def test_interleaved_designs_give_the_results_of_separate_solves(penalty, n_jobs, second):
+@pytest.mark.parametrize("least", [0, np.inf], ids=["compiled", "interpreted"])
+def test_interleaved_designs_give_the_results_of_separate_solves(
+    monkeypatch, penalty, n_jobs, second, least
+):
+    monkeypatch.setattr("blockcvx.solvers.prox.costs.MIN_COMPILED_SOLVES", least)
     problems = [two_block_columns(0, 70, penalty), two_block_columns(1, penalty=penalty, **second)]
     (a0, a1), (b0, b1) = (problem.preprocessed.block_columns() for problem in problems)
     together = list(solve_columns([a0, b0, a1, b1], LAMS, n_jobs=n_jobs, **LIMITS))

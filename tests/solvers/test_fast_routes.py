@@ -14,11 +14,13 @@ from scipy import sparse
 
 import blockcvx as bc
 from blockcvx.core.preprocessing import Design
-from blockcvx.solvers.prox import full_gradient, kernels, newton
+from blockcvx.solvers.prox import costs, full_gradient, interpreted_steps, kernels, newton, pattern
 from tests.instances import BASIC_PENALTIES, correlated_design, random_instance
 
 every_penalty = pytest.mark.parametrize("penalty", BASIC_PENALTIES, ids=repr)
-QUADRATIC = list(inspect.signature(kernels.descend.py_func).parameters).index("quadratic")
+QUADRATIC = list(inspect.signature(kernels.descend.__wrapped__.py_func).parameters).index(
+    "quadratic"
+)
 
 
 @pytest.fixture
@@ -131,6 +133,54 @@ def test_path_in_any_order_matches_single_solves(solver):
     np.testing.assert_allclose(norms[3], grid[ever])
 
 
+@every_penalty
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shares_passes", [False, True])
+def test_compiled_rounds_match_cvxpy(spy, monkeypatch, penalty, order, shares_passes):
+    monkeypatch.setattr(costs, "MAX_OWN_PASS_COST", 0 if shares_passes else np.inf)
+    X, Y = regression(11, 50, 100, 5, 0.3)
+    labels = np.random.default_rng(11).integers(0, 60, 100)
+    blocks = bc.Partition.from_labels(labels, [0, 1, 1, 0, 1])
+    weights = np.random.default_rng(12).uniform(0.5, 2, blocks.shape)
+    weights[3], weights[5, 0] = 0, np.inf
+    problem = bc.Problem(np.asarray(X, order=order), Y, blocks, penalty, weights)
+    interpreted = spy(interpreted_steps.InterpretedSteps, "minimise")
+    path = bc.solve_path(problem, n_lams=8, min_ratio=0.2)
+    assert not interpreted
+    for solution in path[1::3]:
+        assert_matches_cvxpy(problem, solution)
+
+
+@every_penalty
+@pytest.mark.parametrize(("rho", "rows"), [(0.999, 100), (0.0, 12)], ids=["slow", "full"])
+def test_compiled_rounds_hand_a_path_over(spy, monkeypatch, penalty, rho, rows):
+    monkeypatch.setattr(costs, "compiled_capacity", lambda *_: rows)
+    problem = bc.Problem(*regression(13, 60, 100, 3, rho), penalty=penalty, fit_intercept=True)
+    interpreted = spy(interpreted_steps.InterpretedSteps, "minimise")
+    path = bc.solve_path(problem, n_lams=30, min_ratio=1e-3)
+    assert interpreted
+    for solution in path:
+        assert problem.gap(solution, solution.lam) <= 1.1e-8 * solution.objective
+    assert_matches_cvxpy(problem, path[-1])
+
+
+@every_penalty
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+def test_blocks_too_large_for_their_own_gram_matrix(spy, penalty, layout):
+    X, Y = regression(14, 12, 600, 2, 0.9)
+    problem = bc.Problem(layout(X), Y, bc.Partition([280, 1, 4, 300, 15]), penalty, "size")
+    on_samples = spy(pattern, "solve_on_samples")
+    assert_matches_cvxpy(problem, bc.solve(problem, 0.003 * problem.lambda_max))
+    assert not on_samples or layout is np.asarray
+
+
+@every_penalty
+def test_memory_is_linear_in_the_rows_of_a_block(penalty):
+    X, Y = regression(15, 20, 40_000, 2)
+    problem = bc.Problem(X, Y, bc.Partition([20_000] * 2), penalty)
+    assert peak_bytes(lambda: bc.solve(problem, 0.3 * problem.lambda_max)) < 8 * X.nbytes
+
+
 def test_unconverged_path_warns_once_with_the_count():
     problem = bc.Problem(*regression(6, 30, 50, 2, 0.9))
     with pytest.warns(bc.ConvergenceWarning, match="4 of the path's 5") as caught:
@@ -198,7 +248,7 @@ def test_interrupt_stops_a_solve_that_would_not_end(monkeypatch, n_jobs):
 @pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="this is the checked run")
 def test_kernels_stay_in_bounds(tmp_path):
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
-    selection = "too_wide or sparse_design or collinear or any_order"
+    selection = "too_wide or sparse_design or collinear or any_order or compiled_rounds_match"
     command = [
         sys.executable,
         "-m",

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import blockcvx as bc
-from blockcvx.solvers.prox import solver
+from blockcvx.solvers.prox import interpreted_steps
 
 DATA = bc.datasets.make_block_regression(40, 30, 3, block_size=3, covariance=0.9, seed=0)
 PROBLEM = bc.Problem(DATA.X, DATA.Y, DATA.blocks)
@@ -30,7 +30,8 @@ def test_a_solve_that_ran_out_of_iterations_is_told_to_take_more(call):
 @pytest.mark.parametrize("call", CALLS)
 def test_a_solve_that_stalled_is_not(monkeypatch, call):
     # No round makes any progress.
-    monkeypatch.setattr(solver, "minimise_quadratic", lambda *_: (0.0, 0.0))
+    for name in ("coordinate_descent", "minimise_quadratic"):
+        monkeypatch.setattr(interpreted_steps, name, lambda *_: (0.0, 0.0))
     with pytest.warns(bc.ConvergenceWarning, match="the gap stopped falling") as caught:
         CALLS[call]()
     assert "max_iter" not in str(caught[0].message)

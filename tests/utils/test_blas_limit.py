@@ -9,7 +9,7 @@ from threadpoolctl import LibController, ThreadpoolController, threadpool_limits
 import blockcvx as bc
 from blockcvx._utils import threads
 from blockcvx._utils.threads import one_blas_thread
-from blockcvx.estimators.cross_validation import scoring
+from blockcvx.estimators.cross_validation import stages
 
 BLAS = ThreadpoolController().select(user_api="blas")
 THREADED = [lib for lib in BLAS.lib_controllers if lib.threading_layer != "disabled"]
@@ -78,13 +78,13 @@ def test_the_users_own_limit_comes_back():
 
 @pytest.mark.usefixtures("three_threads")
 def test_folds_get_one_thread_inside_the_users_own_limit(monkeypatch):
-    seen, trace_path = set(), scoring.trace_path
+    seen, score = set(), stages.FoldFits
 
     def watched(*arguments):
         seen.update(counts())
-        return trace_path(*arguments)
+        return score(*arguments)
 
-    monkeypatch.setattr(scoring, "trace_path", watched)
+    monkeypatch.setattr(stages, "FoldFits", watched)
     data = bc.datasets.make_block_regression(40, 30, 3, block_size=3, seed=0)
     with threadpool_limits(2):
         bc.cross_validate(bc.Problem(data.X, data.Y), [data.lam], n_jobs=2)

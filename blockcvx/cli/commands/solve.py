@@ -13,7 +13,6 @@ from blockcvx.cli.options import (
     ProblemOptions,
     Solver,
     SupportFile,
-    Tolerance,
     load_support,
 )
 from blockcvx.cli.output import AsJson, Exit, finish
@@ -53,7 +52,13 @@ def command(
         bool, Option("--refit", help="Report the unpenalised fit on the selected blocks.")
     ] = False,
     solver: Solver = "auto",
-    tol: Tolerance = 1e-8,
+    tol: Annotated[
+        float | None,
+        Option(
+            help="Largest duality gap, relative to the objective: 1e-8 by default, and in the "
+            "folds of --cv what the choice of λ needs."
+        ),
+    ] = None,
     max_iter: MaxIter = 100_000,
     n_jobs: Jobs = None,
     support: SupportFile = None,
@@ -64,6 +69,7 @@ def command(
     from blockcvx import estimators
     from blockcvx._utils.records import plain_data
     from blockcvx.solvers import solve
+    from blockcvx.solvers.backends import TOL
 
     selection.check(lam_choice)
     problem = data.load(may_reduce=True)
@@ -84,6 +90,7 @@ def command(
             n_jobs=n_jobs,
         )
     lam = lam_choice.value(problem) if validation is None else validation.lam
+    tol = TOL if tol is None else tol
     solution = solve(problem, lam, solver, tol, allowed, max_iter=max_iter, n_jobs=n_jobs)
     model = estimators.refit(problem, solution.support) if refit else solution
     if out is not None:

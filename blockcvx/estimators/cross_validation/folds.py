@@ -13,15 +13,19 @@ from blockcvx.core.block_column import Fit
 from blockcvx.core.generalised import Generalised
 from blockcvx.core.problem import Problem
 from blockcvx.core.streaming import ReducedProblem, Rows, Summary
-from blockcvx.core.streaming.summary import merge
+from blockcvx.core.streaming.summary import merge_all_but_one
+from blockcvx.core.subset_design import share_design
 from blockcvx.errors import InputError, SizeLimitError
 from blockcvx.estimators.prediction import predict_by_task
+from blockcvx.solvers.prox.costs import sharing_X_pays
 
 from .splits import Split, rows_of
 
 MAX_SUMMARISED_COLUMNS = 2000  # for data in memory; past it, passes over X are cheaper
-MAX_SUMMARY_ENTRIES = 1 << 29
+MAX_SUMMARY_ENTRIES = 3 << 28
 LEAST_SUMMARISED_ENTRIES = 50_000  # a smaller X is cheaper to solve on directly
+MAX_KEPT_ENTRIES = 1 << 24  # numbers in all folds together; past it, each stage builds them anew
+FOLD_ENTRIES_PER_BLOCK = 10  # that the solver keeps
 
 
 class Error(NamedTuple):
@@ -62,10 +66,14 @@ class LeastSquaresFold(Fold):
 
     def error(self, j: int, fit: Fit, intercept: Floats | None) -> Error:
         rows, values = self._coefficients(fit)
-        residual = self.Y[:, self.training.blocks.col_axis.block(j)] - self.X[:, rows] @ values
+        cols = self.training.blocks.col_axis
+        Y = self.Y if len(cols) == 1 else self.Y[:, cols.block(j)]
+        # A dense X is stored by columns, which `take` copies whole.
+        X = self.X[:, rows] if is_sparse(self.X) else self.X.T.take(rows, axis=0).T
+        residual = Y - X @ values
         if self.x_offset is not None:
             residual += self.x_offset[rows] @ values
-        error = float(self.shares @ np.square(residual).sum(axis=1)) / self.Y.shape[1]
+        error = float(self.shares @ np.vecdot(residual, residual)) / self.Y.shape[1]
         return Error(error, error)
 
 
@@ -104,8 +112,14 @@ class GeneralisedFold(Fold):
         return Error(deviance, total(at.residual**2) if is_robust else deviance)
 
 
-def plan_folds(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], Fold]]:
-    """For each split that holds out some weight, a function that builds its fold on a worker."""
+def plan_folds(
+    problem: Problem, splits: Sequence[Split], may_share: bool
+) -> tuple[list[Callable[[], Fold]], bool]:
+    """For each split that holds out some weight, a function that builds its fold on a worker.
+
+    Also whether those folds fit in memory together. With `may_share`, their training problems may
+    be for the prox solver alone.
+    """
     rows = rows_of(problem)
     d, p = rows.X.shape
     r = rows.Y.shape[1]
@@ -123,21 +137,44 @@ def plan_folds(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], F
                 else "sample_weight is zero"
             )
             raise InputError(f"{lack} on every held-out row: use other folds")
+    own = problem.X.size + problem.Y.size + FOLD_ENTRIES_PER_BLOCK * problem.weights.size
+    fit_together = len(splits) * own <= MAX_KEPT_ENTRIES
     if not problem.is_least_squares:
-        return [partial(_generalised_from_rows, problem, split) for split in splits]
+        return [partial(_generalised_from_rows, problem, split) for split in splits], fit_together
     is_tall = d >= max(len(splits), 4) * (p + r) and d * p > LEAST_SUMMARISED_ENTRIES
     if isinstance(problem, ReducedProblem) or (
         is_tall and p + r <= MAX_SUMMARISED_COLUMNS and not is_sparse(rows.X)
     ):
-        if 2 * len(splits) * (p + r) ** 2 > max(MAX_SUMMARY_ENTRIES, 2 * problem.X.size):
+        if 3 * len(splits) * (p + r) ** 2 > max(MAX_SUMMARY_ENTRIES, 3 * problem.X.size):
             raise SizeLimitError(
                 f"{len(splits):,} folds of {p + r:,} columns need summaries past the limit of "
                 f"{MAX_SUMMARY_ENTRIES:,} numbers: use fewer folds"
             )
         pairs = _summarise_splits(rows, splits)
         like = ReducedProblem(problem, pairs[0][1])  # small, so cheap to send to a worker
-        return [partial(_from_summaries, like, train, test) for train, test in pairs]
-    return [partial(_from_rows, problem, split) for split in splits]
+        builders = [partial(_from_summaries, like, train, test) for train, test in pairs]
+        return list(builders), 2 * len(pairs) * (p + r) ** 2 <= MAX_KEPT_ENTRIES
+    if may_share and (sharing := _plan_sharing(problem, splits)):
+        return sharing, True
+    return [partial(_from_rows, problem, split) for split in splits], fit_together
+
+
+def _plan_sharing(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], Fold]]:
+    """Folds that all use the X of the whole problem's design; none if they cannot or need not."""
+    (d, p), r = problem.X.shape, problem.Y.shape[1]
+    if is_sparse(problem.X) or not sharing_X_pays(d, p, r):
+        return []
+    # Each still has its own responses, held-out rows, and bounds for each block column.
+    own = problem.Y.size + FOLD_ENTRIES_PER_BLOCK * problem.weights.size
+    if sum(own + len(split.test) * p for split in splits) > MAX_KEPT_ENTRIES + 2 * d * p:
+        return []
+    builders: list[Callable[[], Fold]] = []
+    for split in splits:
+        training, weights = _training(problem, split)
+        if split.train_counts(d).max() > 1 or not share_design(training, problem):
+            return []
+        builders.append(partial(_least_squares_fold, problem, split, training, weights))
+    return builders
 
 
 def _training(problem: Problem, split: Split) -> tuple[Problem, Floats]:
@@ -161,7 +198,10 @@ def _generalised_from_rows(problem: Problem, split: Split) -> Fold:
 
 
 def _from_rows(problem: Problem, split: Split) -> Fold:
-    training, weights = _training(problem, split)
+    return _least_squares_fold(problem, split, *_training(problem, split))
+
+
+def _least_squares_fold(problem: Problem, split: Split, training: Problem, weights: Floats) -> Fold:
     design = training.preprocessed.design
     X = problem.X[split.test]
     Y = problem.Y[split.test]
@@ -190,7 +230,7 @@ def _summarise_splits(rows: Rows, splits: Sequence[Split]) -> list[tuple[Summary
     if times_tested.max() == 1 and all(split.train is None for split in splits):
         # As in k-fold, each training set is the other test sets and the rows in none.
         parts = rows.summarise([*test_rows, np.flatnonzero(times_tested == 0)])
-        trains = [merge(parts[:k] + parts[k + 1 :]) for k in range(len(splits))]
+        trains = merge_all_but_one(parts, len(splits))
         tests = parts[:-1]
     else:
         train_rows = [

@@ -17,43 +17,50 @@ LAST_RATIO = 1e-15  # a smaller λ is lost in the rounding of the largest column
 ROUNDING_RATIO = 1e-6  # below it, rounding can keep the duality gap from closing
 EXACT_FIT = 1e-12  # of the error at λ_max; the solvers resolve little less
 CLEAR_RISE = 0.02  # of the least error, if that is more than its standard error
-CLEAR_FALL = 0.005  # of the error, over one stage
+CLEAR_FALL = 0.005  # of the error, over half a decade
 # "Well past" b blocks is 3b + 10. On near-infrared spectra the error peaks near 2b, and then
 # falls far below its first minimum.
 GROWTH_FACTOR = 3
 GROWTH_BLOCKS = 10
 
 
-def stages(problem: Problem, n_lams: int) -> list[Floats]:
-    """The grid from λ_max down, a decade at first and then half a decade at a time."""
+def per_half_decade(n_lams: int) -> int:
+    """How many values of the grid span half a decade."""
+    return max(int(_per_decade(n_lams) / 2), 1)
+
+
+def _per_decade(n_lams: int) -> float:
+    return max(n_lams - 1, 1) / -np.log10(FIRST_RATIO)
+
+
+def whole_grid(problem: Problem, n_lams: int) -> Floats:
+    """From λ_max down to where it would end at the latest."""
     first = default_lams(problem, n_lams, FIRST_RATIO)
     if problem.lambda_max == 0:  # every λ has the same solution
-        return [first]
-    per_decade = max(n_lams - 1, 1) / -np.log10(FIRST_RATIO)
-    n_steps = round(per_decade * -np.log10(LAST_RATIO))
-    further = first[0] * 10 ** (-np.arange(n_lams, n_steps + 1) / per_decade)
-    lams = np.append(first, further)
-    length = max(int(per_decade / 2), 1)
-    return np.split(lams, range(2 * length, len(lams), length))
+        return first
+    n_steps = round(_per_decade(n_lams) * -np.log10(LAST_RATIO))
+    further = first[0] * 10 ** (-np.arange(n_lams, n_steps + 1) / _per_decade(n_lams))
+    return np.append(first, further)
 
 
-def has_ended(scores: Scores, n_latest: int) -> bool:
-    """Whether no smaller λ is likely to do better. The last stage had `n_latest` values."""
+def has_ended(scores: Scores, half_decade: int) -> bool:
+    """Whether no smaller λ is likely to do better. `half_decade` is as from `per_half_decade`."""
     mean = scores.errors.mean(axis=0)
     # Past a refit that is refused, or an exact fit, there is nothing to find.
     if np.isinf(mean[-1]) or mean.min() <= EXACT_FIT * mean[0] < np.inf:
         return True
     # A smaller λ would keep the boundary between the classes, and only be surer of it.
-    if scores.separates.all():
+    if all(fold.separates for fold in scores.folds):
         return True
-    is_falling = mean[-1] < (1 - CLEAR_FALL) * mean[max(len(mean) - 1 - n_latest, 0)]
-    if is_falling:
+    if len(mean) <= half_decade or mean[-1] < (1 - CLEAR_FALL) * mean[-1 - half_decade]:
         return False
-    if scores.is_saturated.all():
+    if all(fold.outlook.is_saturated for fold in scores.folds):
         return True
-    if scores.has_signal_left.mean() > 0.5:
-        return False
-    return _has_risen(scores.errors) and _has_grown(scores, int(mean.argmin()))
+    return (
+        _has_risen(scores.errors)
+        and _has_grown(scores, int(mean.argmin()))
+        and 2 * sum(fold.outlook.has_signal_left for fold in scores.folds) <= len(scores.folds)
+    )
 
 
 def n_useful(scores: Scores) -> int:
@@ -81,6 +88,7 @@ def _has_risen(errors: Floats) -> bool:
 def _has_grown(scores: Scores, best: int) -> bool:
     """Whether the support is well past the best one, or halfway from it to the largest possible."""
     n_blocks = scores.n_blocks.mean(axis=0)
-    well_past = GROWTH_FACTOR * n_blocks[best] + GROWTH_BLOCKS
-    halfway = (n_blocks[best] + scores.most_blocks.mean()) / 2
-    return bool(n_blocks[-1] >= min(well_past, halfway))
+    if n_blocks[-1] >= GROWTH_FACTOR * n_blocks[best] + GROWTH_BLOCKS:
+        return True
+    most_blocks = np.mean([fold.outlook.most_blocks for fold in scores.folds])
+    return bool(n_blocks[-1] >= (n_blocks[best] + most_blocks) / 2)

@@ -30,7 +30,6 @@ class Residual:
         squares: each response's sum of squares of R.
         n_rows: how many rows each response has.
         error: the training error, on the scale of the held-out one.
-        separates: whether the classes are separated, so that a smaller λ would only scale Θ up.
     """
 
     correlation: Floats
@@ -38,7 +37,6 @@ class Residual:
     squares: Floats
     n_rows: Floats
     error: float
-    separates: bool = False
 
     @property
     def _explained(self) -> Floats:
@@ -55,6 +53,18 @@ class Residual:
         """Whether a column explains more of a response than noise would, by a χ² bound."""
         bound = 2 * np.log(self.correlation.size / SIGNIFICANCE)
         return bool((self.n_rows * self._explained > bound * self.squares).any())
+
+
+def separates(training: Problem, fits: Sequence[Fit]) -> bool:
+    """Whether the fits separate the classes, so that a smaller λ would only scale Θ up."""
+    if not training.loss.has_classes:
+        return False
+    form = training.solver_form
+    assert isinstance(form, Generalised)
+    columns = form.block_columns()
+    loss = sum(column.point_of(fit).loss for column, fit in zip(columns, fits, strict=True))
+    null_loss = form.design.n_samples * sum(column.null_objective for column in columns)
+    return loss <= SEPARATED * null_loss
 
 
 def residual_of(training: Problem, fits: Sequence[Fit], is_free: Mask) -> Residual:
@@ -93,13 +103,12 @@ def _of_generalised(form: Generalised, fits: Sequence[Fit]) -> Residual:
     r = design.n_responses
     correlation = np.empty((design.X.shape[1], r))
     squares = np.empty(r)
-    loss = null_loss = 0.0
+    loss = 0.0
     for column, fit in zip(form.block_columns(), fits, strict=True):
         point = column.point_of(fit)
         correlation[:, column.responses] = column.design.correlate(point.residual)
         squares[column.responses] = column.design.totals(point.derivatives.residual**2)
         loss += point.loss / design.n_samples
-        null_loss += column.null_objective
     shares = design.shares
     uncentred = design.with_X(design.X * design.X).correlate(shares)
     centred = uncentred
@@ -111,5 +120,4 @@ def _of_generalised(form: Generalised, fits: Sequence[Fit]) -> Residual:
         squares=squares,
         n_rows=design.totals(1 / np.where(shares, shares, np.inf)) * np.ones(r),
         error=2 * loss / (1 if form.loss.couples_responses else r),
-        separates=form.loss.has_classes and loss <= SEPARATED * null_loss,
     )

@@ -1,5 +1,7 @@
 """`cross_validate`."""
 
+from collections.abc import Generator
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -9,19 +11,26 @@ from blockcvx._utils.progress import Progress
 from blockcvx._utils.threads import one_blas_thread
 from blockcvx._utils.validation import as_flag, as_n_jobs, require_choice
 from blockcvx.core.problem import Problem, require_problem
-from blockcvx.errors import InputError
+from blockcvx.errors import InputError, SeparationError
 from blockcvx.estimators.refitting import UndeterminedRefitError, refit_column
-from blockcvx.solvers.backends import MAX_ITER, Settings, solve_sequence, warn_not_converged
+from blockcvx.solvers.backends import MAX_ITER, TOL, Settings, solve_sequence, warn_not_converged
 from blockcvx.solvers.path import as_lams, default_lams
 
 from . import grid
+from .fold_fits import FoldFits
 from .folds import plan_folds
 from .result import RULES, CrossValidation
 from .scoring import Scores
 from .splits import Folds, make_splits
+from .stages import Paths
 
 N_FOLDS = 5
 N_LAMS = 50
+# A fold's solution is about as good as an exact one at a λ that is off by this share. The default
+# values of λ are 9% apart.
+FOLD_TOL = 0.01
+STAGES_PER_HALF_DECADE = 4  # if the folds are kept
+GIVEN_PER_STAGE = 5  # values of λ, likewise
 
 
 def cross_validate(
@@ -38,7 +47,7 @@ def cross_validate(
     seed: int | None = None,
     support: Data | None = None,
     solver: str = "auto",
-    tol: float = 1e-8,
+    tol: float | None = None,
     max_iter: int = MAX_ITER,
     n_jobs: int | None = None,
 ) -> CrossValidation:
@@ -63,8 +72,10 @@ def cross_validate(
         shuffle: deal the rows to a number of folds at random. False makes folds of consecutive
             rows, within each task and class, as a time series needs.
         seed: of that shuffle, 0 by default.
-        support, solver, tol, max_iter: as in `solve`.
-        n_jobs: joblib workers over the folds, -1 for all cores. Every count gives the same result.
+        tol: as in `solve`. By default the folds are solved as far as the choice of λ needs, which
+            leaves errors good to about three digits. With `refit` or without a prox it is 1e-8.
+        support, solver, max_iter: as in `solve`.
+        n_jobs: workers over the folds, -1 for all cores. Every count gives the same result.
 
     Returns:
         The errors of every fold at every λ, and the chosen `lam`.
@@ -82,40 +93,40 @@ def cross_validate(
         >>> result.mean.round(6).tolist(), result.lam
         ([9.0, 4.0, 1.0], 1.0)
     """
-    from joblib import Parallel
-
     require_problem(problem)
-    settings = Settings.checked(problem, solver, tol, max_iter)
+    settings = Settings.checked(problem, solver, TOL if tol is None else tol, max_iter)
     refit = as_flag("refit", refit)
+    if tol is None and settings.solver == "prox" and not refit:  # a refit needs the exact support
+        settings = replace(settings, tol=FOLD_TOL, is_of_penalty=True)
     require_choice("rule", rule, RULES)
     n_jobs = as_n_jobs(n_jobs)
     support = None if support is None else problem.as_support(support)
-    is_open_ended = lams is None and min_ratio is None
+    is_open_ended = False
     if lams is not None:
-        stages = [as_lams(lams)]
+        values = as_lams(lams)
     elif min_ratio is not None:
-        stages = [default_lams(problem, n_lams, min_ratio)]
+        values = default_lams(problem, n_lams, min_ratio)
     else:
-        stages = grid.stages(problem, n_lams)
+        values = grid.whole_grid(problem, n_lams)
+        is_open_ended = problem.lambda_max > 0
     splits = make_splits(problem, folds, groups=groups, shuffle=shuffle, seed=seed)
-    builders = plan_folds(problem, splits)
+    # The compiled kernels release the GIL; CVXPY and users' functions are not for threads.
+    is_compiled = settings.solver == "prox" and problem.penalty.rigorous
+    builders, fit_together = plan_folds(problem, splits, may_share=is_compiled and not refit)
     if rule == "1se" and len(builders) < 2:
         raise InputError('rule is "1se", but one fold has no standard error: use more, or "min"')
 
-    # The compiled kernels release the GIL; CVXPY and users' functions are not for threads.
-    is_compiled = settings.solver == "prox" and problem.penalty.rigorous
-    useful = slice(None)
-    with (
-        one_blas_thread(),  # the folds' threads cannot change a limit that the caller has set
-        Progress("Cross-validating", None if is_open_ended else len(builders)) as progress,
-        Parallel(n_jobs, prefer="threads" if is_compiled else "processes") as parallel,
-    ):
-        scores = Scores(builders, settings, support=support, refit=refit, parallel=parallel)
-        for stage in stages:
-            scores.extend(stage, progress)
-            if is_open_ended and grid.has_ended(scores, len(stage)):
-                useful = slice(grid.n_useful(scores))
-                break
+    order = np.argsort(-values, kind="stable")
+    paths = Paths(builders, values[order], settings, support, refit)
+    half_decade = grid.per_half_decade(n_lams) if is_open_ended else None
+    if is_compiled and fit_together:
+        length = max(half_decade // STAGES_PER_HALF_DECADE, 1) if half_decade else GIVEN_PER_STAGE
+        stages = paths.kept(length, n_jobs)
+    else:
+        length = half_decade or len(values)
+        stages = paths.rebuilt(length, n_jobs, prefer="threads" if is_compiled else "processes")
+    scores, n_useful = _score(paths, stages, half_decade)
+    useful = order.argsort()[:n_useful]
 
     converged = scores.converged[:, useful]
     is_robust = problem.loss.largest_residual < np.inf
@@ -138,6 +149,28 @@ def cross_validate(
             scores.reached_max_iter,
         )
     return result
+
+
+def _score(
+    paths: Paths, stages: Generator[list[FoldFits], None, None], half_decade: int | None
+) -> tuple[Scores, int]:
+    """The scores, and how many values of λ to report. With `half_decade`, the errors end them."""
+    scores = Scores(len(paths.builders), paths.lams)
+    with (
+        one_blas_thread(),  # the folds' threads cannot change a limit that the caller has set
+        Progress("Cross-validating", None if half_decade else len(paths.lams)) as progress,
+        closing(stages),
+    ):
+        try:
+            for stage in stages:
+                scores.extend(stage)
+                progress.advance(len(stage[0].errors))
+                if half_decade and grid.has_ended(scores, half_decade):
+                    return scores, grid.n_useful(scores)
+        except SeparationError as error:
+            where = "on the training rows of a fold "
+            raise SeparationError(where, *error.parts, remedy=error.remedy) from None
+    return scores, len(paths.lams)
 
 
 def _with_determined_refit(

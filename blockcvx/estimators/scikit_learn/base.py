@@ -29,6 +29,7 @@ from blockcvx.estimators.refitting import refit
 from blockcvx.losses import Loss, Squared
 from blockcvx.penalties import Penalty
 from blockcvx.solvers import solve
+from blockcvx.solvers.backends import TOL
 
 from .fold_labels import pair_fold_rows
 from .grouping import Groups, as_axis
@@ -72,7 +73,7 @@ class BlockEstimator(BaseEstimator, ABC):
     standardize: bool
     refit: bool
     solver: str
-    tol: float
+    tol: float | None
     max_iter: int
     n_jobs: int | None
     missing: str = "error"
@@ -269,7 +270,8 @@ class BlockEstimator(BaseEstimator, ABC):
     def _fit_at(self, problem: Problem, lam: float, data: TrainingData, n_jobs: int | None) -> Self:
         """Solve at `lam`, and set the fitted attributes."""
         refits = as_flag("refit", self.refit)
-        solution = solve(problem, lam, self.solver, self.tol, max_iter=self.max_iter, n_jobs=n_jobs)
+        tol = TOL if self.tol is None else self.tol
+        solution = solve(problem, lam, self.solver, tol, max_iter=self.max_iter, n_jobs=n_jobs)
         model = refit(problem, solution.support) if refits else solution
         self._set_coefficients(model.theta, model.intercept)
         self.support_ = solution.support

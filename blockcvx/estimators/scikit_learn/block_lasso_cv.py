@@ -128,8 +128,10 @@ class BlockLassoCV(ChosenAlpha, BlockRegressor):
         eps: the smallest alpha over λ_max. By default the values go on for as long as a smaller
             one may have less error.
         refit: refit without the penalty on the selected blocks, in every fold too.
-        n_jobs: joblib workers over the folds. Every count gives the same result.
-        groups, task_groups, penalty, fit_intercept, tol, weights, standardize, solver, max_iter:
+        n_jobs: workers over the folds. Every count gives the same result.
+        tol: as in `solve`, for the folds and the final fit. By default it is 1e-8 for the final
+            fit, and the folds are solved as far as the choice of alpha needs.
+        groups, task_groups, penalty, fit_intercept, weights, standardize, solver, max_iter:
             as in `BlockLasso`.
         loss, missing: likewise. The held-out error is the loss's deviance.
 
@@ -160,7 +162,7 @@ class BlockLassoCV(ChosenAlpha, BlockRegressor):
         task_groups: Groups | None = None,
         penalty: Penalty | None = None,
         fit_intercept: bool = True,
-        tol: float = 1e-8,
+        tol: float | None = None,
         *,
         cv: Folds | None = None,
         rule: str = "min",
@@ -202,9 +204,9 @@ class BlockLassoClassifierCV(ChosenAlpha, BlockClassifier):
     """`BlockLassoClassifier` with alpha chosen by the held-out deviance.
 
     Args:
-        alphas, cv, rule, eps, refit, n_jobs: as in `BlockLassoCV`. A number of folds is stratified
-            by class and task.
-        groups, penalty, fit_intercept, tol, task_groups, weights, standardize, solver, max_iter:
+        alphas, cv, rule, eps, refit, tol, n_jobs: as in `BlockLassoCV`. A number of folds is
+            stratified by class and task.
+        groups, penalty, fit_intercept, task_groups, weights, standardize, solver, max_iter:
             as in `BlockLassoClassifier`, whose attributes it also has.
 
     Attributes:
@@ -229,7 +231,7 @@ class BlockLassoClassifierCV(ChosenAlpha, BlockClassifier):
         groups: Groups | None = None,
         penalty: Penalty | None = None,
         fit_intercept: bool = True,
-        tol: float = 1e-8,
+        tol: float | None = None,
         *,
         task_groups: Groups | None = None,
         cv: Folds | None = None,

@@ -1,5 +1,5 @@
 """The prox solver: working sets, compiled block coordinate descent, and a Newton finish.
 
-Start at `solver.solve_column`, which is the algorithm. `scheduler.solve_columns` runs it on every
-block column. docs/algorithm.md describes both.
+Start at `rounds.run_rounds`, which is the algorithm. `solver.solve_column` runs it along a path,
+and `scheduler.solve_columns` on every block column. docs/algorithm.md describes them.
 """

@@ -8,18 +8,28 @@ import hashlib
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
 import numba
+from llvmlite import ir
+from llvmlite.binding import add_symbol
 from numba import types
 from numba.core import serialize
 from numba.core.caching import FunctionCache
+from numba.core.cgutils import alloca_once_value, get_or_insert_function
 from numba.core.compiler import CompileResult
 from numba.core.cpu import CPUContext
 from numba.core.types.function_type import CompileResultWAP
 from numba.core.typing import Signature
+from numba.core.typing.templates import (
+    infer_getattr,
+    infer_global,
+    make_concrete_template,
+    make_overload_method_template,
+)
+from numba.extending import lower_builtin, overload
 
 from blockcvx.io.atomic import atomic_write
 from blockcvx.penalties.base import Prox
@@ -81,7 +91,7 @@ def cache_on_disk(dispatcher: Any, source_digest: bytes) -> None:
 class Address(types.WrapperAddressProtocol):
     """A kernel that other kernels take as an argument and call through a pointer.
 
-    So it is optimised only once, and numba need not look it up on every call.
+    So numba need not look it up on every call.
     """
 
     def __init__(self, dispatcher: Any) -> None:
@@ -95,6 +105,51 @@ class Address(types.WrapperAddressProtocol):
 
     def signature(self) -> Signature:
         return self._numba_type_.signature
+
+
+def call_by_name(
+    stand_in: Callable[..., object], name: str, address: int, takes: Signature, by_address: bool
+) -> None:
+    """In kernels, let `stand_in` mean the machine code at `address`.
+
+    They hold only its name, and so can be cached, and they do not compile it again. With
+    `by_address` it takes the address of each argument that is not one, as Fortran does.
+    """
+    add_symbol(name, address)
+    infer_global(stand_in, types.Function(make_concrete_template(name, stand_in, [takes])))
+
+    @lower_builtin(stand_in, *(types.Any for _ in takes.args))
+    def call(context: CPUContext, builder: Any, _: Signature, arguments: Any) -> Any:
+        arguments = [
+            alloca_once_value(builder, value) if by_address and kind != types.uintp else value
+            for kind, value in zip(takes.args, arguments, strict=True)
+        ]
+        result = ir.VoidType() if by_address else context.get_value_type(takes.return_type)
+        kind = ir.FunctionType(result, [value.type for value in arguments])
+        value = builder.call(get_or_insert_function(builder.module, kind, name), arguments)
+        return context.get_dummy_value() if by_address else value
+
+
+def compile_method(group: type, method: Callable[..., object], options: Any) -> None:
+    """Let kernels call a method of a `NamedTuple`.
+
+    numba's own `overload_method` would hide the fields of that name in every other `NamedTuple`.
+    """
+
+    @wraps(method)
+    def choose(*_: Any) -> Any:
+        return method
+
+    base: Any = make_overload_method_template(
+        types.BaseNamedTuple, method.__name__, choose, "never"
+    )
+
+    @infer_getattr
+    class Template(base):
+        def _resolve(self, kind: Any, name: str) -> Any:
+            return super()._resolve(kind, name) if kind.instance_class is group else None
+
+    overload(choose, jit_options=options, strict=False)(choose)
 
 
 def named_tuple_type(group: type, fields: list[types.Type]) -> types.Type:

@@ -1,13 +1,18 @@
 """Chosen columns of (I − QQᵀ)X, dense or sparse, behind one interface."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Indices, remove_span
+from blockcvx.core.preprocessing import Design
+from blockcvx.core.subset_design import SubsetDesign
 
 from . import costs
+from .block_grams import Spans
+from .kernel_arguments import NO_INDICES, NO_VALUES
 from .kernels import gather_columns
 
 if TYPE_CHECKING:
@@ -20,6 +25,13 @@ DENSE_IN_SPAN = 1e-28
 SPARSE_IN_SPAN = 1e-14  # there the sums of squares are subtracted, not the columns
 
 
+def subset_of(design: Design) -> tuple[Indices, Floats]:
+    """The samples and the factors, as `gather_columns` takes them."""
+    if isinstance(design, SubsetDesign):
+        return design.samples, design.factors
+    return NO_INDICES, NO_VALUES
+
+
 class DenseColumns:
     """A copy of the chosen columns of a dense X, with the span of `basis` projected out.
 
@@ -29,24 +41,25 @@ class DenseColumns:
         gram_limit: the most columns for which a Gram matrix is the cheaper form.
     """
 
-    def __init__(self, X: Floats, basis: Floats | None) -> None:
-        d, p = X.shape
-        self._X = X
+    def __init__(self, design: Design, basis: Floats | None) -> None:
+        d, p = len(design.Y), design.X.shape[1]
+        self._X = design.X
+        self._subset = subset_of(design)
         self._basis = basis
         self._storage = np.empty((0, d))
         self.rows = self._storage
         self.update_entries = costs.DENSE_ENTRY * d
-        self.gram_limit = min(int(costs.GRAM_COLUMNS_PER_SAMPLE * d) + costs.GRAM_EXTRA_COLUMNS, p)
+        self.gram_limit = costs.gram_limit(d, p)
 
     def append(self, columns: Indices) -> None:
         old = len(self.rows)
         size = old + len(columns)
         if size > len(self._storage):
-            self._storage = np.empty((min(2 * size, self._X.shape[1]), len(self._X)))
+            self._storage = np.empty((min(2 * size, self._X.shape[1]), self.rows.shape[1]))
             self._storage[:old] = self.rows
         self.rows = self._storage[:size]
         new = self.rows[old:]
-        gather_columns(self._X, columns, new)
+        gather_columns(self._X, *self._subset, columns, new)
         if self._basis is not None:
             before = self.squares(old)
             new -= (new @ self._basis) @ self._basis.T
@@ -72,16 +85,13 @@ class DenseColumns:
         rows = self.rows[left]
         return rows @ (rows if right is None else self.rows[right]).T
 
-    def fill_block_grams(self, grams: Floats, starts: Indices) -> None:
-        """Write the Gram matrix of each block between `starts` into its rows of `grams`."""
-        fill_dense_block_grams(grams, self.rows, starts)
+    def block(self, rows: slice) -> Floats:
+        """Some of the columns."""
+        return self.rows[rows].T
 
-
-def fill_dense_block_grams(grams: Floats, rows: Floats, starts: Indices) -> None:
-    """`DenseColumns.fill_block_grams`, for the columns whose transpose is `rows`."""
-    for start, stop in pairwise(starts.tolist()):
-        block = rows[start:stop]
-        grams[start:stop, : stop - start] = block @ block.T
+    def block_grams(self, spans: Spans) -> Iterator[Floats]:
+        """The Gram matrix of the columns in each of `spans`."""
+        return (self.gram(slice(*span)) for span in spans)
 
 
 class SparseColumns:
@@ -137,12 +147,15 @@ class SparseColumns:
         products -= self._coordinates[left] @ self._coordinates[right].T
         return products
 
-    def fill_block_grams(self, grams: Floats, starts: Indices) -> None:
+    def block(self, rows: slice) -> "csc_array":
+        """Before the projection, which can only lower their Lipschitz constant."""
+        return self._matrix[:, rows]
+
+    def block_grams(self, spans: Spans) -> Iterator[Floats]:
         # Many blocks share one sparse product, whose fixed cost would otherwise dominate.
-        batch = max(costs.SPARSE_PRODUCT_COLUMNS // grams.shape[1], 1)
-        for at in range(0, len(starts) - 1, batch):
-            edges = starts[at : at + batch + 1].tolist()
-            products = self.gram(slice(edges[0], edges[-1]))
-            for start, stop in pairwise(edges):
-                inside = slice(start - edges[0], stop - edges[0])
-                grams[start:stop, : stop - start] = products[inside, inside]
+        heights = [stop - start for start, stop in spans]
+        batch = max(costs.SPARSE_PRODUCT_COLUMNS // max(heights, default=1), 1)
+        for at in range(0, len(spans), batch):
+            products = self.gram(np.concatenate([np.arange(*s) for s in spans[at : at + batch]]))
+            for start, stop in pairwise(accumulate(heights[at : at + batch], initial=0)):
+                yield products[start:stop, start:stop]

@@ -6,7 +6,7 @@ With NUMBA_DISABLE_JIT=1 the same functions run as Python.
 import hashlib
 import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial, update_wrapper
 from pathlib import Path
 from typing import Annotated, Any, TypeVar, get_type_hints
 
@@ -16,8 +16,9 @@ from numba import types
 from numba.extending import is_jitted, register_jitable
 
 from blockcvx import penalties
-from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.arrays import Floats, Indices, Mask
 from blockcvx._utils.progress import Progress
+from blockcvx.core import duality_gap
 from blockcvx.penalties.base import SCALAR_LOOPS, Prox
 from blockcvx.penalties.supplied import Supplied
 
@@ -27,16 +28,22 @@ from ._compat import (
     Address,
     Signature,
     cache_on_disk,
+    call_by_name,
+    compile_method,
     named_tuple_type,
 )
 from .supplied import compile_supplied
 
 Result = TypeVar("Result")
+Group = TypeVar("Group")
 Function = TypeVar("Function", bound=Callable[..., object])
 
 VECTOR = types.float64[::1]
 MATRIX = types.float64[:, ::1]
 INDICES = types.intp[::1]
+MASK = types.boolean[::1]
+READ_ONLY_VECTOR = VECTOR.copy(readonly=True)
+READ_ONLY_MATRIX = MATRIX.copy(readonly=True)
 PROX_SIGNATURE = types.void(VECTOR, types.intp, types.intp, types.float64, VECTOR)
 PROX = types.FunctionType(PROX_SIGNATURE)
 
@@ -46,6 +53,7 @@ Index = Annotated[int, types.intp]
 FloatVector = Annotated[Floats, VECTOR]
 FloatMatrix = Annotated[Floats, MATRIX]
 IndexVector = Annotated[Indices, INDICES]
+MaskVector = Annotated[Mask, MASK]
 
 _OPTIONS: dict[str, Any] = {
     "fastmath": {"reassoc", "contract", "nsz"},  # sums vectorise; NaN and inf keep their meaning
@@ -78,9 +86,24 @@ def kernel(
     return compile_now
 
 
-def by_address(compiled: Function) -> Address | Function:
-    """A kernel in the form in which other kernels take it as an argument."""
-    return Address(compiled) if is_jitted(compiled) else compiled
+def shared(compiled: Callable[..., Result]) -> Callable[..., Result]:
+    """Let other kernels call a kernel without compiling it again. It cannot raise to them."""
+    if not is_jitted(compiled):
+        return compiled
+    code = Address(compiled)
+    name = f"{compiled.__module__}.{compiled.py_func.__name__}"
+    stand_in = update_wrapper(partial(compiled), compiled, updated=())
+    vars(stand_in)["machine_code"] = code  # which lasts only as long as its owner
+    call_by_name(stand_in, name, code.__wrapper_address__(), code.signature(), by_address=False)
+    return stand_in
+
+
+def with_methods(group: type[Group]) -> type[Group]:
+    """Let kernels use the methods of a `NamedTuple`."""
+    for name, member in vars(group).items():
+        if inspect.isfunction(member) and not name.startswith("_"):
+            compile_method(group, member, _OPTIONS)
+    return group
 
 
 def inlined(function: Function) -> Function:
@@ -100,6 +123,7 @@ def _source_digest() -> bytes:
     for folder in (Path(__file__).parent, Path(penalties.__file__).parent):
         for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
+    digest.update(Path(duality_gap.__file__).read_bytes())
     return digest.digest()
 
 
@@ -132,7 +156,8 @@ def _compiled_scalar_loop(prox: Prox) -> Address | Prox:
     entry.__qualname__ = "-".join(f"{part.__module__}.{part.__name__}" for part in parts)
     # The digest of the sources does not cover a user's own subclass of Penalty.
     is_built_in = all(part.__module__.startswith(f"{penalties.__name__}.") for part in parts)
-    return by_address(kernel(PROX_SIGNATURE, cached=is_built_in)(entry))
+    compiled = kernel(PROX_SIGNATURE, cached=is_built_in)(entry)
+    return Address(compiled) if is_jitted(compiled) else compiled
 
 
 def _with_wrapped(prox: Prox) -> list[Prox]:

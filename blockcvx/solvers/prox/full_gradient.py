@@ -31,7 +31,7 @@ class FullGradient:
         X = design.X
         self._design = design
         self._column_norms = design.column_norms
-        self._gains: dict[tuple[int, int, int], Floats] = {}
+        self._gains: dict[tuple[int, ...], Floats] = {}
         self.single = None
         self.roundoff = ROUNDOFF_MARGIN * SINGLE_ROUNDOFF * (X.shape[0] + 4)
         is_copy = design.known_squares is None
@@ -48,9 +48,10 @@ class FullGradient:
 
     def gains(self, column: PenalisedColumn) -> Floats:
         """`BlockColumn.gains` of every block, with the column norms that cover underflow."""
-        key = id(column.axis), id(column.penalty), len(column.responses)
+        key = id(column.design), id(column.axis), id(column.penalty), len(column.responses)
         if key not in self._gains:
-            self._gains[key] = column.gains(column_norms=self._column_norms)
+            norms = column.design.from_whole_columns(self._column_norms[:, None])[:, 0]
+            self._gains[key] = column.gains(column_norms=norms)
         return self._gains[key]
 
     def correlate(self, residuals: list[Floats], in_single: bool) -> Floats:

@@ -12,7 +12,6 @@ from blockcvx.solvers.outcome import Outcome
 from . import costs
 from .kernel_arguments import NO_INDICES
 from .newton_models import NewtonModel, newton_model
-from .working_set import require_small_blocks
 
 
 class GeneralisedWorkingSet:
@@ -50,9 +49,7 @@ class GeneralisedWorkingSet:
 
     def add(self, blocks: Indices) -> None:
         """Take in further blocks, at zero."""
-        axis = self.column.axis
-        require_small_blocks(int(axis.sizes[blocks].max()))
-        rows = axis.members(blocks)
+        rows = self.column.axis.members(blocks)
         old, new = self.columns.X, self.column.design.take_columns(rows)
         if is_sparse(old):
             from scipy.sparse import hstack

@@ -20,17 +20,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats
+from blockcvx._utils.arrays import Floats, Indices
 
-from .compiling import Float, FloatMatrix, FloatVector, Index, IndexVector
+from .compiling import Float, FloatMatrix, FloatVector, Index, IndexVector, inlined
 
 GRAM = 0
 DENSE = 1
 SPARSE = 2
 
-MEMORY = 4  # differences between epochs that Anderson extrapolation remembers
+MEMORY = 8  # differences between epochs that Anderson extrapolation remembers
 BATCH = 4  # rows of Θ whose changes update the state together
 SHORTEST_LOOP = 128  # entries; a shorter loop spends its time on starting and ending
+QUEUE_LENGTH = max(MEMORY, BATCH)
 BLOCK_VECTORS = 5  # that a step on one block needs
 
 NO_INDICES = np.empty(0, np.intp)
@@ -44,9 +45,10 @@ class Quadratic(NamedTuple):
     Attributes:
         form: GRAM, DENSE or SPARSE.
         correlation: Xᵀ·target.
-        block_grams: row j holds the inner products of column j with those of its own block. They
-            start at the left, except in the GRAM form, where this is the whole Gram matrix.
         rows: the Gram matrix in the GRAM form, and Xᵀ in the DENSE one.
+        block_grams: in the other forms, the blocks' own Gram matrices, flattened and joined.
+        block_gram_starts: where each begins, and where the last ends. A block of one row has none.
+            Nor has a large block, whose Lipschitz constant must then be known.
         indptr, indices, data: X as compressed sparse columns.
         n_samples: the rows of a SPARSE state that hold R.
         is_stacked: whether each entry of `block_grams` and `rows` is r entries, one for each
@@ -55,8 +57,9 @@ class Quadratic(NamedTuple):
 
     form: Index
     correlation: FloatMatrix
-    block_grams: FloatMatrix
     rows: FloatMatrix = NO_MATRIX
+    block_grams: FloatVector = NO_VALUES
+    block_gram_starts: IndexVector = NO_INDICES
     indptr: IndexVector = NO_INDICES
     indices: IndexVector = NO_INDICES
     data: FloatVector = NO_VALUES
@@ -73,6 +76,7 @@ class Blocks(NamedTuple):
         lipschitz: an estimate of each block's Lipschitz constant, which the kernel may raise.
         prox_parameters, ridge: the penalty's.
         n_cols: the columns of a block, even if Θ is flattened.
+        largest: the number of coefficients in the largest block, or more.
     """
 
     starts: IndexVector
@@ -81,6 +85,7 @@ class Blocks(NamedTuple):
     prox_parameters: FloatVector
     ridge: Float
     n_cols: Index
+    largest: Index
 
 
 class Iterate(NamedTuple):
@@ -118,21 +123,31 @@ class Stopping(NamedTuple):
     max_epochs: Index
 
 
-def allocate(theta: Floats, state: Floats, largest_block: int) -> tuple[Iterate, Workspace]:
-    """A copy of Θ and the state, and a workspace for blocks of up to `largest_block` rows."""
-    joined = np.empty((1, theta.size + state.size))
-    iterate = Iterate(
-        joined=joined,
-        theta=joined[0, : theta.size].reshape(theta.shape),
-        state=joined[0, theta.size :].reshape(state.shape),
-    )
-    iterate.theta[:] = theta
-    iterate.state[:] = state
-    workspace = Workspace(
-        iterate_log=np.empty((MEMORY + 1, joined.size)),
-        move_log=np.empty((MEMORY + 2, theta.size)),
-        scratch=np.empty((BATCH + BLOCK_VECTORS, largest_block * theta.shape[1] + SHORTEST_LOOP)),
-        anderson=np.empty((3 * MEMORY, MEMORY + 1)),
-        queue=np.empty(max(MEMORY, BATCH), np.intp),
-    )
-    return iterate, workspace
+@inlined
+def memory_size(n_coefficients: int, state_size: int, block_size: int) -> int:
+    """How many numbers `lay_out` needs, if the largest block has `block_size` coefficients."""
+    logs = (MEMORY + 2) * (2 * n_coefficients + state_size)
+    return logs + (BATCH + BLOCK_VECTORS) * (block_size + SHORTEST_LOOP) + 3 * MEMORY * (MEMORY + 1)
+
+
+@inlined
+def split_off(memory: Floats, n_rows: int, n_columns: int) -> tuple[Floats, Floats]:
+    """A matrix from the start of `memory`, and the rest."""
+    size = n_rows * n_columns
+    return memory[:size].reshape((n_rows, n_columns)), memory[size:]
+
+
+@inlined
+def lay_out(
+    memory: Floats, queue: Indices, theta: Floats, state: Floats, block_size: int
+) -> tuple[Iterate, Workspace]:
+    """Room for a copy of Θ and the state, and a workspace."""
+    own_theta, rest = split_off(memory, theta.shape[0], theta.shape[1])
+    own_state, _ = split_off(rest, state.shape[0], state.shape[1])
+    joined, rest = split_off(memory, 1, theta.size + state.size)
+    iterate_log, rest = split_off(rest, MEMORY + 1, joined.size)
+    move_log, rest = split_off(rest, MEMORY + 2, theta.size)
+    scratch, rest = split_off(rest, BATCH + BLOCK_VECTORS, block_size + SHORTEST_LOOP)
+    anderson, _ = split_off(rest, 3 * MEMORY, MEMORY + 1)
+    workspace = Workspace(iterate_log, move_log, scratch, anderson, queue)
+    return Iterate(joined, own_theta, own_state), workspace

@@ -10,8 +10,8 @@ from numba import types
 from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.penalties.base import Prox
 
-from . import costs, loops
-from .compiling import INDICES, MATRIX, PROX, VECTOR, kernel, subroutine, tuple_type
+from . import costs
+from .compiling import INDICES, MATRIX, PROX, VECTOR, kernel, shared, subroutine, tuple_type
 from .kernel_arguments import (
     BATCH,
     DENSE,
@@ -24,8 +24,9 @@ from .kernel_arguments import (
     Quadratic,
     Stopping,
     Workspace,
+    lay_out,
 )
-from .loops import Dots, SubtractRows, copy, dot, subtract, subtract_products
+from .loops import at, copy, dot, dots, subtract, subtract_products, subtract_rows
 
 # A prox output this small beside its input is a tie at the threshold, seen through rounding.
 NEGLIGIBLE = 1e-15
@@ -39,8 +40,6 @@ GATHER_TILE = 32  # rows
 
 @subroutine
 def _epoch(
-    dots: Dots,
-    subtract_rows: SubtractRows,
     prox: Prox,
     quadratic: Quadratic,
     blocks: Blocks,
@@ -48,8 +47,10 @@ def _epoch(
     workspace: Workspace,
 ) -> tuple[float, float]:
     """Visit every block once. Returns the penalty and the largest relative KKT residual."""
-    form, _, block_grams, rows, indptr, indices, data, n_samples, is_stacked = quadratic
-    starts, thresholds, lipschitz, prox_parameters, ridge, n_cols = blocks
+    form, _, rows, block_grams, gram_starts, indptr, indices, data, n_samples, is_stacked = (
+        quadratic
+    )
+    starts, thresholds, lipschitz, prox_parameters, ridge, n_cols, _ = blocks
     theta = iterate.joined[0]
     state = iterate.state
     k, r = iterate.theta.shape
@@ -65,6 +66,7 @@ def _epoch(
     gradient_change = workspace.scratch[BATCH + 4]
     # In the dense form, queued rows cost a dot product each, which few responses do not repay.
     queues_across_blocks = form == GRAM or r >= costs.MIN_BATCHED_RESPONSES
+    width = r if is_stacked else 1  # of an entry of a Gram matrix
     penalty = 0.0
     worst = 0.0
     queued = 0
@@ -105,7 +107,8 @@ def _epoch(
 
         # Prox-gradient steps on the block, as many as cost less than updating the state.
         step_cost = costs.BLOCK_STEP_PER_COEFFICIENT * size + costs.BLOCK_STEP_PER_RESPONSE * r
-        steps_left = min(1 + state.size // step_cost, MAX_BLOCK_STEPS) if height > 1 else 1
+        has_gram = height > 1 and (form == GRAM or gram_starts[i + 1] > gram_starts[i])
+        steps_left = min(1 + state.size // step_cost, MAX_BLOCK_STEPS) if has_gram else 1
         first_moved = -1.0
         value = 0.0
         while steps_left > 0:
@@ -133,13 +136,15 @@ def _epoch(
                 for e in range(size):
                     change[e] = -block[e]
                     trial[e] = 0.0
-            if moved > 0.0 and height > 1:
+            if moved > 0.0 and has_gram:
                 for e in range(size):
                     gradient_change[e] = 0.0
                 for a in range(height):
-                    line = block_grams[first + a][first if form == GRAM else 0 :]
+                    if form == GRAM:
+                        line = rows[first + a][first * width :]
+                    else:
+                        line = block_grams[gram_starts[i] + a * height * width :]
                     if is_stacked:
-                        line = block_grams[first + a][first * r if form == GRAM else 0 :]
                         for b in range(height):
                             part = gradient_change[a * r :]
                             subtract_products(part, line[b * r :], change[b * r :], r)
@@ -253,30 +258,34 @@ def _solve_normal_equations(products: Floats, system: Floats, count: int) -> boo
     return True
 
 
+@shared
 @kernel(
     types.Tuple((types.intp, types.float64))(
-        types.FunctionType(loops.DOTS_SIGNATURE),
-        types.FunctionType(loops.SUBTRACT_ROWS_SIGNATURE),
         PROX,
         tuple_type(Quadratic),
         tuple_type(Blocks),
-        tuple_type(Iterate),
-        tuple_type(Workspace),
+        *(MATRIX, MATRIX, VECTOR, INDICES),
         tuple_type(Stopping),
     )
 )
 def descend(
-    dots: Dots,
-    subtract_rows: SubtractRows,
     prox: Prox,
     quadratic: Quadratic,
     blocks: Blocks,
-    iterate: Iterate,
-    workspace: Workspace,
+    theta: Floats,
+    state: Floats,
+    memory: Floats,
+    queue: Indices,
     stopping: Stopping,
 ) -> tuple[int, float]:
-    """Improve `iterate` in place. Returns the number of epochs, and an estimate of n·gap."""
-    iterate_log, move_log, _, anderson, queue = workspace
+    """Improve `theta` in place. Returns the number of epochs, and an estimate of n·gap.
+
+    `memory` is of `memory_size`, and `queue` of QUEUE_LENGTH.
+    """
+    iterate, workspace = lay_out(memory, queue, theta, state, blocks.largest)
+    iterate_log, move_log, _, anderson, _ = workspace
+    copy(memory, theta.reshape(-1), theta.size)
+    copy(memory[theta.size :], state.reshape(-1), state.size)
     current = iterate.joined[0]
     moves = move_log[MEMORY + 1]
     products = anderson[:MEMORY]
@@ -289,9 +298,7 @@ def descend(
     objective = math.inf
     estimate = math.inf
     while True:
-        penalty, kkt_residual = _epoch(
-            dots, subtract_rows, prox, quadratic, blocks, iterate, workspace
-        )
+        penalty, kkt_residual = _epoch(prox, quadratic, blocks, iterate, workspace)
         epochs += 1
         loss = _loss(quadratic, iterate)
 
@@ -303,14 +310,14 @@ def descend(
             plain_epochs = 1
             extrapolated = False
             if epochs >= stopping.max_epochs:
-                return epochs, estimate
+                break
             continue
 
         objective = loss + penalty
         estimate = kkt_residual * penalty
         goal = stopping.strict_goal if epochs < stopping.strict_epochs else stopping.loose_goal
         if not estimate > goal or epochs >= stopping.max_epochs:
-            return epochs, estimate
+            break
 
         # Anderson extrapolation: the mix of the last epochs whose moves cancel best.
         slot = max(recorded, 0) % MEMORY
@@ -332,6 +339,8 @@ def descend(
                 weights[m, 0] = system[m, MEMORY]
                 queue[m] = m
             subtract_rows(iterate.joined, weights, iterate_log, queue, count)
+    copy(theta.reshape(-1), memory, theta.size)
+    return epochs, estimate
 
 
 @kernel(types.void(PROX, VECTOR, INDICES, VECTOR, types.intp, VECTOR, VECTOR))
@@ -356,13 +365,22 @@ def prox_blocks(
                 block[e] = 0.0
 
 
-@kernel(types.void(types.Array(types.float64, 2, "A", readonly=True), INDICES, MATRIX))
-def gather_columns(matrix: Floats, columns: Indices, out: Floats) -> None:
-    """out = matrix[:, columns]ᵀ, in tiles that suit either memory order."""
-    for top in range(0, matrix.shape[0], GATHER_TILE):
-        tile = matrix[top : top + GATHER_TILE]
+@shared
+@kernel(types.void(MATRIX.copy(layout="A", readonly=True), INDICES, VECTOR, INDICES, MATRIX))
+def gather_columns(
+    matrix: Floats, samples: Indices, factors: Floats, columns: Indices, out: Floats
+) -> None:
+    """out = matrix[:, columns]ᵀ, in tiles that suit either memory order.
+
+    Unless they are empty, `samples` and `factors` are those of a `SubsetDesign`.
+    """
+    for top in range(0, out.shape[1], GATHER_TILE):
+        stop = min(top + GATHER_TILE, out.shape[1])
         for j in range(len(columns)):
-            source = tile[:, columns[j]]
-            target = out[j][top:]
-            for k in range(len(source)):
-                target[k] = source[k]
+            source, target = matrix[:, columns[j]], out[j]
+            if len(samples):
+                for k in range(top, stop):
+                    target[at(k)] = factors[columns[j]] * source[at(samples[at(k)])]
+            else:
+                for k in range(top, stop):
+                    target[at(k)] = source[at(k)]

@@ -1,17 +1,26 @@
 """The small loops that the kernels are made of, shaped so that they vectorise."""
 
-from collections.abc import Callable
-
+import numpy as np
 from numba import types
 
 from blockcvx._utils.arrays import Floats, Indices
 
-from .compiling import INDICES, MATRIX, VECTOR, by_address, inlined, kernel
+from .compiling import (
+    INDICES,
+    MATRIX,
+    READ_ONLY_MATRIX,
+    READ_ONLY_VECTOR,
+    VECTOR,
+    inlined,
+    kernel,
+    shared,
+)
 
-Dots = Callable[[Floats, Floats, Floats, int], None]
-SubtractRows = Callable[[Floats, Floats, Floats, Indices, int], None]
-DOTS_SIGNATURE = types.void(VECTOR, MATRIX, VECTOR, types.intp)
-SUBTRACT_ROWS_SIGNATURE = types.void(MATRIX, MATRIX, MATRIX, INDICES, types.intp)
+
+@inlined
+def at(index: int | np.integer) -> np.uintp:
+    """An index that numba need not check for counting from the end."""
+    return np.uintp(index)
 
 
 @inlined
@@ -40,8 +49,8 @@ def copy(target: Floats, source: Floats, length: int) -> None:
         target[e] = source[e]
 
 
-@by_address
-@kernel(DOTS_SIGNATURE)
+@shared
+@kernel(types.void(VECTOR, MATRIX, READ_ONLY_VECTOR, types.intp))
 def dots(out: Floats, matrix: Floats, vector: Floats, count: int) -> None:
     """out[c] = ⟨matrix[c], vector⟩ for c < count, four at a time to share the loads."""
     length = len(vector)
@@ -66,8 +75,8 @@ def dots(out: Floats, matrix: Floats, vector: Floats, count: int) -> None:
         out[c] = dot(matrix[c], vector, length)
 
 
-@by_address
-@kernel(SUBTRACT_ROWS_SIGNATURE)
+@shared
+@kernel(types.void(MATRIX, MATRIX, READ_ONLY_MATRIX, INDICES, types.intp))
 def subtract_rows(
     target: Floats, factors: Floats, rows: Floats, which: Indices, count: int
 ) -> None:

@@ -10,12 +10,12 @@ from threading import Event
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Indices
+from blockcvx._utils.arrays import Floats
 from blockcvx._utils.threads import one_blas_thread
-from blockcvx.solvers.newton_system import PatternSystem
 
 from . import costs
 from .descent import Budget, Goal, coordinate_descent, run_epochs
+from .pattern import Pattern
 from .quadratic import PenalisedQuadratic
 
 # The finish ends after so many steps in a row that fail to cut the estimate to this share.
@@ -24,10 +24,10 @@ SUFFICIENT_DECREASE = 0.9
 
 MIN_FIRST_STEP_RATIO = 100.0
 MAX_STEP_RATIO = 1e10
-RESTART_DIVISOR = 100  # of the step ratio, from one finish to the next
-LARGE_FACTOR = 10  # the step ratio grows by this after an easy step, and shrinks after a failure
-SMALL_FACTOR = 3  # and grows by this after any other
-EASY_ITERATIONS = 3
+# The step ratio grows by this after a step of one iteration, and less after a longer one. It
+# shrinks by this after a failure.
+RATIO_FACTOR = 10
+BEST_FIRST_ITERATIONS = 3  # the first step of the next finish aims at so many
 MAX_ITERATIONS = 12  # of one step
 INEXACTNESS = 0.3  # a step is solved when its squared error is this share of its squared length
 
@@ -59,7 +59,7 @@ def newton_finish(
     Returns:
         The new estimate, and the step ratio to pass to the next call.
     """
-    newton = Newton(working, thresholds, max(step_ratio / RESTART_DIVISOR, MIN_FIRST_STEP_RATIO))
+    newton = Newton(working, thresholds, max(step_ratio, MIN_FIRST_STEP_RATIO))
     cost = costs.EPOCHS_PER_NEWTON_STEP * working.epoch_cost
     least = estimate
     failures = 0
@@ -72,17 +72,24 @@ def newton_finish(
                 failures = 0
             else:
                 failures += 1
-    return estimate, newton.step_ratio
+    return estimate, min(newton.first_ratio or newton.step_ratio, MAX_STEP_RATIO)
 
 
 class Newton:
-    """Successive proximal point steps on one working set at one λ."""
+    """Successive proximal point steps on one working set at one λ.
+
+    Attributes:
+        step_ratio: of the next step.
+        first_ratio: once a step has succeeded, the one with which a later finish should begin.
+    """
 
     def __init__(self, working: PenalisedQuadratic, thresholds: Floats, step_ratio: float) -> None:
         self.step_ratio = step_ratio
         self._working = working
+        self.first_ratio = 0.0
         self._thresholds = thresholds
         self._dual = working.theta.copy()
+        self._pattern = Pattern(working, thresholds)
 
     def step(self, cancelled: Event) -> int:
         """Move `working.theta`, or else shorten the next step. Returns the number of iterations."""
@@ -97,21 +104,21 @@ class Newton:
         for iteration in range(MAX_ITERATIONS + 1):
             error = x - y
             gram_error = working.gram_times(error)
-            squared_length = np.vdot(x - centre, (x - centre) / row_steps)
+            change = x - centre
+            squared_length = np.vdot(change, change / row_steps)
             # Then x lowers the objective, by a share of what the exact step would.
             if np.vdot(error, gram_error) <= INEXACTNESS * squared_length:
                 working.theta = x
-                factor = LARGE_FACTOR if iteration <= EASY_ITERATIONS else SMALL_FACTOR
+                ease = max(1 - iteration / BEST_FIRST_ITERATIONS, -1)
+                self.first_ratio = self.first_ratio or self.step_ratio * RATIO_FACTOR**ease
+                factor = RATIO_FACTOR ** (max(iteration, 1) ** -0.5)
                 self.step_ratio = min(self.step_ratio * factor, MAX_STEP_RATIO)
                 return iteration
             if iteration == MAX_ITERATIONS or cancelled.is_set():
                 break
 
-            direction = error.copy()
             try:
-                if pattern := pattern_system(working, x, point, self._thresholds, steps):
-                    rows, system = pattern
-                    direction[rows] -= system.solve(gram_error[rows])
+                direction = error - self._pattern.solve(x, point, steps, gram_error, error)
             except np.linalg.LinAlgError:
                 break
             gram_direction = working.gram_times(direction)
@@ -135,7 +142,7 @@ class Newton:
                 length = bracket.next_length(length, slope)
             y += length * direction
             point = point - length * shift
-        self.step_ratio = max(self.step_ratio / LARGE_FACTOR, 1.0)
+        self.step_ratio = max(self.step_ratio / RATIO_FACTOR, 1.0)
         self._dual = centre.copy()
         return max(iteration, 1)
 
@@ -157,29 +164,3 @@ class _Bracket:
         high, high_slope = self._high
         share = min(max(low_slope / (low_slope - high_slope), SECANT_RANGE[0]), SECANT_RANGE[1])
         return low + share * (high - low)
-
-
-def pattern_system(
-    working: PenalisedQuadratic, theta: Floats, point: Floats, thresholds: Floats, steps: Floats
-) -> tuple[Indices, PatternSystem] | None:
-    """The rows of the non-zero blocks of theta = prox(point), and the Newton system on them.
-
-    None if there are no such rows, or too many.
-    """
-    blocks = working.axis.nonzero(theta).nonzero()[0]
-    rows = working.axis.members(blocks)
-    if not costs.allows_newton(working, len(rows)):
-        return None
-    axis = working.axis.select(blocks)
-    thresholds = thresholds[blocks]
-    steps = steps[blocks]
-    subgradient = (point[rows] - theta[rows]) / (steps * thresholds).repeat(axis.sizes)[:, None]
-    return rows, PatternSystem(
-        gram=working.gram_of(rows),
-        axis=axis,
-        penalty=working.penalty,
-        theta=theta[rows],
-        subgradient=subgradient,
-        thresholds=thresholds,
-        steps=steps,
-    )

@@ -13,7 +13,7 @@ from blockcvx.core.partition import Axis
 from blockcvx.solvers.newton_system import gram_on_rows, gram_times
 
 from . import costs
-from .columns import fill_dense_block_grams
+from .block_grams import BlockGrams, Spans, large_blocks, lipschitz_constant
 from .kernel_arguments import DENSE, GRAM, NO_MATRIX, SPARSE, Quadratic
 from .quadratic import PenalisedQuadratic
 
@@ -61,7 +61,7 @@ def newton_model(point: Point, columns: GeneralisedDesign, axis: Axis) -> Newton
         fits = k * r <= min(2 * limit, costs.MAX_COUPLED_UNKNOWNS)
     else:
         fits = k <= min(limit, costs.MAX_SPARSE_GRAM_COLUMNS)
-    if fits:
+    if fits and axis.largest <= costs.largest_block_in_gram(len(columns.Y)):
         return GramModel(point, columns, axis)
     return FactorModel(point, columns, axis, update_entries * (1 + is_coupled), is_dense)
 
@@ -90,9 +90,7 @@ class GramModel(NewtonModel):
         n_grams, size, _ = self._gram.shape
         correlation = np.ascontiguousarray(self.correlation).reshape(size, n_grams)
         state = self.negative_gradient(self.theta).reshape(size, n_grams)
-        quadratic = Quadratic(
-            GRAM, correlation, self._rows, self._rows, is_stacked=int(n_grams > 1)
-        )
+        quadratic = Quadratic(GRAM, correlation, self._rows, is_stacked=int(n_grams > 1))
         return quadratic, state if n_grams > 1 else state.T
 
 
@@ -119,7 +117,12 @@ class FactorModel(NewtonModel):
         self._signs = np.where(np.arange(self._factor.shape[0]) < self._n_observations, 1.0, -1.0)
         diagonal = (self._factor * self._factor).T @ self._signs
         self._set_lipschitz(diagonal.reshape(k, r))
-        self._block_grams = self._find_block_grams()
+        own, self._n_grams = (Axis(axis.sizes * r), 1) if self.is_coupled else (axis, r)
+        d = len(columns.Y)
+        self._block_grams = BlockGrams.of(own, d, self._grams_of, self._n_grams)
+        for i, rows in large_blocks(own, d):  # the rows that count negatively are left out
+            places = slice(self._n_grams * rows.start, self._n_grams * rows.stop)
+            self.lipschitz[i] = lipschitz_constant(self._factor[: self._n_observations, places])
         self.epoch_cost = costs.epoch_cost(k * r, len(axis), update_entries)
         self.build_cost = costs.FACTOR_EPOCHS[is_dense] * self.epoch_cost
 
@@ -152,26 +155,26 @@ class FactorModel(NewtonModel):
         self._sparse_arrays = factor.indptr.astype(np.intp), factor.indices.astype(np.intp)
         return factor
 
-    def _find_block_grams(self) -> Floats:
-        """As `Quadratic` has them."""
-        r = self._columns.n_responses
-        axis, n_grams = (Axis(self.axis.sizes * r), 1) if self.is_coupled else (self.axis, r)
-        if axis.largest == 1:
-            return NO_MATRIX
-        grams = np.zeros((axis.length, axis.largest, n_grams))
+    def _grams_of(self, spans: Spans) -> list[Floats]:
+        """The blocks' own Gram matrices, as `Quadratic` has them."""
         if not is_sparse(self._factor):
-            fill_dense_block_grams(grams[:, :, 0], self._factor.T, axis.starts)
-            return grams[:, :, 0]
-        responses = np.arange(n_grams)
-        for b in range(axis.largest):  # each column times the b-th of its block
-            rows = np.flatnonzero(axis.expand(axis.sizes) > b)
-            partners = axis.expand(axis.starts[:-1])[rows] + b
+            return [self._factor[:, a:b].T @ self._factor[:, a:b] for a, b in spans]
+        if not spans:
+            return []
+        firsts, stops = np.array(spans).T
+        blocks, n_grams = Axis(stops - firsts), self._n_grams
+        heights, tops = blocks.expand(blocks.sizes), blocks.expand(firsts)
+        rows = tops + np.arange(blocks.length) - blocks.expand(blocks.starts[:-1])
+        line_starts = heights.cumsum() - heights
+        grams = np.empty((heights.sum(), n_grams))
+        for b in range(blocks.largest):  # each column times the b-th of its block
+            has = heights > b
             left, right = (
-                self._factor[:, (n_grams * j[:, None] + responses).ravel()]
-                for j in (rows, partners)
+                self._factor[:, (n_grams * j[:, None] + np.arange(n_grams)).ravel()]
+                for j in (rows[has], tops[has] + b)
             )
-            grams[rows, b] = ((left * right).T @ self._signs).reshape(-1, n_grams)
-        return grams.reshape(axis.length, -1)
+            grams[line_starts[has] + b] = ((left * right).T @ self._signs).reshape(-1, n_grams)
+        return [grams]
 
     def centre_at(self, theta: Floats, dual: Floats, negative_gradient: Floats) -> None:
         # The target T of least squares has AᵀJT for its correlation.
@@ -185,19 +188,25 @@ class FactorModel(NewtonModel):
         product = self._signs * (self._factor @ matrix.ravel())
         return (self._factor.T @ product).reshape(matrix.shape)
 
+    @property
+    def dense_columns(self) -> Floats | None:
+        return None if is_sparse(self._factor) else self._factor.T
+
     def gram_of(self, places: Indices) -> Floats:
         return self.point.reduced_gram(self._columns.with_X(self._columns.X[:, places]))
 
     def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
         state = (self._target - self._factor @ self.theta.ravel())[:, None]
         correlation = self.correlation.reshape(-1, 1) if self.is_coupled else self.correlation
+        own = self._block_grams.entries, self._block_grams.lengths.starts
         if not is_sparse(self._factor):
-            return Quadratic(DENSE, correlation, self._block_grams, self._factor.T), state.T
+            return Quadratic(DENSE, correlation, self._factor.T, *own), state.T
         indptr, indices = self._sparse_arrays
         quadratic = Quadratic(
             SPARSE,
             correlation,
-            self._block_grams,
+            NO_MATRIX,
+            *own,
             indptr=indptr,
             indices=indices,
             data=self._factor.data,

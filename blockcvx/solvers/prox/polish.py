@@ -1,5 +1,6 @@
 """Polishing: from near a solution to one that meets the optimality conditions to rounding."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from blockcvx.solvers.newton_system import has_jacobian
 
 from .costs import newton_cost
 from .descent import Budget, Goal, run_epochs
-from .newton import pattern_system
+from .pattern import Pattern
 from .quadratic import PenalisedQuadratic
 from .working_set import WorkingSet
 
@@ -52,6 +53,7 @@ def polish(
     best = _Candidate(theta, theta, theta)  # only its Θ counts until a step replaces it
     least = np.inf
     failures = 0
+    pattern = Pattern(working, thresholds)
     with one_blas_thread():
         for _ in range(MAX_STEPS):
             point = theta + row_steps * negative_gradient
@@ -73,13 +75,8 @@ def polish(
 
             step_ratio = STEP_RATIOS[failures]
             far_point = theta + step_ratio * row_steps * scaled_subgradient
-            try:
-                pattern = pattern_system(working, theta, far_point, thresholds, step_ratio * steps)
-            except np.linalg.LinAlgError:
-                pattern = None
-            if pattern is not None:
-                rows, system = pattern
-                theta[rows] += system.solve(kkt_residual[rows])
+            with suppress(np.linalg.LinAlgError):
+                theta += pattern.solve(theta, far_point, step_ratio * steps, kkt_residual)
             negative_gradient = working.negative_gradient(theta)
     working.theta = best.theta
 

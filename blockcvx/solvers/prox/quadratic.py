@@ -8,9 +8,9 @@ from blockcvx._utils.arrays import Floats, Indices
 from blockcvx.core.partition import Axis
 from blockcvx.penalties import Penalty
 
-from . import kernels, loops
+from . import kernels
 from .compiling import compiled_prox
-from .kernel_arguments import Blocks, Quadratic, Stopping, allocate
+from .kernel_arguments import QUEUE_LENGTH, Blocks, Quadratic, Stopping, memory_size
 
 
 class PenalisedQuadratic(ABC):
@@ -50,6 +50,11 @@ class PenalisedQuadratic(ABC):
     def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
         """The quadratic in the kernel's cheapest form, and that form's state at `theta`."""
 
+    @property
+    def dense_columns(self) -> Floats | None:
+        """Xᵀ, if G is XᵀX for a dense X that is at hand."""
+        return None
+
     def negative_gradient(self, theta: Floats) -> Floats:
         return self.correlation - self.gram_times(theta)
 
@@ -70,23 +75,13 @@ class PenalisedQuadratic(ABC):
     def descend(self, thresholds: Floats, stopping: Stopping) -> tuple[int, float]:
         """Improve `theta` by one call of `kernels.descend`, and return what that returns."""
         quadratic, state = self._quadratic_and_state()
-        theta = self.theta
-        starts, largest = self.axis.starts, self.axis.largest
-        k, r = theta.shape
+        self.theta = theta = np.array(self.theta, order="C")
+        starts, r = self.axis.starts, theta.shape[1]
         if self.is_coupled:
-            theta, starts, largest = theta.reshape(-1, 1), starts * r, largest * r
-        ridge = self.penalty.ridge
-        blocks = Blocks(starts, thresholds, self.lipschitz, self._prox_parameters, ridge, r)
-        iterate, workspace = allocate(theta, state, largest)
-        epochs, estimate = kernels.descend(
-            loops.dots,
-            loops.subtract_rows,
-            self._prox,
-            quadratic,
-            blocks,
-            iterate,
-            workspace,
-            stopping,
-        )
-        self.theta = iterate.theta.reshape(k, r)
-        return epochs, estimate
+            theta, starts = theta.reshape(-1, 1), starts * r
+        of_penalty, largest = (self._prox_parameters, self.penalty.ridge), self.axis.largest * r
+        blocks = Blocks(starts, thresholds, self.lipschitz, *of_penalty, r, largest)
+        memory = np.empty(memory_size(theta.size, state.size, largest))
+        queue = np.empty(QUEUE_LENGTH, np.intp)
+        state = np.ascontiguousarray(state)
+        return kernels.descend(self._prox, quadratic, blocks, theta, state, memory, queue, stopping)

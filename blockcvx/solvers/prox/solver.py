@@ -1,137 +1,114 @@
-"""The prox solver's algorithm for one block column. Its steps are those of docs/algorithm.md."""
+"""One block column along a path: which `Steps` its rounds take, and their pauses."""
 
-import math
-from collections import deque
 from collections.abc import Iterator, Sequence
 from threading import Event
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from blockcvx.core.block_column import PenalisedColumn
-from blockcvx.core.duality_gap import DualityGap
+from blockcvx.core.block_column import BlockColumn, Fit
+from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.solvers.outcome import Outcome
 
-from .descent import Budget, Goal
-from .extrapolation import PathPoint, can_extrapolate, extrapolate
-from .gap_terms import GapTerms, Working, gap_terms
-from .newton import minimise_quadratic
-from .polish import polish, polish_by_descent
-from .proximal_newton import polish_generalised, proximal_newton
-from .screening import DualNormBounds
+from . import costs
+from .full_gradient import FullGradient
+from .gap_terms import Working
+from .generalised_working_set import GeneralisedWorkingSet
+from .interpreted_steps import InterpretedSteps
+from .rounds import NEEDS_PASS, SOLVED, STATE, Task
+from .screening import Screening
 from .working_set import WorkingSet
-from .working_set_rule import Growth, update_working_set
 
-MAX_STALLED_ROUNDS = 6  # in a row, with no block to add and a gap that does not halve
-FIRST_GOAL_SHARE = 0.5  # of the gap that counts as converged
-GOAL_TIGHTENING = 5
-LOOSE_GOAL_SHARE = 0.1  # of the present gap
-LEAST_OPTIMUM_SHARE = 0.3  # of the present objective, when the optimum is guessed
+if TYPE_CHECKING:
+    from .light_working_set import LightWorkingSet
 
 
 class Pause(NamedTuple):
-    """A block column at the start of a round, waiting for its `bounds` to be brought up to date."""
+    """A block column that waits for a pass over X."""
 
-    bounds: DualNormBounds
-    expected_cost: float  # of the round, in counted nanoseconds
+    screening: Screening
+    expected_cost: float  # of the next round, in counted nanoseconds
+
+
+class Options(NamedTuple):
+    """What all block columns are solved with. See `solve_columns`."""
+
+    tol: float
+    max_iter: int
+    is_of_penalty: bool
+    polished: bool
+    n_block_columns: int
+    cancelled: Event
 
 
 def solve_column(
-    working: Working,
-    bounds: DualNormBounds,
+    column: BlockColumn | GeneralisedColumn,
+    gradient: FullGradient,
     lams: Sequence[float],
-    *,
-    tol: float,
-    max_iter: int,
-    polished: bool,
-    cancelled: Event,
+    start: Fit | None,
+    options: Options,
 ) -> Iterator[Pause | Outcome]:
-    """Solve one block column at each of `lams`, starting from `working.theta`.
+    """Solve one block column at each of `lams`.
 
     Yields:
-        A `Pause` before each round, so that the caller can take one pass over X for many block
-        columns; and the `Outcome` after the last round at each λ.
+        A `Pause` before each pass over X that is worth sharing with other block columns, and the
+        `Outcome` at each λ.
     """
-    column = working.column
-    is_linear = isinstance(working, WorkingSet) or working.column.loss.is_of_difference
-    path: deque[PathPoint] = deque(maxlen=2)
-    terms: GapTerms | None = None  # of the present Θ; they serve the next λ too
-    step_ratio = 0.0  # Newton's last; zero until Newton has been needed
-    for lam in lams:
-        budget = Budget(max_iter, cancelled)
-        dropped = np.zeros(len(column.axis), dtype=bool)
-        goal_share = FIRST_GOAL_SHARE
-        least_gap = math.inf
-        stalled_rounds = 0
-        if column.penalty.ridge:
-            terms = None
-        while True:
-            # 1. The full gradient, where screening was not enough. See `refresh_bounds`.
-            yield Pause(bounds, working.expected_cost(budget.iterations))
-
-            # 2. The duality gap.
-            if terms is None:
-                terms = gap_terms(working, bounds.residual, lam)
-            bounds.upper[working.blocks] = terms.dual_norms
-            gap = terms.gap(column, lam, float(bounds.upper.max()))
-            is_stalled = stalled_rounds >= MAX_STALLED_ROUNDS
-            if gap.meets(tol) or budget.iterations >= max_iter or is_stalled:
-                break
-
-            # 3. The working set.
-            dual_norms = bounds.upper
-            if not budget.iterations and can_extrapolate(path, lam):
-                guess, dual_norms = extrapolate(path, lam, column.axis.length, is_linear)
-                working.start_from(guess, lam)
-            growth = update_working_set(
-                working, lam, dual_norms, terms.block_norms > 0, dropped, uses_newton=step_ratio > 0
-            )
-            if growth is Growth.NONE:
-                stalled_rounds = stalled_rounds + 1 if gap.value > least_gap / 2 else 0
-                least_gap = min(least_gap, gap.value)
-
-            # 4 and 5. Block coordinate descent and the Newton finish: on the problem itself, or on
-            # each quadratic of proximal Newton.
-            goal = _goal(column, gap, tol, goal_share, growth)
-            if isinstance(working, WorkingSet):
-                thresholds = column.thresholds(lam, working.blocks)
-                estimate, step_ratio = minimise_quadratic(
-                    working, thresholds, goal, budget, step_ratio
-                )
-                terms = None
-            else:
-                estimate, step_ratio, terms = proximal_newton(
-                    working, lam, goal, budget, step_ratio
-                )
-            if estimate <= goal.strict and growth is Growth.NONE:
-                goal_share /= GOAL_TIGHTENING  # in case the gap disagrees with its estimate
-
-            # 6. Screening.
-            bounds.screen(working.residual(), working.blocks, lam)
-
-        if polished and isinstance(working, WorkingSet):
-            if budget.iterations and not step_ratio:
-                polish_by_descent(working, lam, terms.unit_penalty, budget)
-            polish(working, column.thresholds(lam, working.blocks))
-        elif polished and not isinstance(working, WorkingSet):
-            polish_generalised(working, lam)
-        path.append(PathPoint(lam, working.rows, working.theta, bounds.at_full_gradient))
-        yield working.outcome(gap, budget.iterations)
-
-
-def _goal(
-    column: PenalisedColumn, gap: DualityGap, tol: float, share: float, growth: Growth
-) -> Goal:
-    """How far to solve on the working set: to `share` of the gap that will count as converged."""
-    at_optimum = DualityGap(
-        objective=max(gap.objective - gap.value, LEAST_OPTIMUM_SHARE * gap.objective),
-        value=0.0,
-        null_objective=gap.null_objective,
-        changeable=gap.changeable or gap.value,  # at Θ = 0 only the gap tells its size
-        resolution=gap.resolution,
+    steps, screening = _first_steps(column, gradient, len(lams), start, options)
+    task = Task(
+        tol=float(options.tol),
+        max_iter=min(options.max_iter, np.iinfo(np.intp).max),
+        is_of_penalty=int(options.is_of_penalty),
+        is_linear=int(isinstance(column, BlockColumn) or column.loss.is_of_difference),
+        n_samples=float(column.design.n_samples),
+        cheap_blocks=costs.cheap_gram_blocks(column.axis, len(column.responses)),
+        round_cost=costs.full_gradient_cost(column) + costs.ROUND_OVERHEAD,
     )
-    n = column.design.n_samples
-    strict = share * n * at_optimum.allowance(tol)
-    if growth is Growth.PARTIAL:
-        return Goal(strict, loose=max(strict, LOOSE_GOAL_SHARE * n * gap.value))
-    return Goal(strict, loose=strict)
+    states = np.zeros(1, STATE)
+    state, bounds = states[0], screening.bounds
+    for k, lam in enumerate(map(float, lams)):
+        while True:
+            status, gap = steps.run_rounds(task, bounds, states, lam)
+            if status == SOLVED:
+                break
+            if status == NEEDS_PASS:
+                yield Pause(screening, steps.expected_cost(int(state["iterations"])))
+            else:
+                assert not isinstance(steps, InterpretedSteps)
+                working, earlier = steps.as_working_set()
+                steps = InterpretedSteps(working, screening, options.cancelled, earlier)
+        if options.polished:
+            assert isinstance(steps, InterpretedSteps)
+            steps.polish(lam, state, options.max_iter)
+        outcome = steps.outcome(gap, int(state["iterations"]))
+        if k == len(lams) - 1:
+            del steps  # so that the next block column can have its memory
+        yield outcome
+
+
+def _first_steps(
+    column: BlockColumn | GeneralisedColumn,
+    gradient: FullGradient,
+    n_lams: int,
+    start: Fit | None,
+    options: Options,
+) -> "tuple[LightWorkingSet | InterpretedSteps, Screening]":
+    working: Working
+    if isinstance(column, GeneralisedColumn):
+        working = GeneralisedWorkingSet(column, start)
+        residual = working.residual()
+    elif start is not None:
+        working = WorkingSet(column, start)
+        residual = working.residual()
+    elif options.polished or not (
+        capacity := costs.compiled_capacity(column, options.n_block_columns, n_lams)
+    ):
+        working, residual = WorkingSet(column), column.target
+    else:
+        from .light_working_set import LightWorkingSet  # the first import compiles
+
+        light = LightWorkingSet(column, capacity)
+        residuals = light.storage.residual.T, light.storage.residual_at_full_gradient.T
+        return light, Screening(column, gradient, *residuals)
+    screening = Screening(column, gradient, residual, np.empty_like(residual))
+    return InterpretedSteps(working, screening, options.cancelled), screening

@@ -6,21 +6,15 @@ from blockcvx._utils.arrays import Floats, Indices, Mask, remove_span
 from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.duality_gap import DualityGap
 from blockcvx.core.partition import Axis
-from blockcvx.errors import SizeLimitError
 from blockcvx.solvers.outcome import Outcome
 
 from . import costs
+from .block_grams import BlockGrams, large_blocks, lipschitz_constant
 from .columns import DenseColumns, SparseColumns
 from .kernel_arguments import DENSE, GRAM, NO_INDICES, NO_MATRIX, NO_VALUES, SPARSE, Quadratic
 from .quadratic import PenalisedQuadratic
 
-MAX_BLOCK_ROWS = 16_384  # a block's own Gram matrix is stored
 _NO_BLOCKS = Axis(NO_INDICES)
-
-
-def require_small_blocks(n_rows: int) -> None:
-    if n_rows > MAX_BLOCK_ROWS:
-        raise SizeLimitError(f"a block of {n_rows} rows is past the limit of {MAX_BLOCK_ROWS}")
 
 
 class WorkingSet(PenalisedQuadratic):
@@ -38,7 +32,7 @@ class WorkingSet(PenalisedQuadratic):
         X = column.design.X
         self.columns: DenseColumns | SparseColumns
         if isinstance(X, np.ndarray):
-            self.columns = DenseColumns(X, column.basis)
+            self.columns = DenseColumns(column.design, column.basis)
         else:
             self.columns = SparseColumns(X, column.basis)
         self.blocks, self.theta = column.zero
@@ -47,7 +41,7 @@ class WorkingSet(PenalisedQuadratic):
         self.correlation = self.theta
         self.lipschitz = NO_VALUES
         self._gram: Floats | None = NO_MATRIX  # may be larger than its contents
-        self._block_grams = NO_MATRIX  # each block's own Gram matrix, while `_gram` is None
+        self._block_grams = BlockGrams(NO_VALUES, _NO_BLOCKS)  # while `_gram` is None
         self._full_gradient_cost = costs.full_gradient_cost(column)
         self.round_cost = self._full_gradient_cost + costs.ROUND_OVERHEAD
         self.epoch_cost = 0.0
@@ -64,23 +58,24 @@ class WorkingSet(PenalisedQuadratic):
         self.blocks = np.concatenate([self.blocks, blocks])
         self.rows = np.concatenate([self.rows, rows])
         self.axis = self.column.axis.select(self.blocks)
-        require_small_blocks(self.axis.largest)
         self.columns.append(rows)
         correlation = self.columns.correlate(self.column.target, old)
         self.correlation = np.concatenate([self.correlation, correlation])
         self.theta = np.concatenate([self.theta, np.zeros(correlation.shape)])
-        self._extend_gram(old)
         squares = self.columns.squares(old)
         if self.axis.largest > 1:
             squares = np.maximum.reduceat(squares, self.axis.starts[-len(blocks) - 1 : -1] - old)
         # A first guess; the kernel raises it when a step shows more curvature.
         self.lipschitz = np.concatenate([self.lipschitz, np.where(squares > 0, squares, 1.0)])
+        self._extend_gram(old)
         self._count_epoch_cost()
 
     def _extend_gram(self, old: int) -> None:
         """Add the columns from `old` on; past the limit, keep only the blocks' own matrices."""
         size = len(self.rows)
         limit = self.columns.gram_limit
+        if self.axis.largest > costs.largest_block_in_gram(len(self.column.target)):
+            limit = 0
         if self._gram is not None and size > limit:
             self._gram = None
             old = 0
@@ -102,13 +97,15 @@ class WorkingSet(PenalisedQuadratic):
             self._gram[new, new] = self.columns.gram(new)
 
     def _extend_block_grams(self, old: int) -> None:
-        if self.axis.largest == 1:
-            return
-        grams = np.zeros((len(self.rows), self.axis.largest))
-        kept = self._block_grams[:old, : self.axis.largest]
-        grams[: len(kept), : kept.shape[1]] = kept
-        self.columns.fill_block_grams(grams, self.axis.starts[self.axis.starts >= old])
-        self._block_grams = grams
+        n_old = int(self.axis.starts.searchsorted(old))
+        added, d = Axis(self.axis.sizes[n_old:]), len(self.column.target)
+        grams = BlockGrams.of(
+            added, d, lambda spans: self.columns.block_grams([[old + a, old + b] for a, b in spans])
+        )
+        self._block_grams = self._block_grams.then(grams) if old else grams
+        for i, rows in large_blocks(self.axis, d):
+            if i >= n_old:
+                self.lipschitz[i] = lipschitz_constant(self.columns.block(rows))
 
     def _count_epoch_cost(self) -> None:
         entries = self.columns.update_entries if self._gram is None else len(self.rows)
@@ -129,8 +126,8 @@ class WorkingSet(PenalisedQuadratic):
         self.columns.keep(places)
         if self._gram is not None:
             self._gram = self._gram.take(places, axis=0).take(places, axis=1)
-        elif self.axis.largest > 1:
-            self._block_grams = self._block_grams[places]
+        else:
+            self._block_grams = self._block_grams.only(wanted)
         self._count_epoch_cost()
 
     def fit(self) -> Fit:
@@ -154,6 +151,10 @@ class WorkingSet(PenalisedQuadratic):
             return self.columns.correlate(self.columns.times(matrix))
         return self._gram[: len(matrix), : len(matrix)] @ matrix
 
+    @property
+    def dense_columns(self) -> Floats | None:
+        return self.columns.rows if isinstance(self.columns, DenseColumns) else None
+
     def gram_of(self, places: Indices) -> Floats:
         """The Gram matrix of some columns of X_W."""
         if self._gram is None:
@@ -162,17 +163,19 @@ class WorkingSet(PenalisedQuadratic):
 
     def _quadratic_and_state(self) -> tuple[Quadratic, Floats]:
         if self._gram is not None:
-            quadratic = Quadratic(GRAM, self.correlation, block_grams=self._gram, rows=self._gram)
+            quadratic = Quadratic(GRAM, self.correlation, self._gram)
             return quadratic, self.negative_gradient(self.theta).T
         residual = self.residual()
+        own = self._block_grams.entries, self._block_grams.lengths.starts
         if isinstance(self.columns, DenseColumns):
             rows = self.columns.rows
-            return Quadratic(DENSE, self.correlation, self._block_grams, rows), residual.T
+            return Quadratic(DENSE, self.correlation, rows, *own), residual.T
         indptr, indices, data = self.columns.extended()
         quadratic = Quadratic(
             SPARSE,
             self.correlation,
-            self._block_grams,
+            NO_MATRIX,
+            *own,
             indptr=indptr,
             indices=indices,
             data=data,

@@ -3,14 +3,29 @@
 A *violator* is a block outside the working set whose dual norm is above λ.
 """
 
-from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
+from numba import types
 
-from blockcvx._utils.arrays import Floats, Indices, Mask
+from blockcvx._utils.arrays import Floats, Indices
 
 from . import costs
-from .gap_terms import Working
+from ._compat import named_tuple_type
+from .compiling import (
+    INDICES,
+    VECTOR,
+    Float,
+    FloatVector,
+    Index,
+    IndexVector,
+    MaskVector,
+    inlined,
+    kernel,
+    shared,
+    tuple_type,
+)
+from .lapack import DECREASING, address, lasrt
 
 # Dual norms, as shares of λ. Letting in blocks that nearly violate saves rounds.
 ENTER_ABOVE = 0.95
@@ -26,82 +41,172 @@ NONZERO_PER_ENTERING = 3  # with fewer non-zero blocks than this, the support is
 # So many of the largest dual norms, this far above the next, look like a true support.
 MIN_SEPARATED_BLOCKS = 5
 SEPARATION = 1.2
+MAX_CUT_TRIALS = 12  # to thin out the candidates before they are sorted
+
+# What a choice adds to the working set.
+NO_GROWTH = 0  # there was no violator
+PARTIAL_GROWTH = 1  # more are likely to follow, so an accurate solve would be wasted
+COMPLETE_GROWTH = 2  # probably all that the solution needs
 
 
-class Growth(Enum):
-    """What an update added to the working set."""
+class Choice(NamedTuple):
+    """Room for the rule, with an entry for each block.
 
-    NONE = auto()  # there was no violator
-    PARTIAL = auto()  # more are likely to follow, so an accurate solve would be wasted
-    COMPLETE = auto()  # probably all that the solution needs
-
-
-def update_working_set(
-    working: Working,
-    lam: float,
-    dual_norms: Floats,
-    nonzero: Mask,
-    dropped: Mask,
-    uses_newton: bool,
-) -> Growth:
-    """Drop zero blocks that are well below λ, and add the worst violators.
-
-    Args:
-        dual_norms: for every block, a bound or a guess.
-        nonzero: for each block of `working`.
-        dropped: the blocks that have been dropped at this λ; updated in place.
-        uses_newton: whether the Newton finish has been needed.
+    Attributes:
+        dual_norms: a bound or a guess, which the rule overwrites.
+        ranked: scratch.
+        staying: gets a mask over the working set.
+        entering: gets the blocks to add.
     """
-    outside = dual_norms.copy()
-    outside[working.blocks] = 0
-    if working.epoch_cost > costs.MIN_DROP_COST:
-        drop_below = lam * (NEWTON_KEEPS_ABOVE if uses_newton else DROP_BELOW)
-        _drop(working, ~nonzero & (dual_norms[working.blocks] < drop_below), dropped)
-    worst_violation = outside.max() / lam
-    if not worst_violation > 1:
-        return Growth.NONE
 
-    n_nonzero = int(np.count_nonzero(nonzero))
-    entering, is_separated = _entering(working, lam, outside, n_nonzero, uses_newton)
-    working.add(entering)
-    outside[entering] = 0
+    dual_norms: FloatVector
+    ranked: FloatVector
+    staying: MaskVector
+    entering: IndexVector
 
-    is_costly = costs.MIN_EXPECTED_EPOCHS * working.epoch_cost > working.round_cost
-    many_entered = NONZERO_PER_ENTERING * len(entering) > n_nonzero
-    is_changing = worst_violation > LARGE_VIOLATION or (is_costly and many_entered)
-    if is_changing and outside.any() and (is_costly or not is_separated):
-        return Growth.PARTIAL
-    return Growth.COMPLETE
+    @classmethod
+    def empty(cls, n: int) -> "Choice":
+        return cls(np.empty(n), np.empty(n), np.empty(n, bool), np.zeros(n, np.intp))
 
 
-def _drop(working: Working, inactive: Mask, dropped: Mask) -> None:
-    leaving = inactive & ~dropped[working.blocks]  # leaving only once per λ rules out cycles
-    if MIN_DROPPED_SHARE * len(leaving) < np.count_nonzero(leaving) < len(leaving):
-        dropped[working.blocks[leaving]] = True
-        working.keep(~leaving)
+class Situation(NamedTuple):
+    """What the rule weighs. Costs are in counted nanoseconds.
+
+    Attributes:
+        uses_newton: whether the Newton finish has been needed.
+        cheap_blocks: a number of blocks whose Gram matrix costs little beside a full gradient.
+    """
+
+    lam: Float
+    uses_newton: Index
+    epoch_cost: Float
+    cheap_blocks: Index
 
 
-def _entering(
-    working: Working, lam: float, dual_norms: Floats, n_nonzero: int, uses_newton: bool
-) -> tuple[Indices, bool]:
-    """The blocks to add, and whether their dual norms are well separated from the others'."""
-    axis = working.column.axis
-    n_blocks = len(axis)
-    cheap_columns = costs.cheap_gram_columns(axis.length, working.theta.shape[1])
-    capacity = max(MIN_CAPACITY, int(cheap_columns * n_blocks / axis.length), n_nonzero // 2)
-    enter_above = lam * (NEWTON_KEEPS_ABOVE if uses_newton else ENTER_ABOVE)
-    candidates = (dual_norms > enter_above).nonzero()[0]
-    if n_blocks <= CAPACITY_SLACK * capacity:
-        return candidates, False
+class Chosen(NamedTuple):
+    """Whether any block leaves, how many enter, and signs that more will.
 
-    best = candidates[np.argsort(-dual_norms[candidates])[: 2 * capacity]]
-    ranked = dual_norms[best]
-    if not n_nonzero:
-        cuts = (ranked[:-1] > SEPARATION * ranked[1:]).nonzero()[0]
-        if len(cuts) and (count := cuts[-1] + 1) >= MIN_SEPARATED_BLOCKS:
-            return np.sort(best[:count]), True
-    count = len(best) if len(best) <= CAPACITY_SLACK * capacity else capacity
+    Attributes:
+        is_far: whether the worst violation is large.
+        is_growing: whether many enter beside those that are not zero.
+        is_separated: whether their dual norms are well above the others'.
+        leaves_some: whether any block remains outside.
+    """
+
+    drops: bool
+    n_entering: int
+    is_far: bool
+    is_growing: bool
+    is_separated: bool
+    leaves_some: bool
+
+
+@inlined
+def growth_of(chosen: Chosen, epoch_cost: float, round_cost: float) -> int:
+    """`epoch_cost` is that of the new working set."""
+    if not chosen.n_entering:
+        return NO_GROWTH
+    is_costly = costs.MIN_EXPECTED_EPOCHS * epoch_cost > round_cost
+    is_changing = chosen.is_far or (is_costly and chosen.is_growing)
+    if is_changing and chosen.leaves_some and (is_costly or not chosen.is_separated):
+        return PARTIAL_GROWTH
+    return COMPLETE_GROWTH
+
+
+@inlined
+def _count_above(values: Floats, cut: float) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += values[i] > cut
+    return count
+
+
+@inlined
+def _rank(choice: Choice, cut: float, largest: float, wanted: int) -> int:
+    """Sort the `wanted` largest dual norms above `cut` into `ranked`. Returns their number."""
+    dual_norms, ranked = choice.dual_norms, choice.ranked
+    count = _count_above(dual_norms, cut)
+    for _ in range(MAX_CUT_TRIALS):
+        if count <= 2 * wanted:
+            break
+        trial = (cut + largest) / 2
+        above = _count_above(dual_norms, trial)
+        if above < wanted:
+            largest = trial
+        else:
+            cut, count = trial, above
+    count = 0
+    for value in dual_norms:
+        if value > cut:
+            ranked[count] = value
+            count += 1
+    lasrt(DECREASING, count, address(ranked, 0), address(choice.entering, 0))
+    return min(count, wanted)
+
+
+@inlined
+def _count_entering(
+    choice: Choice, situation: Situation, largest: float, n_nonzero: int
+) -> tuple[int, bool]:
+    """How many of the worst blocks enter, and whether they are well separated from the others."""
+    lam, uses_newton, _, cheap_blocks = situation
+    capacity = max(MIN_CAPACITY, cheap_blocks, n_nonzero // 2)
+    cut = lam * (NEWTON_KEEPS_ABOVE if uses_newton else ENTER_ABOVE)
+    n_ranked = _rank(choice, cut, largest, 2 * capacity)
+    ranked = choice.ranked[:n_ranked]
+    if len(choice.dual_norms) <= CAPACITY_SLACK * capacity:
+        return n_ranked, False
+    for count in range(0 if n_nonzero else n_ranked - 1, MIN_SEPARATED_BLOCKS - 1, -1):
+        if ranked[count - 1] > SEPARATION * ranked[count]:
+            return count, True
+    count = n_ranked if n_ranked <= CAPACITY_SLACK * capacity else capacity
     if not uses_newton:
-        n_violators = np.count_nonzero(ranked > lam)
-        count = min(count, int(ENTERING_PER_VIOLATOR * n_violators) + MIN_CAPACITY)
-    return np.sort(best[:count]), False
+        count = min(count, int(ENTERING_PER_VIOLATOR * _count_above(ranked, lam)) + MIN_CAPACITY)
+    return count, False
+
+
+@shared
+@kernel(
+    named_tuple_type(Chosen, [types.boolean, types.intp, *[types.boolean] * 4])(
+        tuple_type(Choice), tuple_type(Situation), INDICES, VECTOR, VECTOR
+    )
+)
+def choose_blocks(
+    choice: Choice, situation: Situation, blocks: Indices, block_norms: Floats, dropped_at: Floats
+) -> Chosen:
+    """Choose to drop zero `blocks` that are well below λ, and to add the worst violators."""
+    dual_norms, ranked, staying, entering = choice
+    lam = situation.lam
+    drop_below = lam * (NEWTON_KEEPS_ABOVE if situation.uses_newton else DROP_BELOW)
+    n_nonzero = n_leaving = 0
+    for b in range(len(blocks)):
+        i = blocks[b]
+        # Leaving only once per λ rules out cycles.
+        staying[b] = block_norms[b] > 0 or dual_norms[i] >= drop_below or dropped_at[i] == lam
+        n_nonzero += block_norms[b] > 0
+        n_leaving += not staying[b]
+        dual_norms[i] = 0.0
+    is_worth_it = situation.epoch_cost > costs.MIN_DROP_COST
+    drops = is_worth_it and MIN_DROPPED_SHARE * len(blocks) < n_leaving < len(blocks)
+    for b in range(len(blocks) if drops else 0):
+        if not staying[b]:
+            dropped_at[blocks[b]] = lam
+
+    largest = 0.0
+    for value in dual_norms:
+        largest = max(largest, value)
+    if not largest > lam:
+        return Chosen(drops, 0, False, False, False, False)
+    count, is_separated = _count_entering(choice, situation, largest, n_nonzero)
+    least = ranked[count - 1]
+    n_tied = count - _count_above(ranked[:count], least)
+    filled = 0
+    for i in range(len(dual_norms)):
+        if dual_norms[i] > least or (dual_norms[i] == least and n_tied > 0):
+            n_tied -= dual_norms[i] == least
+            entering[filled] = i
+            filled += 1
+    is_growing = NONZERO_PER_ENTERING * count > n_nonzero
+    leaves_some = _count_above(dual_norms, 0.0) > count
+    is_far = largest > LARGE_VIOLATION * lam
+    return Chosen(drops, count, is_far, is_growing, is_separated, leaves_some)
