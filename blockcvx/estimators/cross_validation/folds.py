@@ -25,7 +25,7 @@ MAX_SUMMARISED_COLUMNS = 2000  # for data in memory; past it, passes over X are 
 MAX_SUMMARY_ENTRIES = 3 << 28
 LEAST_SUMMARISED_ENTRIES = 50_000  # a smaller X is cheaper to solve on directly
 MAX_KEPT_ENTRIES = 1 << 24  # numbers in all folds together; past it, each stage builds them anew
-FOLD_ENTRIES_PER_BLOCK = 10  # that the solver keeps
+SOLVER_VECTORS = 8  # that it keeps of the size of Y, and of that of the grid
 
 
 class Error(NamedTuple):
@@ -137,8 +137,7 @@ def plan_folds(
                 else "sample_weight is zero"
             )
             raise InputError(f"{lack} on every held-out row: use other folds")
-    own = problem.X.size + problem.Y.size + FOLD_ENTRIES_PER_BLOCK * problem.weights.size
-    fit_together = len(splits) * own <= MAX_KEPT_ENTRIES
+    fit_together = len(splits) * (rows.X.size + _solver_entries(problem, d)) <= MAX_KEPT_ENTRIES
     if not problem.is_least_squares:
         return [partial(_generalised_from_rows, problem, split) for split in splits], fit_together
     is_tall = d >= max(len(splits), 4) * (p + r) and d * p > LEAST_SUMMARISED_ENTRIES
@@ -153,10 +152,20 @@ def plan_folds(
         pairs = _summarise_splits(rows, splits)
         like = ReducedProblem(problem, pairs[0][1])  # small, so cheap to send to a worker
         builders = [partial(_from_summaries, like, train, test) for train, test in pairs]
-        return list(builders), 2 * len(pairs) * (p + r) ** 2 <= MAX_KEPT_ENTRIES
+        own = 2 * (p + r) ** 2 + _solver_entries(problem, p + r)
+        return list(builders), len(pairs) * own <= MAX_KEPT_ENTRIES
     if may_share and (sharing := _plan_sharing(problem, splits)):
         return sharing, True
     return [partial(_from_rows, problem, split) for split in splits], fit_together
+
+
+def _solver_entries(problem: Problem, d: int) -> int:
+    """About how many numbers the solver keeps for a fold of d rows, late in its path."""
+    p, r = problem.theta_shape
+    k = min(d, p)
+    working_set = min(k * (d + k), 2 * problem.X.size)
+    vectors = SOLVER_VECTORS * (d * r + problem.weights.size)
+    return vectors + problem.blocks.shape[1] * working_set
 
 
 def _plan_sharing(problem: Problem, splits: Sequence[Split]) -> list[Callable[[], Fold]]:
@@ -164,9 +173,8 @@ def _plan_sharing(problem: Problem, splits: Sequence[Split]) -> list[Callable[[]
     (d, p), r = problem.X.shape, problem.Y.shape[1]
     if is_sparse(problem.X) or not sharing_X_pays(d, p, r):
         return []
-    # Each still has its own responses, held-out rows, and bounds for each block column.
-    own = problem.Y.size + FOLD_ENTRIES_PER_BLOCK * problem.weights.size
-    if sum(own + len(split.test) * p for split in splits) > MAX_KEPT_ENTRIES + 2 * d * p:
+    own = sum(len(split.test) * p + _solver_entries(problem, d) for split in splits)
+    if own > MAX_KEPT_ENTRIES + 2 * d * p:
         return []
     builders: list[Callable[[], Fold]] = []
     for split in splits:

@@ -34,7 +34,7 @@ from .extrapolation import extrapolate
 from .kernel_arguments import GRAM, Blocks, Quadratic, Stopping, split_off
 from .kernels import descend, gather_columns
 from .loops import at, copy, dot, dots, subtract, subtract_rows
-from .rounds import STATE, State, Task, run_rounds
+from .rounds import STATE, Request, State, run_rounds
 from .screening import Bounds
 from .working_set_rule import Choice
 
@@ -326,7 +326,7 @@ class CompiledSteps(NamedTuple):
 @kernel(
     types.Tuple((types.intp, types.NamedUniTuple(types.float64, 6, DualityGap)))(
         *(PROX, READ_ONLY_MATRIX, tuple_type(Data), tuple_type(Storage)),
-        *(tuple_type(Task), tuple_type(Bounds), tuple_type(Choice)),
+        *(tuple_type(Request), tuple_type(Bounds), tuple_type(Choice)),
         *(from_dtype(STATE)[::1], types.float64),
     )
 )
@@ -335,11 +335,11 @@ def run_compiled_rounds(
     X: Floats,
     data: Data,
     storage: Storage,
-    task: Task,
+    request: Request,
     bounds: Bounds,
     choice: Choice,
     state: State,
     lam: float,
 ) -> tuple[int, DualityGap]:
     """`run_rounds`, whose state is the one entry of `state`."""
-    return run_rounds(CompiledSteps(prox, X, data, storage), task, bounds, choice, state[0], lam)
+    return run_rounds(CompiledSteps(prox, X, data, storage), request, bounds, choice, state[0], lam)

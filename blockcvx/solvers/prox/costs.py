@@ -29,7 +29,7 @@ MAX_SECOND_COPY_ENTRIES = 2_000_000  # entries of X; above this, a copy is not c
 # A round
 ROUND_OVERHEAD = 1e5  # ns that the interpreter adds
 MIN_THREAD_COST = 5e4  # ns per block column; for less, threads only queue for the interpreter
-MIN_THREAD_TASKS = 64  # into which the block columns are cut, so that threads end together
+MIN_THREAD_JOBS = 64  # into which the block columns are cut, so that threads end together
 MIN_EXPECTED_EPOCHS = 10  # epochs in a round
 
 # Rounds in compiled code, whose products are for matrices that fit in the cache

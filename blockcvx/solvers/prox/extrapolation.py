@@ -6,7 +6,9 @@ from numba import types
 
 from blockcvx._utils.arrays import Floats
 
-from .compiling import VECTOR, inlined, kernel, shared
+from .compiling import VECTOR, inlined, kernel, shared, tuple_type
+from .loops import copy
+from .screening import Bounds
 
 MAX_STEP = 1.5  # times the last step in λ
 
@@ -32,3 +34,13 @@ def extrapolate(latest: Floats, earlier: Floats, length: float, out: Floats) -> 
         value = latest[e]
         out[e] = value + length * (value - earlier[e]) if length and value else value
         earlier[e] = value
+
+
+@shared
+@kernel(types.void(tuple_type(Bounds), types.boolean, types.float64, VECTOR))
+def guess_dual_norms(bounds: Bounds, is_new_lam: bool, length: float, out: Floats) -> None:
+    """Extrapolated at a new λ if `length` allows it, and otherwise the upper bounds."""
+    if is_new_lam:
+        extrapolate(bounds.at_full_gradient, bounds.earlier, length, out)
+    if not is_new_lam or not length:
+        copy(out, bounds.upper, len(out))

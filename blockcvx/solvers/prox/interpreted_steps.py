@@ -15,7 +15,7 @@ from .gap_terms import GapTerms, Working, gap_terms
 from .newton import minimise_quadratic
 from .polish import polish, polish_by_descent
 from .proximal_newton import polish_generalised, proximal_newton
-from .rounds import State, Task, run_rounds
+from .rounds import Request, State, run_rounds
 from .screening import Bounds, Screening
 from .working_set import WorkingSet
 from .working_set_rule import Choice
@@ -39,10 +39,10 @@ class InterpretedSteps:
         self._lam = 0.0  # of those terms
 
     def run_rounds(
-        self, task: Task, bounds: Bounds, states: State, lam: float
+        self, request: Request, bounds: Bounds, states: State, lam: float
     ) -> tuple[int, DualityGap]:
         """`rounds.run_rounds`, whose state is the one entry of `states`."""
-        return run_rounds(self, task, bounds, Choice.empty(len(bounds.upper)), states[0], lam)
+        return run_rounds(self, request, bounds, Choice.empty(len(bounds.upper)), states[0], lam)
 
     def expected_cost(self, iterations: int) -> float:
         """Of the next round, in counted nanoseconds."""

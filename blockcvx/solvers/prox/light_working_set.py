@@ -12,7 +12,7 @@ from .columns import subset_of
 from .compiled_steps import N_BLOCKS, N_ROWS, Data, Storage, run_compiled_rounds
 from .compiling import compiled_prox
 from .kernel_arguments import QUEUE_LENGTH, memory_size
-from .rounds import State, Task
+from .rounds import Request, State
 from .screening import Bounds
 from .working_set import WorkingSet
 from .working_set_rule import Choice
@@ -79,11 +79,11 @@ class LightWorkingSet:
         return self._data.round_cost
 
     def run_rounds(
-        self, task: Task, bounds: Bounds, states: State, lam: float
+        self, request: Request, bounds: Bounds, states: State, lam: float
     ) -> tuple[int, DualityGap]:
         """`rounds.run_rounds`, whose state is the one entry of `states`."""
         arrays = self._X, self._data, self.storage
-        return run_compiled_rounds(self._prox, *arrays, task, bounds, self._choice, states, lam)
+        return run_compiled_rounds(self._prox, *arrays, request, bounds, self._choice, states, lam)
 
     def outcome(self, gap: DualityGap, iterations: int) -> Outcome:
         nonzero = self.storage.block_norms[: self.storage.counts[N_BLOCKS]] > 0

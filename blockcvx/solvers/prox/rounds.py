@@ -13,7 +13,7 @@ from blockcvx.core.duality_gap import GAP_FLOOR, DualityGap, gap_formula
 
 from .compiling import Float, Index, inlined, subroutine, with_methods
 from .descent import Goal
-from .extrapolation import extrapolate, step_lengths
+from .extrapolation import guess_dual_norms, step_lengths
 from .screening import Bounds, screen
 from .working_set_rule import NO_GROWTH, PARTIAL_GROWTH, Choice, Situation, choose_blocks, growth_of
 
@@ -52,7 +52,7 @@ with_methods(DualityGap)
 inlined(gap_formula)
 
 
-class Task(NamedTuple):
+class Request(NamedTuple):
     """What is asked of a block column, and what the rounds need to know of it.
 
     Attributes:
@@ -108,7 +108,7 @@ class Steps(Protocol):
 
 @subroutine
 def run_rounds(
-    steps: Steps, task: Task, bounds: Bounds, choice: Choice, state: State, lam: float
+    steps: Steps, request: Request, bounds: Bounds, choice: Choice, state: State, lam: float
 ) -> tuple[int, DualityGap]:
     """Begin or go on to solve at `lam`. Returns why it stopped, and the gap if that is SOLVED."""
     if not state["is_solving"]:
@@ -124,46 +124,38 @@ def run_rounds(
         # 2. The duality gap.
         gap, largest, penalty, block_norms = steps.measure(bounds.upper, lam)
         size = 0.0
-        if task.is_of_penalty:
+        if request.is_of_penalty:
             least = LEAST_PENALTY_SHARE * gap.objective
-            size = penalty / task.n_samples + least
+            size = penalty / request.n_samples + least
             # The gap alone would let the solution at the last λ pass for this one's.
-            gap = _with_size(gap, size if largest <= (1 + task.tol) * lam else least)
+            gap = _with_size(gap, size if largest <= (1 + request.tol) * lam else least)
         is_stalled = state["stalled_rounds"] >= MAX_STALLED_ROUNDS
-        is_over = gap.meets(task.tol) or state["iterations"] >= task.max_iter or is_stalled
-        if is_over and state["has_moved_on"]:
+        if gap.meets(request.tol) or state["iterations"] >= request.max_iter or is_stalled:
             break
         if steps.is_outgrown():
             return NEEDS_INTERPRETER, gap
 
         # 3. The working set, after a guess at the solution in the first round.
-        lengths = (0.0, 0.0)
-        if not state["has_moved_on"] and not is_over:
-            earlier_lams = state["lam_before_last"], state["last_lam"]
-            lengths = step_lengths(earlier_lams[0], earlier_lams[1], lam, task.is_linear > 0)
-        if not state["has_moved_on"]:
-            extrapolate(bounds.at_full_gradient, bounds.earlier, lengths[0], choice.dual_norms)
-        if is_over:
-            steps.move_on(0.0, lam)
-            break
-        if not lengths[0]:
-            extrapolate(bounds.upper, choice.ranked, 0.0, choice.dual_norms)
+        is_first = not state["has_moved_on"]
+        before, last = state["lam_before_last"], state["last_lam"]
+        of_norms, of_theta = step_lengths(before, last, lam, request.is_linear > 0)
+        guess_dual_norms(bounds, is_first, of_norms, choice.dual_norms)
         uses_newton = int(state["step_ratio"] > 0)
         blocks, epoch_cost = steps.contents()
-        situation = Situation(lam, uses_newton, epoch_cost, task.cheap_blocks)
+        situation = Situation(lam, uses_newton, epoch_cost, request.cheap_blocks)
         chosen = choose_blocks(choice, situation, blocks, block_norms, bounds.dropped_at)
         staying, entering = choice.staying[: len(block_norms)], choice.entering[: chosen.n_entering]
         if not steps.has_room(staying, chosen.drops, entering):
             return NEEDS_INTERPRETER, gap
-        if not state["has_moved_on"]:
+        if is_first:
             state["has_moved_on"] = True
-            steps.move_on(lengths[1], lam)
+            steps.move_on(of_theta, lam)
         if chosen.drops:
             steps.keep(staying)
         if chosen.n_entering:
             steps.add(entering)
         blocks, epoch_cost = steps.contents()
-        growth = growth_of(chosen, epoch_cost, task.round_cost)
+        growth = growth_of(chosen, epoch_cost, request.round_cost)
         if growth == NO_GROWTH:
             has_halved = gap.value <= state["least_gap"] / 2
             state["stalled_rounds"] = 0 if has_halved else state["stalled_rounds"] + 1
@@ -171,13 +163,17 @@ def run_rounds(
 
         # 4 and 5. Block coordinate descent and the Newton finish: on the problem itself, or on each
         # quadratic of proximal Newton.
-        goal = _goal(task, gap, size, float(state["goal_share"]), growth)
-        estimate = steps.minimise(lam, goal, state, task.max_iter)
+        goal = _goal(request, gap, size, float(state["goal_share"]), growth)
+        estimate = steps.minimise(lam, goal, state, request.max_iter)
         if estimate <= goal.strict and growth == NO_GROWTH:
             state["goal_share"] /= GOAL_TIGHTENING  # in case the gap disagrees with its estimate
 
         # 6. Screening.
         state["has_bounds"] = not screen(bounds, steps.distance_moved(), blocks, lam)
+
+    if not state["has_moved_on"]:  # the solution has not changed, but is a new point of the path
+        guess_dual_norms(bounds, True, 0.0, choice.dual_norms)
+        steps.move_on(0.0, lam)
     state["is_solving"] = False
     return SOLVED, gap
 
@@ -197,7 +193,7 @@ def _with_size(gap: DualityGap, size: float) -> DualityGap:
 
 
 @inlined
-def _goal(task: Task, gap: DualityGap, size: float, share: float, growth: int) -> Goal:
+def _goal(request: Request, gap: DualityGap, size: float, share: float, growth: int) -> Goal:
     """How far to solve on the working set: to `share` of the gap that will count as converged."""
     # At Θ = 0 only the gap tells how much of the objective can change.
     has_changed = gap.changeable > GAP_FLOOR * gap.null_objective
@@ -209,7 +205,7 @@ def _goal(task: Task, gap: DualityGap, size: float, share: float, growth: int) -
         size=size,
         resolution=gap.resolution,
     )
-    strict = share * task.n_samples * at_optimum.allowance(task.tol)
+    strict = share * request.n_samples * at_optimum.allowance(request.tol)
     if growth == PARTIAL_GROWTH:
-        return Goal(strict, max(strict, LOOSE_GOAL_SHARE * task.n_samples * gap.value))
+        return Goal(strict, max(strict, LOOSE_GOAL_SHARE * request.n_samples * gap.value))
     return Goal(strict, strict)

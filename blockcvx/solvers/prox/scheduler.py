@@ -10,7 +10,7 @@ from blockcvx.core.block_column import BlockColumn, Fit
 from blockcvx.core.generalised import GeneralisedColumn
 from blockcvx.solvers.outcome import Outcome
 
-from .costs import MIN_THREAD_COST, MIN_THREAD_TASKS, RESPONSES_PER_PASS
+from .costs import MIN_THREAD_COST, MIN_THREAD_JOBS, RESPONSES_PER_PASS
 from .full_gradient import FullGradient
 from .screening import Screening, refresh_bounds
 from .solver import Options, Pause, solve_column
@@ -57,9 +57,9 @@ def _resume(solvers: list[Iterator[Pause | Outcome]], run: Mapper) -> list[Pause
     """The next step of each. Many go to a thread at once, as that costs as much as a light one."""
     if len(solvers) == 1:
         return [next(solvers[0])]
-    length = max(len(solvers) // MIN_THREAD_TASKS, 1)
-    tasks = [solvers[j : j + length] for j in range(0, len(solvers), length)]
-    return [step for steps in run(partial(serial_map, next), tasks) for step in steps]
+    length = max(len(solvers) // MIN_THREAD_JOBS, 1)
+    jobs = [solvers[j : j + length] for j in range(0, len(solvers), length)]
+    return [step for steps in run(partial(serial_map, next), jobs) for step in steps]
 
 
 def _batches(pauses: Iterable[Pause]) -> list[list[Screening]]:

@@ -15,7 +15,7 @@ from .full_gradient import FullGradient
 from .gap_terms import Working
 from .generalised_working_set import GeneralisedWorkingSet
 from .interpreted_steps import InterpretedSteps
-from .rounds import NEEDS_PASS, SOLVED, STATE, Task
+from .rounds import NEEDS_PASS, SOLVED, STATE, Request
 from .screening import Screening
 from .working_set import WorkingSet
 
@@ -55,7 +55,7 @@ def solve_column(
         `Outcome` at each λ.
     """
     steps, screening = _first_steps(column, gradient, len(lams), start, options)
-    task = Task(
+    request = Request(
         tol=float(options.tol),
         max_iter=min(options.max_iter, np.iinfo(np.intp).max),
         is_of_penalty=int(options.is_of_penalty),
@@ -68,7 +68,7 @@ def solve_column(
     state, bounds = states[0], screening.bounds
     for k, lam in enumerate(map(float, lams)):
         while True:
-            status, gap = steps.run_rounds(task, bounds, states, lam)
+            status, gap = steps.run_rounds(request, bounds, states, lam)
             if status == SOLVED:
                 break
             if status == NEEDS_PASS:
