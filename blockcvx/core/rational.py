@@ -228,6 +228,11 @@ class RationalColumn:
     def _gram(self) -> fmpq_mat:
         return self.weighted_transpose * self._X
 
+    def _gram_times(self, matrix: fmpq_mat) -> fmpq_mat:
+        if self._X.ncols() > self._X.nrows():  # the Gram matrix would be the larger
+            return self.weighted_transpose * (self._X * matrix)
+        return self._gram * matrix
+
     def thresholds_of(self, blocks: Indices) -> Objects:
         """t_i for any blocks of the problem."""
         return rationals(self.weights[blocks]) * self._unit_threshold
@@ -284,5 +289,5 @@ class RationalColumn:
         basis = np.zeros((len(self.responses), len(self.rows), len(atoms)), dtype=object)
         for a, atom in enumerate(atoms):
             basis[:, self.axis.block(atom.block), a] = atom.values.T
-        parts = (part.transpose() * (self._gram * part) for part in map(to_flint, basis))
+        parts = (part.transpose() * self._gram_times(part) for part in map(to_flint, basis))
         return sum(parts, next(parts))

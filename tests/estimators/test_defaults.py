@@ -54,12 +54,13 @@ def test_unscaled_alzheimer_gets_past_its_plateau(data_dir):
     assert ours.cv_result_.mean.min() == pytest.approx(theirs.mse_path_.mean(axis=1).min(), 0.01)
 
 
-def test_unscaled_nir_gets_past_its_first_rise(data_dir):
+@pytest.mark.parametrize(("penalty", "n_lams"), [(bc.L2(), 17), (bc.LInf(), 50)], ids=repr)
+def test_unscaled_nir_gets_past_its_first_rise(data_dir, penalty, n_lams):
     """With consecutive folds the error rises by 23%, and then falls 2.4 times lower."""
     X, Y, _ = read_data(data_dir, "nir")
-    problem = bc.Problem(X, Y, None, bc.L2(), fit_intercept=True)
-    result = bc.cross_validate(problem, n_lams=17, shuffle=False, tol=1e-4)
-    assert result.mean.min() < result.mean[:25].min() / 2
+    problem = bc.Problem(X, Y, None, penalty, fit_intercept=True)
+    result = bc.cross_validate(problem, n_lams=n_lams, shuffle=False)
+    assert result.mean.min() < result.mean[: 3 * n_lams // 2].min() / 2
 
 
 @pytest.mark.parametrize(("unit", "blocks"), [(1e3, None), (1e6, None), (1e3, bc.Partition([20]))])

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 import blockcvx as bc
 from blockcvx.estimators.cross_validation import folds as fold_module
@@ -99,3 +100,32 @@ def test_the_default_tolerance_gives_the_errors_and_the_choice(
     exact = errors_of_separate_solves(X, Y, result.lams, **options).mean(axis=0)
     assert_allclose(result.mean, exact, rtol=0.02)
     assert exact[result.mean.argmin()] <= 1.001 * exact.min()
+
+
+def test_a_fit_that_interpolates_is_searched_again_more_tightly():
+    rng = np.random.default_rng(4)
+    X = rng.standard_normal((60, 5200))
+    y = X[:, :4] @ rng.standard_normal(4) + 0.02 * rng.standard_normal(60)
+    problem = bc.Problem(X, y, fit_intercept=True)
+    result = bc.cross_validate(problem)
+    exact = bc.cross_validate(problem, result.lams, tol=1e-10).mean
+    assert exact[result.mean.argmin()] <= 1.001 * exact.min()
+    assert result.mean.min() == pytest.approx(exact.min(), rel=3e-3)
+
+
+@pytest.mark.parametrize("kind", ["dense", "sparse", "tasks", "missing", "logistic"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_signal_in_the_difference_of_two_columns_is_found(kind, seed):
+    rng = np.random.default_rng(seed)
+    X, z = rng.standard_normal((300, 30)), rng.standard_normal(300)
+    X[:, 1] = X[:, 0] + 0.03 * z
+    y = z + 0.1 * rng.standard_normal(300)
+    options = {
+        "sparse": {"X": sparse.csc_array(X)},
+        "tasks": {"task": np.arange(300) % 2},
+        "missing": {"Y": np.column_stack([y, np.where(X[:, 5] > 1, np.nan, y)]), "missing": "skip"},
+        "logistic": {"Y": y > 0, "loss": bc.Logistic()},
+    }
+    problem = bc.Problem(**{"X": X, "Y": y} | options.get(kind, {}), fit_intercept=True)
+    result = bc.cross_validate(problem, n_lams=20)
+    assert result.mean.min() < 0.5 * result.mean[0]  # the noise alone is a hundredth of it

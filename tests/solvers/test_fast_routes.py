@@ -262,3 +262,13 @@ def test_kernels_stay_in_bounds(tmp_path):
     ]
     run = subprocess.run(command, env=checked, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout
+
+
+def test_a_certificate_on_large_blocks_forms_no_rational_gram_matrix(monkeypatch):
+    monkeypatch.delattr("blockcvx.core.rational.RationalColumn._gram")
+    X = np.tile(np.eye(2), 20)  # each row of Y is fitted by 20 equal columns of one block
+    certificate = bc.certify(bc.Problem(X, [4, 2], bc.Partition([40])), 10, solver="prox")
+    # The cap τ solves 20·(4 − 20τ)/2 = λ, so τ = 0.15 and the second row has room to spare.
+    assert certificate.theta[::2] == pytest.approx(0.15)
+    assert certificate.verdict is bc.Verdict.SUCCESS
+    assert certificate.unique is False

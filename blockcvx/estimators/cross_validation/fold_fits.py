@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,22 +12,7 @@ from blockcvx.solvers.backends import Settings
 from blockcvx.solvers.outcome import Outcome
 
 from .folds import Error, Fold
-from .residuals import residual_of, separates
-
-
-class Outlook(NamedTuple):
-    """What a fold's last fit says about smaller values of λ.
-
-    Attributes:
-        most_blocks: about the most blocks that a block column can select.
-        is_saturated: whether a smaller λ would leave the fit much as it is.
-        has_signal_left: whether a column in any units follows the residual more closely than
-            chance would have it.
-    """
-
-    most_blocks: float
-    is_saturated: bool
-    has_signal_left: bool
+from .residuals import Residual, has_joint_signal, residual_of, separates
 
 
 class FoldFits:
@@ -39,6 +23,7 @@ class FoldFits:
 
     Attributes:
         errors, without_outliers, converged, n_blocks: this fold's row of those of `Scores`.
+        fits: for each λ and block column.
         reached_max_iter: whether that limit stopped some solve.
         separates: whether the last fit separates the classes of the training rows.
     """
@@ -70,30 +55,41 @@ class FoldFits:
         self.n_blocks: Floats = n_blocks / len(self._last)
         self.converged = [all(o.gap.meets(settings.tol) for o in point) for point in points]
         self.reached_max_iter = any(map(settings.reached_max_iter, points))
-        self.separates = separates(fold.training, [outcome.fit for outcome in self._last])
+        self.fits = [[outcome.fit for outcome in point] for point in points]
+        self.separates = separates(fold.training, self.fits[-1])
+
+    # What the last fit says about smaller λ. It takes passes over X, so is found only if asked for.
 
     @cached_property
-    def outlook(self) -> Outlook:
-        """It takes a pass over X, and so is found only if it is asked for."""
-        fold, training = self._fold, self._fold.training
-        error = sum(fold.error(j, o.fit, o.intercept).value for j, o in enumerate(self._last))
-        residual = residual_of(training, [outcome.fit for outcome in self._last], self._is_free)
+    def _residual(self) -> Residual:
+        return residual_of(self._fold.training, self.fits[-1], self._is_free)
+
+    @cached_property
+    def most_blocks(self) -> float:
+        """About the most blocks that a block column can select."""
+        training = self._fold.training
         # The tasks of a block column may each use other blocks, so their rows add up.
         combine = np.max if training.task is None else np.sum
         cols = training.blocks.col_axis
-        n_rows = [combine(residual.n_rows[cols.block(j)]) for j in range(len(cols))]
-        return Outlook(
-            most_blocks=np.minimum(self._is_free.sum(axis=0), n_rows).mean(),
-            is_saturated=residual.is_saturated(error),
-            has_signal_left=residual.has_signal(),
-        )
+        n_rows = [combine(self._residual.n_rows[cols.block(j)]) for j in range(len(cols))]
+        return float(np.minimum(self._is_free.sum(axis=0), n_rows).mean())
 
-    def release(self) -> Floats:
-        """Let go of the fold, and keep only the attributes. Returns the last Θ."""
-        self.outlook = self.outlook
-        theta = self._fold.training.assemble([outcome.fit for outcome in self._last])
-        del self._fold, self._last, self._is_free
-        return theta
+    @cached_property
+    def is_saturated(self) -> bool:
+        """Whether a smaller λ would leave the fit much as it is."""
+        errors = (self._fold.error(j, o.fit, o.intercept) for j, o in enumerate(self._last))
+        return self._residual.is_saturated(sum(error.value for error in errors))
+
+    @cached_property
+    def has_signal_left(self) -> bool:
+        """Whether one column, or all together, follow the residual more than chance would."""
+        residual = self._residual
+        return residual.has_signal() or has_joint_signal(self._fold.training, residual)
+
+    def release(self) -> None:
+        """Let go of the fold, once everything is read from it."""
+        _ = self.most_blocks, self.is_saturated, self.has_signal_left
+        del self._fold, self._last, self._is_free, self._residual
 
 
 def _refit_errors(fold: Fold, j: int, fits: Sequence[Fit]) -> list[Error]:

@@ -54,12 +54,14 @@ def has_ended(scores: Scores, half_decade: int) -> bool:
         return True
     if len(mean) <= half_decade or mean[-1] < (1 - CLEAR_FALL) * mean[-1 - half_decade]:
         return False
-    if all(fold.outlook.is_saturated for fold in scores.folds):
+    if all(fold.is_saturated for fold in scores.folds):
         return True
+    if mean[-1] < (1 - CLEAR_FALL) * mean[-half_decade:].max():  # it has turned down again
+        return False
     return (
         _has_risen(scores.errors)
         and _has_grown(scores, int(mean.argmin()))
-        and 2 * sum(fold.outlook.has_signal_left for fold in scores.folds) <= len(scores.folds)
+        and 2 * sum(fold.has_signal_left for fold in scores.folds) <= len(scores.folds)
     )
 
 
@@ -90,5 +92,5 @@ def _has_grown(scores: Scores, best: int) -> bool:
     n_blocks = scores.n_blocks.mean(axis=0)
     if n_blocks[-1] >= GROWTH_FACTOR * n_blocks[best] + GROWTH_BLOCKS:
         return True
-    most_blocks = np.mean([fold.outlook.most_blocks for fold in scores.folds])
+    most_blocks = np.mean([fold.most_blocks for fold in scores.folds])
     return bool(n_blocks[-1] >= (n_blocks[best] + most_blocks) / 2)

@@ -29,6 +29,10 @@ N_LAMS = 50
 # A fold's solution is about as good as an exact one at a λ that is off by this share. The default
 # values of λ are 9% apart.
 FOLD_TOL = 0.01
+# The effect on the error averages out over the held-out responses. Fewer need more digits.
+MANY_HELD_OUT = 2000
+TIGHTENING = 30  # of that tolerance, to check the least error and if need be to start again
+SETTLED = 2e-3  # the share by which the check may move it
 STAGES_PER_HALF_DECADE = 4  # if the folds are kept
 GIVEN_PER_STAGE = 5  # values of λ, likewise
 
@@ -73,7 +77,7 @@ def cross_validate(
             rows, within each task and class, as a time series needs.
         seed: of that shuffle, 0 by default.
         tol: as in `solve`. By default the folds are solved as far as the choice of λ needs, which
-            leaves errors good to about three digits. With `refit` or without a prox it is 1e-8.
+            leaves the least error good to about 0.2%. With `refit` or without a prox it is 1e-8.
         support, solver, max_iter: as in `solve`.
         n_jobs: workers over the folds, -1 for all cores. Every count gives the same result.
 
@@ -96,8 +100,6 @@ def cross_validate(
     require_problem(problem)
     settings = Settings.checked(problem, solver, TOL if tol is None else tol, max_iter)
     refit = as_flag("refit", refit)
-    if tol is None and settings.solver == "prox" and not refit:  # a refit needs the exact support
-        settings = replace(settings, tol=FOLD_TOL, is_of_penalty=True)
     require_choice("rule", rule, RULES)
     n_jobs = as_n_jobs(n_jobs)
     support = None if support is None else problem.as_support(support)
@@ -110,6 +112,10 @@ def cross_validate(
         values = grid.whole_grid(problem, n_lams)
         is_open_ended = problem.lambda_max > 0
     splits = make_splits(problem, folds, groups=groups, shuffle=shuffle, seed=seed)
+    if tol is None and settings.solver == "prox" and not refit:  # a refit needs the exact support
+        n_held_out = sum(len(split.test) for split in splits) * problem.Y.shape[1]
+        fold_tol = FOLD_TOL * min(n_held_out / MANY_HELD_OUT, 1)
+        settings = replace(settings, tol=fold_tol, is_of_penalty=True)
     # The compiled kernels release the GIL; CVXPY and users' functions are not for threads.
     is_compiled = settings.solver == "prox" and problem.penalty.rigorous
     builders, fit_together = plan_folds(problem, splits, may_share=is_compiled and not refit)
@@ -119,13 +125,20 @@ def cross_validate(
     order = np.argsort(-values, kind="stable")
     paths = Paths(builders, values[order], settings, support, refit)
     half_decade = grid.per_half_decade(n_lams) if is_open_ended else None
-    if is_compiled and fit_together:
-        length = max(half_decade // STAGES_PER_HALF_DECADE, 1) if half_decade else GIVEN_PER_STAGE
-        stages = paths.kept(length, n_jobs)
-    else:
-        length = half_decade or len(values)
-        stages = paths.rebuilt(length, n_jobs, prefer="threads" if is_compiled else "processes")
-    scores, n_useful = _score(paths, stages, half_decade)
+    with (
+        one_blas_thread(),  # the folds' threads cannot change a limit that the caller has set
+        Progress("Cross-validating"),
+    ):
+        while True:
+            if is_compiled and fit_together:
+                stages = paths.kept(_stage_length(half_decade), n_jobs)
+            else:
+                prefer = "threads" if is_compiled else "processes"
+                stages = paths.rebuilt(half_decade or len(values), n_jobs, prefer)
+            scores, n_useful = _score(paths, stages, half_decade)
+            if (tighter := _tighter_if_needed(paths, scores)) is None:
+                break
+            paths = tighter
     useful = order.argsort()[:n_useful]
 
     converged = scores.converged[:, useful]
@@ -145,10 +158,29 @@ def cross_validate(
         warn_not_converged(
             f"{missed} of {converged.size} cross-validation solves, in "
             f"{(~converged).any(axis=1).sum()} of {len(converged)} folds,",
-            settings,
+            paths.settings,
             scores.reached_max_iter,
         )
     return result
+
+
+def _stage_length(half_decade: int | None) -> int:
+    return max(half_decade // STAGES_PER_HALF_DECADE, 1) if half_decade else GIVEN_PER_STAGE
+
+
+def _tighter_if_needed(paths: Paths, scores: Scores) -> Paths | None:
+    """The paths at a tighter tolerance, if that moves the least error and the choice is ours.
+
+    It can where the fit all but interpolates, as then a small gap leaves Θ far from settled.
+    """
+    settings, mean = paths.settings, scores.errors.mean(axis=0)
+    if not settings.is_of_penalty or settings.tol <= TOL or scores.reached_max_iter:
+        return None
+    tighter = replace(paths, settings=replace(settings, tol=max(settings.tol / TIGHTENING, TOL)))
+    best = mean.argmin()
+    error = replace(tighter, lams=scores.lams[best : best + 1]).mean_error(scores.best_fits)
+    allowed = SETTLED * error + grid.EXACT_FIT * mean[0]
+    return tighter if abs(error - mean[best]) > allowed else None
 
 
 def _score(
@@ -157,8 +189,7 @@ def _score(
     """The scores, and how many values of λ to report. With `half_decade`, the errors end them."""
     scores = Scores(len(paths.builders), paths.lams)
     with (
-        one_blas_thread(),  # the folds' threads cannot change a limit that the caller has set
-        Progress("Cross-validating", None if half_decade else len(paths.lams)) as progress,
+        Progress("Values of lambda", None if half_decade else len(paths.lams)) as progress,
         closing(stages),
     ):
         try:

@@ -1,14 +1,16 @@
 """The two ways in which all folds advance together, a *stage* of a few values of λ at a time."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import islice
+from statistics import fmean
 
 import numpy as np
 
 from blockcvx._utils.arrays import Floats, Mask
 from blockcvx._utils.threads import one_blas_thread
+from blockcvx.core.block_column import Fit
 from blockcvx.solvers.backends import Settings, solve_sequence, solve_side_by_side
 
 from .fold_fits import FoldFits
@@ -48,22 +50,33 @@ class Paths:
         """The same on joblib's workers, where only Θ lasts from one stage to the next."""
         from joblib import Parallel, delayed
 
-        starts: Iterable[Floats | None] = [None] * len(self.builders)
+        starts: Sequence[Sequence[Fit] | None] = [None] * len(self.builders)
         with Parallel(n_jobs, prefer=prefer) as parallel:
             for lams in np.split(self.lams, range(length, len(self.lams), length)):
                 jobs = (
-                    delayed(_solve_fold)(replace(self, builders=[build], lams=lams), start)
+                    delayed(_solve_and_release)(replace(self, builders=[build], lams=lams), start)
                     for build, start in zip(self.builders, starts, strict=True)
                 )
-                stage, starts = zip(*parallel(jobs), strict=True)
-                yield list(stage)
+                stage = parallel(jobs)
+                starts = [fold.fits[-1] for fold in stage]
+                yield stage
 
+    def mean_error(self, starts: Sequence[Sequence[Fit]]) -> float:
+        """At the last of `lams`, from a fit to start from in each fold."""
+        pairs = zip(self.builders, starts, strict=True)
+        return fmean(self.solve(build, start).errors[-1] for build, start in pairs)
 
-def _solve_fold(path: Paths, start: Floats | None) -> tuple[FoldFits, Floats]:
-    with one_blas_thread():  # BLAS rounds differently on different numbers of threads
-        fold = path.builders[0]()
+    def solve(self, build: Callable[[], Fold], start: Sequence[Fit] | None) -> FoldFits:
+        fold = build()
+        theta = None if start is None else fold.training.assemble(start)
         solved = solve_sequence(
-            fold.training, path.lams.tolist(), path.settings, path.support, start
+            fold.training, self.lams.tolist(), self.settings, self.support, theta
         )
-        fits = FoldFits(fold, list(solved), path.settings, path.support, path.refit)
-        return fits, fits.release()
+        return FoldFits(fold, list(solved), self.settings, self.support, self.refit)
+
+
+def _solve_and_release(path: Paths, start: Sequence[Fit] | None) -> FoldFits:
+    with one_blas_thread():  # BLAS rounds differently on different numbers of threads
+        fits = path.solve(path.builders[0], start)
+        fits.release()
+    return fits
