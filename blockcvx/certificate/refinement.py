@@ -224,8 +224,7 @@ class _Generalised:
         ones = np.ones((len(design.Y), int(design.has_intercept)))
         X = np.hstack([as_dense(design.take_columns(predictors)), ones])
         gram = point.gram(design.with_X(X)) / design.n_samples
-        self._is_coupled = restricted.loss.couples_responses
-        k = len(column.rows) * (theta.shape[1] if self._is_coupled else 1)
+        k = len(column.rows) * (theta.shape[1] if restricted.loss.couples_responses else 1)
         units = np.sqrt(gram.diagonal(axis1=1, axis2=2)[:, None, k:])
         units = np.where(units > 0, units, 1.0)
         scaled = gram[:, k:, k:] / units / units.mT
@@ -245,17 +244,12 @@ class _Generalised:
         correlation = column.correlate([c.loss.residual(c.Y, z)[0] for c, z in pairs])
         gradient = correlation[self._rows] / self._sigma - self._shift * midpoints(correlation[-1])
         gradient, of_unpenalised = np.vsplit(gradient / column.data.total, [len(theta)])
-        step = _in_doubles(partial(self._times, self._inverse), of_unpenalised)
+        step = _in_doubles(partial(gram_times, self._inverse), of_unpenalised)
         self._unpenalised = midpoints(self._unpenalised + step)
-        return gradient - _in_doubles(partial(self._times, self._cross), step)
+        return gradient - _in_doubles(partial(gram_times, self._cross), step)
 
     def hessian_times(self, matrix: Objects) -> Objects:
-        return _in_doubles(partial(self._times, self.gram), matrix)
-
-    def _times(self, batched: Floats, matrix: Floats) -> Floats:
-        if self._is_coupled:
-            return (batched[0] @ matrix.ravel()).reshape(-1, matrix.shape[1])
-        return (batched @ matrix.T[:, :, None])[:, :, 0].T
+        return _in_doubles(partial(gram_times, self.gram), matrix)
 
 
 class _NewtonRefinement:

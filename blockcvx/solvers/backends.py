@@ -96,7 +96,7 @@ def solve_sequence(
     support: Mask | None = None,
     start: Floats | None = None,
     polished: bool = False,
-) -> Generator[list[Outcome], None, None]:
+) -> Iterator[list[Outcome]]:
     """Solve at each of `lams`, which must not increase. `start` is a Θ in the user's units.
 
     CVXPY's answers are always polished, the prox solver's on request.

@@ -183,11 +183,14 @@ def solve_on_samples(columns: Floats, axis: Axis, jacobian: Jacobian, fitted: Fl
 
 
 def gram_times(gram: Floats, matrix: Floats) -> Floats:
-    """G times a matrix that is shaped like Θ, for any G that `PatternSystem` takes."""
+    """G times a matrix that is shaped like Θ, for any G that `PatternSystem` takes.
+
+    G need not be square.
+    """
     if gram.ndim == 2:
         return gram @ matrix
     if len(gram) == 1:
-        return (gram[0] @ matrix.ravel()).reshape(matrix.shape)
+        return (gram[0] @ matrix.ravel()).reshape(-1, matrix.shape[1])
     return (gram @ matrix.T[:, :, None])[:, :, 0].T
 
 

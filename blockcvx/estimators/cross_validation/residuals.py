@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from blockcvx._utils.arrays import Floats, Mask, as_dense, column_squares
+from blockcvx._utils.arrays import Floats, Mask, Matrix, as_dense, column_squares
 from blockcvx.core.block_column import Fit
 from blockcvx.core.generalised import Generalised, GeneralisedDesign
 from blockcvx.core.preprocessed import Preprocessed
@@ -71,7 +71,11 @@ def has_joint_signal(training: Problem, residual: Residual) -> bool:
     from scipy.special import fdtri
 
     explained = np.empty(len(spare))
-    for responses, gram in _centred_grams(design):
+    for responses, X, constant in _weighted_columns(design):
+        gram = as_dense(X.T @ X)
+        if constant is not None:
+            along = X.T @ constant
+            gram -= along @ along.T
         norms = residual.column_norms[:, responses if residual.column_norms.shape[1] > 1 else [0]]
         used = (residual.correlation[:, responses].any(axis=1) & (norms[:, 0] > 0)).nonzero()[0]
         units = norms[used, :1]
@@ -83,25 +87,17 @@ def has_joint_signal(training: Problem, residual: Residual) -> bool:
     return bool((is_significant & (spare > 0)).any())
 
 
-def _centred_grams(design: BaseDesign) -> Iterator[tuple[slice, Floats]]:
-    """Some responses, and the weighted XᵀX on their rows, less what an intercept explains."""
+def _weighted_columns(design: BaseDesign) -> Iterator[tuple[slice, Matrix, Floats | None]]:
+    """Some responses, X on their weighted rows, and any unit vector that an intercept removes."""
     if isinstance(design, Design):
-        X = design.take_columns(np.arange(design.X.shape[1]))
-        gram = as_dense(X.T @ X)
-        if design.constant is not None:
-            along = X.T @ design.constant
-            gram -= along @ along.T
-        yield slice(None), gram
+        yield slice(None), design.take_columns(np.arange(design.X.shape[1])), design.constant
         return
     assert isinstance(design, GeneralisedDesign)
     cohorts = list(design.cohorts())
     for c, (rows, shares) in enumerate(cohorts):
-        X = design.X[rows] * np.sqrt(shares)[:, None]
-        gram = as_dense(X.T @ X)
-        if design.has_intercept:
-            along = X.T @ np.sqrt(shares / shares.sum())
-            gram -= np.outer(along, along)
-        yield slice(c, c + 1) if len(cohorts) > 1 else slice(None), gram
+        responses = slice(c, c + 1) if len(cohorts) > 1 else slice(None)
+        constant = np.sqrt(shares / shares.sum())[:, None] if design.has_intercept else None
+        yield responses, design.X[rows] * np.sqrt(shares)[:, None], constant
 
 
 def separates(training: Problem, fits: Sequence[Fit]) -> bool:

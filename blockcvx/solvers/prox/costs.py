@@ -108,12 +108,12 @@ GRAM_PRODUCTS_PER_COLUMN = 1 / 16  # products per column of X, for a block colum
 
 def full_gradient_cost(column: PenalisedColumn) -> float:
     """The ns of XᵀR for one block column."""
-    return product_cost(column.design.X.size, column)
+    return product_cost(column.design.X.size, column.Y.shape[1])
 
 
-def product_cost(n_entries: int, column: PenalisedColumn) -> float:
+def product_cost(n_entries: int, n_responses: int) -> float:
     """The same for so many entries of X."""
-    return n_entries * (READ_COST + PRODUCT_COST * column.Y.shape[1])
+    return n_entries * (READ_COST + PRODUCT_COST * n_responses)
 
 
 def epoch_cost(n_coefficients: int, n_blocks: int, update_entries: float) -> float:
@@ -226,7 +226,7 @@ def compiled_capacity(column: PenalisedColumn, n_block_columns: int, n_lams: int
 
 def sharing_X_pays(n_samples: int, n_predictors: int, n_responses: int) -> bool:
     """Whether folds should share one dense X and their passes over it, in place of copies."""
-    pass_cost = n_samples * n_predictors * (READ_COST + PRODUCT_COST * n_responses)
+    pass_cost = product_cost(n_samples * n_predictors, n_responses)
     return pass_cost > MAX_OWN_PASS_COST and n_samples < MIN_COMPRESSED_ASPECT * n_predictors
 
 

@@ -44,7 +44,8 @@ class GeneralisedWorkingSet:
         self.axis = self.column.axis.select(self.blocks)
         self._model: NewtonModel | None = None
         self.epoch_cost = costs.epoch_cost(self.theta.size, len(self.blocks), len(self.rows))
-        products = costs.STEP_PRODUCTS * costs.product_cost(self.columns.X.size, self.column)
+        product = costs.product_cost(self.columns.X.size, self.column.Y.shape[1])
+        products = costs.STEP_PRODUCTS * product
         self.step_cost = costs.STEP_OVERHEAD + costs.LOSS_COST * self.column.Y.size + products
 
     def add(self, blocks: Indices) -> None:
